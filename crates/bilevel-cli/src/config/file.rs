@@ -1,0 +1,126 @@
+//! Settings in TOML files: reading them, putting flags over them, and saving them.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use bilevel::Topology;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use toml::{Table, Value};
+
+use super::Config;
+use crate::error::{Error, Result, one_line};
+
+const VERSION_KEY: &str = "format_version";
+const FORMAT_VERSION: i64 = 1;
+const MAX_BYTES: u64 = 16 << 20;
+/// The names that `data` takes in place of a path.
+const BUILT_IN_DATA: [&str; 2] = ["digits", "synthetic"];
+
+/// A flag with the first key also replaces the file's value for the second.
+const RIVALS: [(&str, &str); 4] =
+    [("data", "train"), ("train", "data"), ("test", "test_fraction"), ("test_fraction", "test")];
+
+impl Config {
+    /// Reads a file. Paths in it are relative to its folder.
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        Self::from_table(read_table(path)?, path)
+    }
+
+    /// The settings in `table`, which was read from the file at `path`.
+    pub(crate) fn from_table(mut table: Table, path: &Path) -> Result<Self> {
+        for list in ["train", "validation"] {
+            if let Some(single @ Value::String(_)) = table.get_mut(list) {
+                *single = Value::Array(vec![single.clone()]);
+            }
+        }
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let mut config: Self =
+            table.try_into().map_err(|cause| bad_config(path, one_line(&cause.to_string())))?;
+        config.paths().for_each(|path| *path = folder.join(&path));
+        Ok(config)
+    }
+
+    /// These settings, with those that `flags` gives in their place.
+    pub(crate) fn overridden_by(mut self, flags: &Self) -> Result<Self> {
+        if flags.solver.is_some() && self.solver.is_some() && flags.solver != self.solver {
+            self.set.clear();
+        }
+        let set = self.set.iter().chain(&flags.set).cloned().collect();
+        let (mut table, flags) = (Table::try_from(self)?, Table::try_from(flags)?);
+        table.retain(|key, _| {
+            !RIVALS.iter().any(|&(flag, rival)| rival == key && flags.contains_key(flag))
+        });
+        table.extend(flags);
+        let merged: Self =
+            table.try_into().map_err(|cause| bad_config(Path::new("the flags"), cause))?;
+        Ok(Self { set, ..merged })
+    }
+
+    /// The keys that have been given.
+    pub(crate) fn given(&self) -> Result<Vec<String>> {
+        Ok(Table::try_from(self)?.into_iter().map(|(key, _)| key).collect())
+    }
+
+    /// The text of a file that repeats the run from any folder.
+    pub(crate) fn to_toml(&self) -> Result<String> {
+        let mut saved =
+            Self { out: None, overwrite: false, json: false, threads: None, ..self.clone() };
+        saved
+            .paths()
+            .for_each(|path| *path = std::path::absolute(&path).unwrap_or_else(|_| path.clone()));
+        Ok(format!("{VERSION_KEY} = {FORMAT_VERSION}\n{}", toml::to_string(&saved)?))
+    }
+
+    fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let data = self
+            .data
+            .iter_mut()
+            .filter(|data| !BUILT_IN_DATA.iter().any(|name| data.as_os_str() == *name));
+        let graph =
+            if let Some(Topology::File(path)) = &mut self.topology { Some(path) } else { None };
+        data.chain(&mut self.train)
+            .chain(&mut self.validation)
+            .chain(&mut self.test)
+            .chain(graph)
+            .chain(&mut self.out)
+    }
+}
+
+/// The file's table without its version. A key may be spelled with dashes, like its flag.
+fn read_table(path: &Path) -> Result<Table> {
+    let mut text = String::new();
+    let file = File::open(path).map_err(|cause| bad_config(path, cause))?;
+    let mut decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(file).take(MAX_BYTES);
+    if decoded.read_to_string(&mut text).map_err(|cause| bad_config(path, cause))? as u64
+        == MAX_BYTES
+    {
+        return Err(bad_config(path, format!("it is past the limit of {MAX_BYTES} bytes")));
+    }
+    let parsed: Table = text.parse().map_err(|cause: toml::de::Error| {
+        let line = text
+            .bytes()
+            .take(cause.span().map_or(0, |span| span.start))
+            .filter(|&byte| byte == b'\n')
+            .count();
+        let shown: String = text.lines().nth(line).unwrap_or_default().chars().take(60).collect();
+        bad_config(path, format!("line {}, {shown:?}: {}", line + 1, one_line(cause.message())))
+    })?;
+    let mut table = Table::new();
+    for (key, value) in parsed {
+        if table.insert(key.replace('-', "_"), value).is_some() {
+            return Err(bad_config(path, format!("{key} is given twice")));
+        }
+    }
+    match table.remove(VERSION_KEY) {
+        None | Some(Value::Integer(1..=FORMAT_VERSION)) => Ok(table),
+        Some(Value::Integer(found @ 1..)) => {
+            Err(Error::NewerFormat { path: path.to_owned(), found, known: FORMAT_VERSION })
+        }
+        Some(other) => Err(bad_config(path, format!("{VERSION_KEY} = {other} is not a version"))),
+    }
+}
+
+fn bad_config(path: &Path, reason: impl ToString) -> Error {
+    Error::BadConfig { path: path.to_owned(), reason: reason.to_string() }
+}

@@ -1,0 +1,153 @@
+//! The settings of a run. This one type serves the flags, TOML files and the saved run.
+
+mod assignment;
+mod file;
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+
+use bilevel::data::Partition;
+use bilevel::problem::{Loss, Penalty, Precision, Scale};
+use bilevel::setting::{Finite, Fraction, NonNegative, Positive};
+use bilevel::{Batch, Topology};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use assignment::Assignment;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ProblemName {
+    #[default]
+    Regularization,
+    Quadratic,
+}
+
+const PROBLEM: &str = "Problem";
+const DATA: &str = "Data";
+const NETWORK: &str = "Network";
+const SOLVER: &str = "Solver";
+const OUTPUT: &str = "Output";
+
+/// What is `None`, empty or false has not been given, and takes its default.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+#[command(allow_negative_numbers = true, args_override_self = true, about = None, long_about = None)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    /// What to solve [default: regularization]
+    #[arg(long, value_name = "NAME", help_heading = PROBLEM)]
+    pub(crate) problem: Option<ProblemName>,
+    /// logistic, softmax or squared [default: by the targets]
+    #[arg(long, value_name = "NAME", help_heading = PROBLEM)]
+    pub(crate) loss: Option<Loss>,
+    /// per-feature or shared [default: per-feature, given 1,000 validation rows and 10 per feature]
+    #[arg(long, value_name = "KIND", help_heading = PROBLEM)]
+    pub(crate) penalty: Option<Penalty>,
+    /// standard or none [default: standard for dense tables, else none]
+    #[arg(long, value_name = "KIND", help_heading = PROBLEM)]
+    pub(crate) scale: Option<Scale>,
+    /// Fit no intercept
+    #[arg(long, help_heading = PROBLEM)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) no_intercept: bool,
+    /// Where every entry of x starts [default: 0]
+    #[arg(long, value_name = "X", help_heading = PROBLEM)]
+    pub(crate) x0: Option<Finite>,
+    /// f32 or f64, for the passes over the data [default: f32]
+    #[arg(long, value_name = "TYPE", help_heading = PROBLEM)]
+    pub(crate) precision: Option<Precision>,
+
+    /// digits, synthetic, a folder of IDX files, or one file [default: digits]
+    #[arg(long, value_name = "NAME|PATH", help_heading = DATA)]
+    pub(crate) data: Option<PathBuf>,
+    /// A LIBSVM file to split over the agents; repeat it for one file per agent
+    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = DATA)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) train: Vec<PathBuf>,
+    /// Likewise, for the outer loss [default: a random fifth of each agent's rows]
+    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = DATA)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) validation: Vec<PathBuf>,
+    /// Rows to score on [default: the data set's own]
+    #[arg(long, value_name = "FILE", help_heading = DATA)]
+    pub(crate) test: Option<PathBuf>,
+    /// Score on this share of each agent's rows
+    #[arg(long, value_name = "F", help_heading = DATA)]
+    pub(crate) test_fraction: Option<Fraction>,
+    /// Draw this many training rows in all
+    #[arg(long, value_name = "N", help_heading = DATA)]
+    pub(crate) train_rows: Option<NonZeroUsize>,
+    /// Draw this many validation rows in all
+    #[arg(long, value_name = "N", help_heading = DATA)]
+    pub(crate) validation_rows: Option<NonZeroUsize>,
+    /// How one file is split: iid, sorted, dirichlet:A or class-share:S [default: iid]
+    #[arg(long, value_name = "KIND", help_heading = DATA)]
+    pub(crate) partition: Option<Partition>,
+    /// LIBSVM indices start at 0, not 1
+    #[arg(long, help_heading = DATA)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) zero_based: bool,
+    /// The features of synthetic data [default: 50]
+    #[arg(long, value_name = "N", help_heading = DATA)]
+    pub(crate) features: Option<NonZeroUsize>,
+    /// Agent i's synthetic features have standard deviation i * R [default: 1]
+    #[arg(long, value_name = "R", help_heading = DATA)]
+    pub(crate) heterogeneity: Option<Positive>,
+
+    /// The number of agents [default: 5, or as the files say]
+    #[arg(long, value_name = "N", help_heading = NETWORK)]
+    pub(crate) agents: Option<usize>,
+    /// ring, ring:W, path, star, torus, complete, exponential, random:P, or a file of edges or
+    /// weights [default: ring]
+    #[arg(long, value_name = "NAME|FILE", help_heading = NETWORK)]
+    pub(crate) topology: Option<Topology>,
+
+    #[arg(long, value_name = "NAME", help_heading = SOLVER, help = solver_help())]
+    pub(crate) solver: Option<String>,
+    /// A setting of the solver; repeat it for more
+    #[arg(long, value_name = "KEY=VALUE", help_heading = SOLVER)]
+    #[serde(with = "assignment::as_table", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) set: Vec<Assignment>,
+    /// The budget of exchanges with the neighbours [default: 10000]
+    #[arg(long, value_name = "N", help_heading = SOLVER, value_parser = storable())]
+    pub(crate) rounds: Option<u64>,
+    /// Stop once the relative residuals are this small; 0 never stops early [default: the solver's]
+    #[arg(long, value_name = "T", help_heading = SOLVER)]
+    pub(crate) tolerance: Option<NonNegative>,
+    /// Rows per agent and call, for training and validation each [default: the solver's]
+    #[arg(long, value_name = "N|full", help_heading = SOLVER)]
+    pub(crate) batch: Option<Batch>,
+    /// The seed of everything random [default: 0]
+    #[arg(long, value_name = "N", help_heading = SOLVER, value_parser = storable())]
+    pub(crate) seed: Option<u64>,
+    /// The threads to compute on; they never change a result [default: all cores]
+    #[arg(long, value_name = "N", help_heading = SOLVER)]
+    pub(crate) threads: Option<NonZeroUsize>,
+
+    /// The folder for the results
+    #[arg(long, value_name = "DIR", help_heading = OUTPUT)]
+    pub(crate) out: Option<PathBuf>,
+    /// Replace earlier results in that folder
+    #[arg(long, help_heading = OUTPUT)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) overwrite: bool,
+    /// Print only the summary, as JSON
+    #[arg(long, help_heading = OUTPUT)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) json: bool,
+    /// Rounds between the rows of the history [default: 1 at first, then ever more]
+    #[arg(long, value_name = "N", help_heading = OUTPUT)]
+    pub(crate) score_every: Option<NonZeroU64>,
+}
+
+fn solver_help() -> String {
+    format!(
+        "{} [default: {}]",
+        bilevel::Solver::NAMES.join(", "),
+        bilevel::Solver::default().name()
+    )
+}
+
+/// The whole numbers that TOML can hold.
+fn storable() -> clap::builder::RangedI64ValueParser<u64> {
+    clap::builder::RangedI64ValueParser::new().range(0..)
+}

@@ -1,0 +1,86 @@
+//! What can go wrong in a command, and the exit status that it earns.
+
+use std::io;
+use std::path::PathBuf;
+
+use bilevel::network::Divergence;
+
+pub(crate) const FAILURE: u8 = 1;
+pub(crate) const BAD_INPUT: u8 = 2;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Library(bilevel::Error),
+    #[error("{}", usage_in_one_line(.0))]
+    Usage(clap::Error),
+    #[error("{}: {reason}", path.display())]
+    BadConfig { path: PathBuf, reason: String },
+    #[error("{} has format version {found}, but this bilevel reads up to {known}", path.display())]
+    NewerFormat { path: PathBuf, found: i64, known: i64 },
+    #[error("a setting cannot be stored: {0}")]
+    Unstorable(#[from] toml::ser::Error),
+    #[error("{flag} does not apply to {context}")]
+    DoesNotApply { flag: String, context: String },
+    #[error("{needed} is needed for {context}")]
+    Missing { needed: &'static str, context: &'static str },
+    #[error("--data {name:?} is not digits, synthetic, or a file or folder that exists{hint}")]
+    UnknownData { name: PathBuf, hint: &'static str },
+    #[error("--agents is {given}, but the files describe {found} agents")]
+    AgentCount { given: usize, found: usize },
+    #[error("{} is from an earlier run; choose another --out, or pass --overwrite", path.display())]
+    WouldOverwrite { path: PathBuf },
+    #[error("--out {} cannot be used: {cause}", path.display())]
+    BadFolder { path: PathBuf, cause: io::Error },
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("cannot start {threads} threads: {cause}")]
+    Threads { threads: usize, cause: rayon::ThreadPoolBuildError },
+    #[error("cannot watch for signals: {0}")]
+    Signals(io::Error),
+    #[error("the run diverged: {0}")]
+    Diverged(Divergence),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+macro_rules! from_library {
+    ($($error:ty),+) => {
+        $(impl From<$error> for Error {
+            fn from(error: $error) -> Self {
+                Self::Library(error.into())
+            }
+        })+
+    };
+}
+
+from_library!(bilevel::Error, bilevel::SettingError, bilevel::graph::GraphError);
+
+impl Error {
+    pub(crate) fn exit_status(&self) -> u8 {
+        match self {
+            Self::Library(error) if !error.is_bad_input() => FAILURE,
+            Self::Write { .. }
+            | Self::Threads { .. }
+            | Self::Signals(_)
+            | Self::Diverged(_)
+            | Self::Interrupted => FAILURE,
+            _ => BAD_INPUT,
+        }
+    }
+}
+
+/// The cause and any tip, without the usage that follows them.
+fn usage_in_one_line(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let paragraphs = text.trim_start_matches("error: ").split("\n\n");
+    let kept =
+        paragraphs.take_while(|text| !text.starts_with("Usage:") && !text.starts_with("For more"));
+    kept.map(one_line).collect::<Vec<_>>().join("; ")
+}
+
+pub(crate) fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

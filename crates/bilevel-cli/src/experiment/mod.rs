@@ -1,0 +1,83 @@
+//! From settings to the problem, the network and the solver of a run.
+
+mod data;
+mod problem;
+
+use bilevel::{Graph, Network, RunSettings, Solver, Topology};
+use toml::Table;
+
+pub(crate) use problem::{Instance, ModelFacts};
+
+use crate::config::{Assignment, Config};
+use crate::error::{Error, Result};
+
+const DEFAULT_AGENTS: usize = 5;
+const DEFAULT_ROUNDS: u64 = 10_000;
+
+/// All that describes a run, but none of its data.
+pub(crate) struct Setup {
+    /// The settings with every choice filled in, so that they outlast a change of defaults.
+    pub(crate) config: Config,
+    pub(crate) solver: Solver,
+    pub(crate) run: RunSettings,
+    pub(crate) rounds: u64,
+    pub(crate) graph: Graph,
+    pub(crate) model: Option<ModelFacts>,
+}
+
+/// Checks the settings and loads the data.
+pub(crate) fn prepare(mut config: Config) -> Result<(Setup, Instance, Network)> {
+    let solver = solver(&config)?;
+    config.solver = Some(solver.name().to_owned());
+    config.set = Table::try_from(solver.settings())?
+        .into_iter()
+        .map(|(key, value)| Assignment { key, value })
+        .collect();
+    let rounds = *config.rounds.get_or_insert(DEFAULT_ROUNDS);
+    let mut run = RunSettings::default();
+    run.seed = *config.seed.get_or_insert(0);
+    (run.batch, run.tolerance, run.score_every) =
+        (config.batch, config.tolerance, config.score_every);
+
+    let (instance, network) = problem::build(&mut config)?;
+    let (graph, model) = (network.graph().clone(), instance.facts());
+    Ok((Setup { config, solver, run, rounds, graph, model }, instance, network))
+}
+
+pub(crate) fn solver(config: &Config) -> Result<Solver> {
+    let named = config.solver.as_deref().map_or_else(|| Ok(Solver::default()), str::parse)?;
+    Ok(config
+        .set
+        .iter()
+        .try_fold(named, |solver, Assignment { key, value }| solver.with(key, value))?)
+}
+
+/// The graph for as many agents as the data's files, the settings or the graph's own file say.
+pub(crate) fn graph(config: &mut Config, agents_in_data: Option<usize>) -> Result<Graph> {
+    if let (Some(given), Some(found)) = (config.agents, agents_in_data)
+        && given != found
+    {
+        return Err(Error::AgentCount { given, found });
+    }
+    let seed = config.seed.unwrap_or(0);
+    let graph = match (&*config.topology.get_or_insert_default(), agents_in_data.or(config.agents))
+    {
+        (Topology::File(path), None) => Graph::from_file(path)?,
+        (topology, agents) => {
+            Graph::from_topology(topology, agents.unwrap_or(DEFAULT_AGENTS), seed)?
+        }
+    };
+    config.agents = Some(graph.agents());
+    Ok(graph)
+}
+
+/// Refuses the first given key that `applies` rejects.
+fn refuse_keys(config: &Config, context: &str, applies: impl Fn(&str) -> bool) -> Result<()> {
+    match config.given()?.into_iter().find(|key| !applies(key)) {
+        Some(key) => Err(Error::DoesNotApply {
+            flag: format!("--{}", key.replace('_', "-")),
+            context: context.to_owned(),
+        }),
+        None => Ok(()),
+    }
+}

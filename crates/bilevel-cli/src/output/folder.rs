@@ -1,0 +1,67 @@
+//! The folder of `--out`. Earlier results in it are safe unless the user gave `--overwrite`.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use super::CONFIG;
+use crate::error::{Error, Result};
+
+pub(crate) struct Folder {
+    path: PathBuf,
+    overwrite: bool,
+}
+
+impl Folder {
+    /// Refuses a folder that holds any of these files. It changes nothing yet.
+    pub(crate) fn new(path: &Path, files: &[&str], overwrite: bool) -> Result<Self> {
+        match files.iter().map(|name| path.join(name)).find(|file| file.exists()) {
+            Some(path) if !overwrite => Err(Error::WouldOverwrite { path }),
+            _ => Ok(Self { path: path.to_owned(), overwrite }),
+        }
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Makes sure, before the work is done, that its results can be written. Creating the settings
+    /// file also keeps a second run out of the folder.
+    pub(crate) fn claim(&self, config: &str) -> Result<()> {
+        let unusable = |cause| Error::BadFolder { path: self.path.clone(), cause };
+        fs::create_dir_all(&self.path).map_err(unusable)?;
+        let path = self.path.join(CONFIG);
+        match File::create_new(&path) {
+            Ok(mut file) => file.write_all(config.as_bytes()).map_err(unusable),
+            Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => Err(unusable(cause)),
+            Err(_) if self.overwrite => {
+                tempfile::tempfile_in(&self.path).map(drop).map_err(unusable)
+            }
+            Err(_) => Err(Error::WouldOverwrite { path }),
+        }
+    }
+
+    /// Writes a file whole or not at all. `name` may lead through a subfolder.
+    pub(crate) fn write(
+        &self,
+        name: &str,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        let path = self.path.join(name);
+        let replace = || {
+            let parent = path.parent().unwrap_or(&self.path);
+            fs::create_dir_all(parent)?;
+            // Opened as any file would be, so that it gets the usual permissions.
+            let draft = tempfile::Builder::new().make_in(parent, |path| File::create_new(path))?;
+            let mut writer = BufWriter::new(draft.as_file());
+            fill(&mut writer)?;
+            writer.into_inner()?.sync_all()?;
+            draft.persist(&path).map(drop).map_err(io::Error::from)
+        };
+        replace().map_err(|cause| Error::Write { path, cause })
+    }
+
+    pub(crate) fn write_text(&self, name: &str, text: &str) -> Result<()> {
+        self.write(name, |file| file.write_all(text.as_bytes()))
+    }
+}

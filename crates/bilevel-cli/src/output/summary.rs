@@ -1,0 +1,42 @@
+//! `summary.json`, which is also what `--json` prints.
+
+use bilevel::Outcome;
+use serde_json::{Map, Value, json};
+
+use super::history::fields;
+use crate::experiment::Setup;
+
+const FORMAT_VERSION: u32 = 1;
+
+pub(crate) fn summary_json(setup: &Setup, outcome: &Outcome) -> String {
+    let config = &setup.config;
+    let mut summary = Map::new();
+    let mut add = |more: Value| summary.extend(more.as_object().cloned().unwrap_or_default());
+    add(json!({
+        "format_version": FORMAT_VERSION,
+        "bilevel_version": env!("CARGO_PKG_VERSION"),
+        "problem": config.problem,
+        "solver": setup.solver.name(),
+        "status": outcome.status,
+    }));
+    if let Some(divergence) = &outcome.divergence {
+        add(json!({ "divergence": divergence }));
+    }
+    add(fields(&outcome.last).into());
+    add(
+        json!({ "agents": setup.graph.agents(), "topology": config.topology, "seed": setup.run.seed }),
+    );
+    if let Some(model) = &setup.model {
+        add(json!({
+            "loss": model.schema.loss,
+            "penalty": model.penalty,
+            "scale": config.scale,
+            "features": model.schema.features,
+            "classes": model.schema.classes,
+            "train_rows": model.rows.train,
+            "validation_rows": model.rows.validation,
+            "test_rows": model.rows.test,
+        }));
+    }
+    format!("{:#}", Value::Object(summary))
+}

@@ -1,0 +1,125 @@
+//! The summary for people.
+
+use bilevel::{Outcome, Record, Status};
+use clap::ValueEnum;
+use indicatif::{DecimalBytes, HumanCount};
+
+use super::Folder;
+use crate::experiment::{ModelFacts, Setup};
+use crate::terminal::table;
+
+/// What is about to run, with every choice that was made for the user.
+pub(crate) fn describe_setup(setup: &Setup) -> String {
+    table(&setup_lines(setup))
+}
+
+pub(crate) fn setup_lines(setup: &Setup) -> Vec<(&'static str, String)> {
+    let config = &setup.config;
+    let problem = config.problem.unwrap_or_default().to_possible_value();
+    let mut problem = problem.map_or(String::new(), |value| value.get_name().to_owned());
+    let mut data = match (&config.data, &config.train[..]) {
+        (Some(path), _) | (None, [path]) => path.display().to_string(),
+        (None, files) => format!("{} files", files.len()),
+    };
+    if let Some(model) = &setup.model {
+        problem = format!("{problem}: {}", describe_model(model));
+        data = format!("{data}: {}", describe_rows(model));
+    }
+    let topology = config.topology.clone().unwrap_or_default();
+    vec![
+        ("problem", problem),
+        ("data", data),
+        ("network", format!("{}, {topology}", counted(setup.graph.agents(), "agent"))),
+        ("solver", setup.solver.name().to_owned()),
+    ]
+}
+
+fn describe_model(ModelFacts { schema, penalty, .. }: &ModelFacts) -> String {
+    let mut parts = vec![format!("{} loss", schema.loss)];
+    parts.extend(penalty.map(|penalty| format!("{penalty} penalty")));
+    parts.push(if schema.scaling.is_some() { "standard scaling" } else { "no scaling" }.to_owned());
+    parts.extend((!schema.intercept).then(|| "no intercept".to_owned()));
+    parts.join(", ")
+}
+
+fn describe_rows(ModelFacts { schema, rows, .. }: &ModelFacts) -> String {
+    let [train, validation, test] =
+        [rows.train, rows.validation, rows.test].map(|count| HumanCount(count as u64));
+    let classes = if schema.classes.is_empty() {
+        String::new()
+    } else {
+        format!(", {} classes", schema.classes.len())
+    };
+    format!(
+        "{train} training, {validation} validation and {test} test rows; {}{classes}",
+        counted(schema.features, "feature")
+    )
+}
+
+pub(crate) fn warnings(setup: &Setup) -> Vec<String> {
+    let unknown = setup.model.as_ref().map_or(0, |model| model.rows.test_of_unknown_class);
+    let warning = format!(
+        "{} with a label that no training or validation row has will count as wrong",
+        counted(unknown, "test row")
+    );
+    (unknown > 0).then_some(warning).into_iter().collect()
+}
+
+pub(crate) fn describe_progress(record: &Record) -> String {
+    let accuracy = record
+        .scores
+        .test_accuracy
+        .map_or(String::new(), |share| format!(", test accuracy {}", percent(share)));
+    format!("validation loss {}{accuracy}", significant(record.validation_loss, 4))
+}
+
+pub(crate) fn describe_outcome(outcome: &Outcome, folder: Option<&Folder>) -> String {
+    let mut lines = outcome_lines(outcome);
+    lines.extend(folder.map(|folder| ("saved in", folder.path().display().to_string())));
+    format!("\n{}", table(&lines))
+}
+
+pub(crate) fn outcome_lines(outcome: &Outcome) -> Vec<(&'static str, String)> {
+    let last = &outcome.last;
+    let meaning = match outcome.status {
+        Status::Budget => " (the rounds are used up)",
+        Status::Stalled => " (more rounds would not help)",
+        Status::Diverged => " (what follows is the last finite state)",
+        _ => "",
+    };
+    let cost = format!(
+        "{}, {} sent, {} s",
+        counted(last.rounds as usize, "round"),
+        DecimalBytes(last.bytes_sent),
+        significant(last.solve_seconds, 3)
+    );
+    let mut lines = vec![
+        ("status", format!("{}{meaning}", outcome.status)),
+        ("cost", cost),
+        ("x moved by", format!("at most {}", significant(last.x_moved, 3))),
+        ("consensus error", significant(last.consensus_error, 3)),
+        ("validation loss", significant(last.validation_loss, 6)),
+    ];
+    lines.extend(last.scores.test_rmse.map(|error| ("test RMSE", significant(error, 6))));
+    lines.extend(last.scores.test_accuracy.map(|share| ("test accuracy", percent(share))));
+    lines
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn percent(share: f64) -> String {
+    format!("{:.2}%", 100.0 * share)
+}
+
+/// The value to this many significant digits, with an exponent if it is very large or small.
+pub(crate) fn significant(value: f64, digits: usize) -> String {
+    match value.abs().log10().floor() {
+        _ if value == 0.0 => "0".to_owned(),
+        power @ -3.0..=5.0 => {
+            format!("{value:.0$}", (digits as f64 - 1.0 - power).max(0.0) as usize)
+        }
+        _ => format!("{value:.0$e}", digits - 1),
+    }
+}

@@ -1,0 +1,227 @@
+//! A selection of rows. Selections share their storage, so dealing rows to agents copies none.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{DataError, SparseRows};
+use crate::Result;
+use crate::kernel::MAX_LANES;
+use crate::limits::{self, MAX_FEATURES, MAX_ROWS};
+
+/// An image's features are its bytes divided by this.
+pub(crate) const PIXEL_RANGE: f64 = 255.0;
+
+/// What rows are, which decides how they are stored and whether they are scaled by default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    Sparse,
+    Table,
+    Generated,
+    /// Of this height and width.
+    Image([usize; 2]),
+}
+
+impl Kind {
+    pub(crate) fn describe(self, features: usize) -> String {
+        match self {
+            Self::Sparse => format!("sparse with {features} features"),
+            Self::Table => format!("a table of {features} features"),
+            Self::Generated => format!("synthetic with {features} features"),
+            Self::Image([height, width]) => format!("images of {height} x {width} pixels"),
+        }
+    }
+}
+
+pub(super) enum Values {
+    Bytes(Vec<u8>),
+    Dense(Vec<f64>),
+    Sparse(SparseRows<f64>),
+}
+
+/// All the rows of one file or array.
+pub(super) struct Store {
+    pub(super) name: String,
+    pub(super) kind: Kind,
+    pub(super) width: usize,
+    pub(super) values: Values,
+    pub(super) targets: Vec<f64>,
+    /// The line of each row, if they come from a text file.
+    pub(super) lines: Option<Vec<usize>>,
+}
+
+/// Rows of features, each with a target. Cloning it does not copy the rows.
+///
+/// ```
+/// use bilevel::data::Dataset;
+///
+/// let rows = Dataset::from_table(vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0], 2, vec![0.0, 1.0, 1.0])?;
+/// assert_eq!((rows.len(), rows.width()), (3, 2));
+/// # Ok::<(), bilevel::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Dataset {
+    store: Arc<Store>,
+    rows: Vec<u32>,
+}
+
+/// Where a row came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The file's path, or the name of built-in data.
+    pub source: String,
+    /// The row's position there, from 0.
+    pub row: usize,
+    /// Its line, from 1, if the source is a text file.
+    pub line: Option<usize>,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(formatter, "{}, line {line}", self.source),
+            None => write!(formatter, "{}, row {}", self.source, self.row),
+        }
+    }
+}
+
+impl Dataset {
+    /// A dense table from its values, row by row, and one target for each row.
+    pub fn from_table(values: Vec<f64>, features: usize, targets: Vec<f64>) -> Result<Self> {
+        Self::dense("the table", Kind::Table, values, features, targets)
+    }
+
+    pub(super) fn dense(
+        name: &str,
+        kind: Kind,
+        values: Vec<f64>,
+        width: usize,
+        targets: Vec<f64>,
+    ) -> Result<Self> {
+        if Some(values.len()) != targets.len().checked_mul(width) {
+            return Err(DataError::Shape {
+                values: values.len(),
+                rows: targets.len(),
+                features: width,
+            }
+            .into());
+        }
+        for (numbers, per_row) in [(&values, width), (&targets, 1)] {
+            if let Some(at) = numbers.iter().position(|value| !value.is_finite()) {
+                let origin = Origin { source: name.to_owned(), row: at / per_row, line: None };
+                return Err(DataError::NotFinite { value: numbers[at], origin }.into());
+            }
+        }
+        Self::new(Store {
+            name: name.to_owned(),
+            kind,
+            width,
+            values: Values::Dense(values),
+            targets,
+            lines: None,
+        })
+    }
+
+    pub(super) fn new(mut store: Store) -> Result<Self> {
+        limits::check("rows", store.targets.len(), MAX_ROWS)?;
+        limits::check("features", store.width, MAX_FEATURES)?;
+        // Adding zero turns -0 into 0, so that the two are one class.
+        store.targets.iter_mut().for_each(|target| *target += 0.0);
+        if let Values::Bytes(bytes) = &mut store.values {
+            bytes.extend([0; MAX_LANES]);
+        }
+        Ok(Self { rows: (0..store.targets.len() as u32).collect(), store: Arc::new(store) })
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// The number of features.
+    pub fn width(&self) -> usize {
+        self.store.width
+    }
+
+    /// The target of each row.
+    pub fn targets(&self) -> impl Iterator<Item = f64> + '_ {
+        self.rows.iter().map(|&row| self.store.targets[row as usize])
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.store.kind
+    }
+
+    pub(crate) fn origin(&self, row: usize) -> Origin {
+        let row = self.rows[row] as usize;
+        Origin {
+            source: self.store.name.clone(),
+            row,
+            line: self.store.lines.as_ref().map(|lines| lines[row]),
+        }
+    }
+
+    pub(crate) fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        Self {
+            store: Arc::clone(&self.store),
+            rows: rows.into_iter().map(|row| self.rows[row]).collect(),
+        }
+    }
+
+    /// The number of stored values.
+    pub(crate) fn nonzeros(&self) -> usize {
+        match &self.store.values {
+            Values::Sparse(sparse) => {
+                self.rows.iter().map(|&row| sparse.row(row as usize).len()).sum()
+            }
+            _ => self.len() * self.width(),
+        }
+    }
+
+    pub(crate) fn for_each_nonzero(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        let (row, width) = (self.rows[row] as usize, self.width());
+        let visit = |(column, value): (usize, f64)| {
+            if value != 0.0 {
+                visit(column, value);
+            }
+        };
+        match &self.store.values {
+            Values::Bytes(bytes) => {
+                let pixels = bytes[row * width..][..width].iter();
+                pixels.map(|&byte| f64::from(byte) / PIXEL_RANGE).enumerate().for_each(visit);
+            }
+            Values::Dense(values) => {
+                values[row * width..][..width].iter().copied().enumerate().for_each(visit)
+            }
+            Values::Sparse(sparse) => sparse.row(row).for_each(visit),
+        }
+    }
+
+    /// The bytes of an image and all that follows it. Empty for other kinds of rows.
+    #[inline(always)]
+    pub(crate) fn pixels_from(&self, row: usize) -> &[u8] {
+        match &self.store.values {
+            Values::Bytes(bytes) => &bytes[self.rows[row] as usize * self.store.width..],
+            _ => &[],
+        }
+    }
+}
+
+impl fmt::Debug for Dataset {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "{} rows of {}: {}",
+            self.len(),
+            self.store.name,
+            self.kind().describe(self.width())
+        )
+    }
+}

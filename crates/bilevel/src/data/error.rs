@@ -1,0 +1,41 @@
+use std::path::PathBuf;
+
+use super::Origin;
+use crate::limits::MAX_CLASSES;
+
+/// Data that was read, but does not suit the run.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages document the variants")]
+pub enum DataError {
+    #[error("{agents} agents cannot share {rows} rows")]
+    MoreAgentsThanRows { agents: usize, rows: usize },
+    #[error("{wanted} {role} rows were asked for, but only {available} are there")]
+    NotEnoughRows { role: &'static str, wanted: usize, available: usize },
+    #[error("there are no {role} rows")]
+    NoRows { role: &'static str },
+    #[error("the rows have no features")]
+    NoFeatures,
+    #[error("{files} {role} files were given for {agents} agents: give one, or one for each agent")]
+    FileCount { role: &'static str, files: usize, agents: usize },
+    #[error("{} has no file {name}, gzipped or not", folder.display())]
+    MissingFile { folder: PathBuf, name: String },
+    #[error("{} holds {images} images, but {labels} labels go with it", path.display())]
+    LabelCount { path: PathBuf, images: usize, labels: usize },
+    #[error("{values} numbers do not make {rows} rows of {features} features")]
+    Shape { values: usize, rows: usize, features: usize },
+    #[error("{origin} holds {value}, which is not finite")]
+    NotFinite { value: f64, origin: Origin },
+    #[error("{origin} holds {value:e}, which is too large for this precision")]
+    TooLarge { value: f64, origin: Origin },
+    #[error("some rows are {found}, and others {expected}")]
+    UnlikeRows { found: String, expected: String },
+    #[error("feature {feature} is too large to scale: its variance overflows")]
+    Unscalable { feature: usize },
+    #[error("every row has the label {label}, so there is nothing to classify")]
+    OneClass { label: f64 },
+    #[error("the logistic loss needs 2 classes, but there are {classes}; use softmax or squared")]
+    NotTwoClasses { classes: usize },
+    #[error("there are more distinct labels than the limit of {MAX_CLASSES} classes")]
+    TooManyClasses,
+}

@@ -1,0 +1,41 @@
+//! Rows that store only their non-zeros.
+
+/// Compressed sparse rows, built one entry at a time.
+#[derive(Clone, Debug)]
+pub(crate) struct SparseRows<T> {
+    /// Where each row's entries start, and then where the last row's end.
+    bounds: Vec<usize>,
+    columns: Vec<u32>,
+    values: Vec<T>,
+}
+
+impl<T: Copy> SparseRows<T> {
+    pub(crate) fn with_capacity(nonzeros: usize) -> Self {
+        Self {
+            bounds: vec![0],
+            columns: Vec::with_capacity(nonzeros),
+            values: Vec::with_capacity(nonzeros),
+        }
+    }
+
+    pub(crate) fn push(&mut self, column: usize, value: T) {
+        self.columns.push(column as u32);
+        self.values.push(value);
+    }
+
+    pub(crate) fn end_row(&mut self) {
+        self.bounds.push(self.values.len());
+    }
+
+    pub(crate) fn nonzeros(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The (column, value) entries of a row.
+    #[inline(always)]
+    pub(crate) fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (usize, T)> + '_ {
+        let entries = self.bounds[row]..self.bounds[row + 1];
+        let columns = self.columns[entries.clone()].iter().map(|&column| column as usize);
+        columns.zip(self.values[entries].iter().copied())
+    }
+}

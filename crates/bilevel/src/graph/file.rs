@@ -1,0 +1,79 @@
+//! Graphs from text files.
+
+use std::path::Path;
+
+use super::Graph;
+use crate::Result;
+use crate::file::{FileError, Place, for_each_line};
+use crate::limits::{MAX_AGENTS, MAX_EDGES};
+
+const EXPECTED: &str = "a list of edges or a matrix of weights";
+
+pub(super) fn read(path: &Path) -> Result<Graph> {
+    let lines = read_numbers(path)?;
+    let Some(width) = lines.first().map(Vec::len) else {
+        return Err(FileError::wrong_format(path, EXPECTED, "it holds no numbers").into());
+    };
+    // No connected mixing matrix has whole numbers in all of its first two columns.
+    let is_id = |value: &f64| value.fract() == 0.0 && *value >= 0.0;
+    if !(matches!(width, 2 | 3) && lines.iter().all(|line| line[..2].iter().all(is_id))) {
+        if lines.len() != width {
+            let found = format!(
+                "its {} lines of {width} numbers are not square, nor two agent numbers and a weight",
+                lines.len()
+            );
+            return Err(FileError::wrong_format(path, EXPECTED, found).into());
+        }
+        return Ok(Graph::from_matrix(&lines)?);
+    }
+    let ends: Vec<_> = lines.iter().map(|line| (line[0] as usize, line[1] as usize)).collect();
+    let agents = ends.iter().map(|&(from, to)| from.max(to).saturating_add(1)).max().unwrap_or(0);
+    if width == 2 {
+        return Ok(Graph::from_edges(agents, &ends)?);
+    }
+    let edges = ends.iter().zip(&lines).map(|(&(from, to), line)| (from, to, line[2]));
+    Ok(Graph::from_weighted_edges(agents, &edges.collect::<Vec<_>>())?)
+}
+
+/// The lines of numbers, all equally long. Lines of words before them are a header.
+fn read_numbers(path: &Path) -> Result<Vec<Vec<f64>>, FileError> {
+    let mut lines: Vec<Vec<f64>> = Vec::new();
+    for_each_line(path, |place, text| {
+        // Semicolons or tabs between the cells leave the comma free to be a decimal mark.
+        let text =
+            if text.contains([';', '\t']) { text.replace(',', ".") } else { text.to_owned() };
+        // NetworkX writes `{}` after an edge with no attributes.
+        let cells =
+            text.split([' ', '\t', ',', ';', '"']).filter(|cell| !matches!(*cell, "" | "{}"));
+        let is_header =
+            lines.is_empty() && text.trim_start_matches('"').starts_with(char::is_alphabetic);
+        if is_header {
+            return Ok(());
+        }
+        let numbers = cells.map(|cell| number(place, cell)).collect::<Result<Vec<f64>, _>>()?;
+        let width = lines.first().map_or(numbers.len(), Vec::len);
+        if numbers.len() > MAX_AGENTS || lines.len() > 2 * MAX_EDGES + MAX_AGENTS {
+            let limits = format!("is past the limits of {MAX_AGENTS} agents and {MAX_EDGES} edges");
+            return Err(place.refuse(&text, limits));
+        }
+        match numbers.len() {
+            0 => {}
+            length if length == width => lines.push(numbers),
+            length => {
+                let reason = format!("has {length} numbers, but the first line has {width}");
+                return Err(place.refuse(&text, reason));
+            }
+        }
+        Ok(())
+    })?;
+    Ok(lines)
+}
+
+/// A decimal, or a fraction such as `1/3`.
+fn number(place: Place<'_>, cell: &str) -> Result<f64, FileError> {
+    let (numerator, denominator) = cell.split_once('/').unwrap_or((cell, "1"));
+    match (numerator.parse::<f64>(), denominator.parse::<f64>()) {
+        (Ok(numerator), Ok(denominator)) => Ok(numerator / denominator),
+        _ => Err(place.refuse(cell, "is not a number")),
+    }
+}

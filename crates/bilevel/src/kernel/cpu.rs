@@ -1,0 +1,205 @@
+//! The kernel on the processor's threads.
+
+use pulp::Arch;
+use rayon::prelude::*;
+
+use super::Kernel;
+use super::batch::Sampler;
+use super::columns::Columns;
+use super::encode::Encoder;
+use super::matrix::Matrix;
+use super::pass::{Chunk, Pass};
+use super::real::Real;
+use crate::data::{DataError, Dataset, Shard};
+use crate::problem::{Loss, Precision, ProblemError, Query, Sample, Terms};
+use crate::random::{Purpose, stream};
+
+/// The kernel for the agents from `first_agent` on. `row_weights` is what one training row and one
+/// validation row count for in a full batch.
+pub(crate) fn on_cpu(
+    precision: Precision,
+    shards: &[Shard],
+    first_agent: usize,
+    encoder: &Encoder<'_>,
+    row_weights: [f64; 2],
+) -> Result<Box<dyn Kernel>, DataError> {
+    let arch = Arch::new();
+    Ok(match precision {
+        Precision::F32 => {
+            Box::new(Cpu::<f32>::new(arch, shards, first_agent, encoder, row_weights)?)
+        }
+        Precision::F64 => {
+            Box::new(Cpu::<f64>::new(arch, shards, first_agent, encoder, row_weights)?)
+        }
+    })
+}
+
+pub(super) struct Cpu<T> {
+    model: Model,
+    /// The training and the validation side of each hosted agent.
+    agents: Vec<[Side<T>; 2]>,
+}
+
+#[derive(Clone, Copy)]
+struct Model {
+    arch: Arch,
+    loss: Loss,
+    outputs: usize,
+    inputs: usize,
+}
+
+/// One agent's rows for one of its two losses, with all the buffers that a pass needs.
+struct Side<T> {
+    agent: usize,
+    purpose: Purpose,
+    row_weight: f64,
+    matrix: Matrix<T>,
+    targets: Vec<T>,
+    sampler: Sampler,
+    weights: Columns<T>,
+    chunks: Vec<Chunk<T>>,
+}
+
+/// Where a pass puts its results. What is `None` is not computed.
+struct Request<'a> {
+    loss: Option<&'a mut f64>,
+    gradient: Option<&'a mut [f64]>,
+    /// v, and the place for H v.
+    product: Option<(&'a [f64], &'a mut [f64])>,
+}
+
+impl<T: Real> Cpu<T> {
+    pub(super) fn new(
+        arch: Arch,
+        shards: &[Shard],
+        first_agent: usize,
+        encoder: &Encoder<'_>,
+        [train_weight, validation_weight]: [f64; 2],
+    ) -> Result<Self, DataError> {
+        let sides = |(agent, shard): (usize, &Shard)| {
+            Ok([
+                Side::new(&shard.train, encoder, agent, Purpose::TrainingBatch, train_weight)?,
+                Side::new(
+                    &shard.validation,
+                    encoder,
+                    agent,
+                    Purpose::ValidationBatch,
+                    validation_weight,
+                )?,
+            ])
+        };
+        let schema = encoder.schema;
+        let model =
+            Model { arch, loss: schema.loss, outputs: schema.outputs(), inputs: schema.inputs() };
+        Ok(Self {
+            model,
+            agents: (first_agent..).zip(shards).map(sides).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl<T: Real> Kernel for Cpu<T> {
+    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
+        let (model, Query { wanted, sample, .. }) = (self.model, *query);
+        self.agents.par_iter_mut().zip(terms).enumerate().for_each(
+            |(index, ([train, validation], terms))| {
+                let (y, v) = (query.y.row(index), query.v.row(index));
+                let inner = Request {
+                    loss: wanted.inner_loss.then_some(&mut terms.inner_loss),
+                    gradient: wanted.inner_gradient.then_some(&mut terms.inner_gradient),
+                    product: wanted.hessian_product.then_some((v, &mut terms.hessian_product)),
+                };
+                let outer = Request {
+                    loss: wanted.outer_loss.then_some(&mut terms.outer_loss),
+                    gradient: wanted.outer_gradient_y.then_some(&mut terms.outer_gradient_y),
+                    product: None,
+                };
+                let rows = rayon::join(
+                    || train.evaluate(model, y, sample, inner),
+                    || validation.evaluate(model, y, sample, outer),
+                );
+                terms.rows_read = (rows.0 + rows.1) as u64;
+            },
+        );
+        Ok(())
+    }
+}
+
+impl<T: Real> Side<T> {
+    fn new(
+        rows: &Dataset,
+        encoder: &Encoder<'_>,
+        agent: usize,
+        purpose: Purpose,
+        row_weight: f64,
+    ) -> Result<Self, DataError> {
+        Ok(Self {
+            agent,
+            purpose,
+            row_weight,
+            matrix: encoder.matrix(rows)?,
+            targets: encoder.targets(rows)?,
+            sampler: Sampler::new(rows.len()),
+            weights: Columns::new(encoder.schema.features),
+            chunks: Vec::new(),
+        })
+    }
+
+    /// Returns the number of rows read.
+    fn evaluate(&mut self, model: Model, y: &[f64], sample: Sample, request: Request<'_>) -> usize {
+        let Request { loss, gradient, product } = request;
+        if loss.is_none() && gradient.is_none() && product.is_none() {
+            return 0;
+        }
+        let Model { arch, outputs, inputs, .. } = model;
+        let (matrix, affine) = (&self.matrix, &*self.matrix.affine);
+        self.weights.reset(0);
+        self.weights.push_weights(y, inputs, affine);
+        if let Some((v, _)) = product {
+            self.weights.push_weights(v, inputs, affine);
+        }
+
+        let count = sample.batch.of(matrix.rows);
+        let rows =
+            self.sampler.draw(count, || stream(sample.seed, self.purpose, self.agent, sample.draw));
+        let pass = Pass {
+            arch,
+            matrix,
+            targets: &self.targets,
+            loss: model.loss,
+            outputs,
+            weights: &self.weights,
+            wants_loss: loss.is_some(),
+            wants_gradient: gradient.is_some(),
+        };
+        let chunks = pass.run(rows, &mut self.chunks);
+
+        let scale = self.row_weight * matrix.rows as f64 / count.max(1) as f64;
+        if let Some(loss) = loss {
+            *loss = scale * chunks.iter().map(|chunk| chunk.loss).sum::<f64>();
+        }
+        let results = gradient.into_iter().chain(product.map(|(_, result)| result));
+        for (first, result) in (0..).step_by(outputs).zip(results) {
+            Columns::total(
+                chunks.iter().map(|chunk| &chunk.sums),
+                first,
+                scale,
+                affine,
+                inputs,
+                result,
+            );
+            if model.loss == Loss::Softmax && inputs > matrix.features {
+                centre_intercepts(result, inputs);
+            }
+        }
+        count
+    }
+}
+
+/// Softmax ignores a common shift of the intercepts, so H is singular along it. The entries for the
+/// intercepts sum to zero but for rounding, which must not pile up there.
+fn centre_intercepts(model: &mut [f64], inputs: usize) {
+    let classes = (model.len() / inputs) as f64;
+    let mean = model.chunks(inputs).map(|class| class[inputs - 1]).sum::<f64>() / classes;
+    model.chunks_mut(inputs).for_each(|class| class[inputs - 1] -= mean);
+}

@@ -1,0 +1,119 @@
+//! Turns an agent's rows into the form that the kernel reads fastest.
+
+use std::sync::Arc;
+
+use super::MAX_LANES;
+use super::matrix::{Matrix, Storage};
+use super::real::Real;
+use crate::data::{DataError, Dataset, Kind, PIXEL_RANGE, SparseRows};
+use crate::problem::Schema;
+
+/// Sparse rows are stored densely from this share of non-zeros on, where the tiles are faster and
+/// take at most twice the memory.
+const DENSE_SHARE: f64 = 0.25;
+
+/// The model sees stored feature j as `stored * factor[j] - offset[j]`.
+///
+/// Bytes and sparse rows cannot be scaled in place, so the kernel scales the weights instead.
+pub(super) struct Affine {
+    pub(super) factor: Vec<f64>,
+    pub(super) offset: Option<Vec<f64>>,
+}
+
+impl Affine {
+    /// For features that are stored as `unit` times their value.
+    fn new(schema: &Schema, unit: f64) -> Self {
+        let Some(scaling) = &schema.scaling else {
+            return Self { factor: vec![1.0 / unit; schema.features], offset: None };
+        };
+        let factor = scaling.deviation.iter().map(|deviation| 1.0 / (unit * deviation)).collect();
+        let offset =
+            scaling.mean.iter().zip(&scaling.deviation).map(|(mean, deviation)| mean / deviation);
+        Self { factor, offset: Some(offset.collect()) }
+    }
+}
+
+pub(crate) struct Encoder<'a> {
+    pub(crate) schema: &'a Schema,
+    for_pixels: Arc<Affine>,
+    for_sparse: Arc<Affine>,
+    identity: Arc<Affine>,
+}
+
+impl<'a> Encoder<'a> {
+    pub(crate) fn new(schema: &'a Schema) -> Self {
+        Self {
+            schema,
+            for_pixels: Arc::new(Affine::new(schema, PIXEL_RANGE)),
+            for_sparse: Arc::new(Affine::new(schema, 1.0)),
+            identity: Arc::new(Affine { factor: vec![1.0; schema.features], offset: None }),
+        }
+    }
+
+    pub(super) fn matrix<T: Real>(&self, rows: &Dataset) -> Result<Matrix<T>, DataError> {
+        let features = self.schema.features;
+        let (storage, affine) = match rows.kind() {
+            Kind::Image(_) => (Storage::Pixels(rows.clone()), &self.for_pixels),
+            Kind::Sparse
+                if (rows.nonzeros() as f64) < DENSE_SHARE * (rows.len() * features) as f64 =>
+            {
+                (Storage::Sparse(self.sparse(rows)?), &self.for_sparse)
+            }
+            _ => (Storage::Dense(self.dense(rows)?), &self.identity),
+        };
+        Ok(Matrix { storage, rows: rows.len(), features, affine: Arc::clone(affine) })
+    }
+
+    pub(super) fn targets<T: Real>(&self, rows: &Dataset) -> Result<Vec<T>, DataError> {
+        let encoded = rows.targets().map(|target| self.schema.encode(target).unwrap_or(f64::NAN));
+        encoded.enumerate().map(|(row, target)| narrow(target, rows, row)).collect()
+    }
+
+    /// Scales in `f64` before rounding, so a feature far from zero keeps its digits.
+    fn dense<T: Real>(&self, rows: &Dataset) -> Result<Vec<T>, DataError> {
+        let features = self.schema.features;
+        let mut values = Vec::with_capacity(rows.len() * features + MAX_LANES);
+        let mut unscaled = vec![0.0; features];
+        for row in 0..rows.len() {
+            unscaled.fill(0.0);
+            // A test row may have features that no training row has; their weights would be zero.
+            rows.for_each_nonzero(row, |column, value| {
+                if column < features {
+                    unscaled[column] = value;
+                }
+            });
+            for (column, &value) in unscaled.iter().enumerate() {
+                let scaling = self.schema.scaling.as_ref();
+                let scaled =
+                    scaling.map_or(value, |by| (value - by.mean[column]) / by.deviation[column]);
+                values.push(narrow(scaled, rows, row)?);
+            }
+        }
+        values.extend([T::zero(); MAX_LANES]);
+        Ok(values)
+    }
+
+    fn sparse<T: Real>(&self, rows: &Dataset) -> Result<SparseRows<T>, DataError> {
+        let mut sparse = SparseRows::with_capacity(rows.nonzeros());
+        let mut entries = Vec::new();
+        for row in 0..rows.len() {
+            rows.for_each_nonzero(row, |column, value| entries.push((column, value)));
+            for (column, value) in
+                entries.drain(..).filter(|&(column, _)| column < self.schema.features)
+            {
+                sparse.push(column, narrow(value, rows, row)?);
+            }
+            sparse.end_row();
+        }
+        Ok(sparse)
+    }
+}
+
+fn narrow<T: Real>(value: f64, rows: &Dataset, row: usize) -> Result<T, DataError> {
+    let narrowed = T::from_f64(value);
+    if narrowed.is_finite() {
+        Ok(narrowed)
+    } else {
+        Err(DataError::TooLarge { value, origin: rows.origin(row) })
+    }
+}

@@ -1,0 +1,104 @@
+//! From a block's outputs to the derivatives of its rows' losses. The loops run over rows, so they
+//! vectorize however few the classes are.
+
+use super::real::Real;
+use super::{BLOCK_ROWS, Block};
+use crate::problem::Loss;
+
+/// The loss of one row, from its outputs and its encoded target.
+pub(crate) fn row_loss(loss: Loss, outputs: impl Iterator<Item = f64> + Clone, target: f64) -> f64 {
+    let output = |index: usize| outputs.clone().nth(index).unwrap_or(f64::NAN);
+    match loss {
+        Loss::Squared => (output(0) - target).powi(2) / 2.0,
+        Loss::Logistic => {
+            let against = if target > 0.0 { -output(0) } else { output(0) };
+            against.max(0.0) + (-against.abs()).exp().ln_1p()
+        }
+        Loss::Softmax => {
+            let largest = outputs.clone().fold(f64::NEG_INFINITY, f64::max);
+            let total: f64 = outputs.clone().map(|output| (output - largest).exp()).sum();
+            total.ln() + (largest - output(target as usize))
+        }
+    }
+}
+
+/// Replaces the outputs z = y a by the loss's gradient in z, and each tangent u = v a by the loss's
+/// Hessian in z times u.
+#[inline(always)]
+pub(super) fn differentiate<T: Real>(
+    loss: Loss,
+    targets: &Block<T>,
+    outputs: &mut [Block<T>],
+    tangents: &mut [Block<T>],
+) {
+    match loss {
+        Loss::Squared => combine(&mut outputs[0], targets, |output, target| output - target),
+        Loss::Logistic => logistic(targets, &mut outputs[0], tangents),
+        Loss::Softmax => softmax(targets, outputs, tangents),
+    }
+}
+
+#[inline(always)]
+fn logistic<T: Real>(targets: &Block<T>, outputs: &mut Block<T>, tangents: &mut [Block<T>]) {
+    let mut curvatures = [T::zero(); BLOCK_ROWS];
+    for ((output, curvature), &target) in outputs.iter_mut().zip(&mut curvatures).zip(targets) {
+        // Working from the smaller of p and 1 - p keeps its digits when the other is nearly 1.
+        let odds = (-output.abs()).exp_of_negative();
+        let smaller = odds / (T::one() + odds);
+        *curvature = smaller * (T::one() - smaller);
+        *output =
+            if *output > T::zero() { (T::one() - target) - smaller } else { smaller - target };
+    }
+    for tangent in tangents {
+        combine(tangent, &curvatures, |u, curvature| u * curvature);
+    }
+}
+
+/// With p = softmax(z), the gradient is p - onehot and the product is p * (u - p.u).
+#[inline(always)]
+fn softmax<T: Real>(targets: &Block<T>, outputs: &mut [Block<T>], tangents: &mut [Block<T>]) {
+    let mut largest = outputs[0];
+    for class in outputs.iter() {
+        combine(
+            &mut largest,
+            class,
+            |largest, output| if output > largest { output } else { largest },
+        );
+    }
+    let mut totals = [T::zero(); BLOCK_ROWS];
+    for class in outputs.iter_mut() {
+        for (output, &largest) in class.iter_mut().zip(&largest) {
+            *output = (*output - largest).exp_of_negative();
+        }
+        combine(&mut totals, class, |total, weight| total + weight);
+    }
+    totals.iter_mut().for_each(|total| *total = total.recip());
+    for class in outputs.iter_mut() {
+        combine(class, &totals, |weight, reciprocal| weight * reciprocal);
+    }
+
+    for tangent in tangents.chunks_mut(outputs.len()) {
+        let mut means = [T::zero(); BLOCK_ROWS];
+        for (u, p) in tangent.iter().zip(outputs.iter()) {
+            for ((mean, &u), &p) in means.iter_mut().zip(u).zip(p) {
+                *mean += p * u;
+            }
+        }
+        for (u, p) in tangent.iter_mut().zip(outputs.iter()) {
+            for ((u, &mean), &p) in u.iter_mut().zip(&means).zip(p) {
+                *u = p * (*u - mean);
+            }
+        }
+    }
+    for (index, class) in outputs.iter_mut().enumerate() {
+        let index = T::from_f64(index as f64);
+        combine(class, targets, |p, target| if target == index { p - T::one() } else { p });
+    }
+}
+
+#[inline(always)]
+fn combine<T: Real>(own: &mut Block<T>, other: &Block<T>, formula: impl Fn(T, T) -> T) {
+    for (own, &other) in own.iter_mut().zip(other) {
+        *own = formula(*own, other);
+    }
+}

@@ -1,0 +1,58 @@
+//! The forward product alone, for scoring. It always computes in `f64`.
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::columns::Columns;
+use super::encode::Encoder;
+use super::matrix::Matrix;
+use super::{BLOCK_ROWS, Block};
+use crate::data::{DataError, Dataset};
+
+pub(crate) struct Predictor {
+    matrix: Matrix<f64>,
+    inputs: usize,
+}
+
+impl Predictor {
+    pub(crate) fn new(rows: &Dataset, encoder: &Encoder<'_>) -> Result<Self, DataError> {
+        Ok(Self { matrix: encoder.matrix(rows)?, inputs: encoder.schema.inputs() })
+    }
+
+    /// Calls `visit` with each row's index and its outputs y a.
+    pub(crate) fn for_each_row(&self, y: &[f64], mut visit: impl FnMut(usize, &[f64])) {
+        let mut weights = Columns::new(self.matrix.features);
+        weights.push_weights(y, self.inputs, &self.matrix.affine);
+        let mut outputs = vec![[0.0; BLOCK_ROWS]; weights.len()];
+        let mut row_outputs = Vec::new();
+        let rows: Vec<u32> = (0..self.matrix.rows as u32).collect();
+        for block in rows.chunks(BLOCK_ROWS) {
+            Arch::new().dispatch(Forward {
+                matrix: &self.matrix,
+                block,
+                weights: &weights,
+                outputs: &mut outputs,
+            });
+            for (at, &row) in block.iter().enumerate() {
+                row_outputs.clear();
+                row_outputs.extend(outputs.iter().map(|output| output[at]));
+                visit(row as usize, &row_outputs);
+            }
+        }
+    }
+}
+
+struct Forward<'a> {
+    matrix: &'a Matrix<f64>,
+    block: &'a [u32],
+    weights: &'a Columns<f64>,
+    outputs: &'a mut [Block<f64>],
+}
+
+impl WithSimd for Forward<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        self.matrix.forward(simd, self.block, &[], self.weights, self.outputs);
+    }
+}

@@ -1,0 +1,24 @@
+//! The largest inputs that are accepted. Anything beyond is refused before memory is allocated.
+
+use crate::SettingError;
+
+/// Agents in a graph.
+pub const MAX_AGENTS: usize = 10_000;
+/// Edges in a graph.
+pub const MAX_EDGES: usize = 5_000_000;
+/// Features of a row.
+pub const MAX_FEATURES: usize = 10_000_000;
+/// Classes under the softmax loss.
+pub const MAX_CLASSES: usize = 1_000;
+/// Rows of one file.
+pub const MAX_ROWS: usize = 1_000_000_000;
+/// Numbers in generated data, over all agents.
+pub const MAX_GENERATED_VALUES: usize = 500_000_000;
+/// Numbers in y, over all the agents of one process.
+pub const MAX_PARAMETERS: usize = 50_000_000;
+/// Bytes in one line of a text file.
+pub const MAX_LINE_BYTES: usize = 256 << 20;
+
+pub(crate) fn check(what: &'static str, count: usize, limit: usize) -> Result<(), SettingError> {
+    if count > limit { Err(SettingError::PastLimit { what, count, limit }) } else { Ok(()) }
+}

@@ -1,0 +1,79 @@
+//! Network-wide values for set-up and scoring: up the spanning tree and back down, at once.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::remote::find;
+use super::{Network, NetworkError};
+use crate::stack::add_scaled;
+
+impl Network {
+    /// Merges one value from every agent, and gives all of them the same result.
+    ///
+    /// `values` has one entry for each hosted agent. All processes must make this call together.
+    /// It is not counted as rounds, so it is for set-up and scoring, never for a solver's steps.
+    pub fn agree<T: Clone + Serialize + DeserializeOwned>(
+        &mut self,
+        mut values: Vec<T>,
+        merge: impl Fn(&mut T, T),
+    ) -> Result<T, NetworkError> {
+        let Self { layout, hosted, remote, .. } = self;
+        if values.len() != hosted.len() {
+            let cause = format!("{} values were given for {} agents", values.len(), hosted.len());
+            return Err(NetworkError::Transport(cause.into()));
+        }
+        let is_local = |agent: usize| hosted.contains(&agent);
+        for hop in 0..layout.tree.round_trip() {
+            remote.clear_outgoing();
+            for (from, to) in
+                layout.tree.moves(hop).filter(|&(from, to)| is_local(from) && !is_local(to))
+            {
+                let link = find(&remote.links, from, to);
+                postcard::to_io(&values[from - hosted.start], &mut remote.links[link].outgoing)
+                    .map_err(|cause| NetworkError::Transport(cause.into()))?;
+            }
+            remote.exchange()?;
+            for (from, to) in layout.tree.moves(hop).filter(|&(_, to)| is_local(to)) {
+                let arrived = if is_local(from) {
+                    values[from - hosted.start].clone()
+                } else {
+                    postcard::from_bytes(&remote.links[find(&remote.links, to, from)].incoming)
+                        .map_err(|cause| NetworkError::Malformed {
+                            peer: from,
+                            detail: cause.to_string(),
+                        })?
+                };
+                let own = &mut values[to - hosted.start];
+                if layout.tree.ascends(hop) { merge(own, arrived) } else { *own = arrived }
+            }
+        }
+        Ok(values.swap_remove(0))
+    }
+
+    /// The sum over all agents of a few numbers.
+    pub(crate) fn sum<const N: usize>(
+        &mut self,
+        values: impl IntoIterator<Item = [f64; N]>,
+    ) -> Result<[f64; N], NetworkError> {
+        let rows = values.into_iter().map(Vec::from).collect();
+        let sums = self.agree(rows, |sum, more| add_scaled(sum, 1.0, &more))?;
+        Ok(std::array::from_fn(|at| sums.get(at).copied().unwrap_or(f64::NAN)))
+    }
+
+    /// The mean over all agents of their rows.
+    pub(crate) fn mean(&mut self, rows: &[Vec<f64>]) -> Result<Vec<f64>, NetworkError> {
+        // Dividing first keeps the mean of finite rows finite.
+        let agents = self.graph().agents() as f64;
+        let shares = rows.iter().map(|row| row.iter().map(|value| value / agents).collect());
+        self.agree(shares.collect(), |sum: &mut Vec<f64>, more| add_scaled(sum, 1.0, &more))
+    }
+
+    /// The same value from each hosted agent, for what a process knows and its agents do not.
+    pub(crate) fn agree_per_process<T: Clone + Serialize + DeserializeOwned>(
+        &mut self,
+        value: T,
+        merge: impl Fn(&mut T, T),
+    ) -> Result<T, NetworkError> {
+        self.agree(vec![value; self.hosted.len()], merge)
+    }
+}

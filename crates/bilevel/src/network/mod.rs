@@ -1,0 +1,167 @@
+//! How agents exchange values with their neighbours. It knows nothing of what the values mean.
+//!
+//! The order of every sum is fixed by the graph alone, so a result does not depend on which process
+//! hosts which agents.
+
+mod agree;
+mod channels;
+mod remote;
+mod round;
+mod transport;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use transport::{Link, NetworkError, Transport};
+
+use crate::graph::{Graph, GraphError, SpanningTree};
+use crate::stack::Stack;
+use remote::Remote;
+
+/// The graph, the agents that this process hosts, and the way to their neighbours.
+///
+/// ```
+/// use bilevel::{Graph, Network, Topology};
+///
+/// let mut network = Network::local(Graph::from_topology(&Topology::Ring, 4, 0)?);
+/// let own_values = vec![1.0, 2.0, 3.0, 4.0];
+/// assert_eq!(network.agree(own_values, |sum, more| *sum += more)?, 10.0);
+/// # Ok::<(), bilevel::Error>(())
+/// ```
+pub struct Network {
+    layout: Arc<Layout>,
+    hosted: Range<usize>,
+    remote: Remote,
+    /// For each stack of a round, where its mixed rows are built.
+    mixed: Vec<Stack>,
+    rounds: u64,
+    bytes_sent: u64,
+    /// The earliest round at which anyone has asked all agents to stop.
+    halt_at: u64,
+    fault: Option<Divergence>,
+}
+
+/// What all processes know alike.
+struct Layout {
+    graph: Graph,
+    tree: SpanningTree,
+}
+
+impl Layout {
+    fn new(graph: Graph) -> Arc<Self> {
+        Arc::new(Self { tree: SpanningTree::new(&graph), graph })
+    }
+}
+
+/// Where a run first held a NaN or an infinity.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Divergence {
+    /// The round, counted from 1.
+    pub round: u64,
+    /// The agent's id.
+    pub agent: usize,
+    /// The variable's name in the solver's recursion.
+    pub variable: String,
+}
+
+impl std::fmt::Display for Divergence {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { round, agent, variable } = self;
+        write!(formatter, "{variable} of agent {agent} is not finite in round {round}")
+    }
+}
+
+impl Network {
+    /// A network whose agents are all hosted by this process.
+    pub fn local(graph: Graph) -> Self {
+        let hosted = 0..graph.agents();
+        Self::assemble(Layout::new(graph), hosted, None)
+    }
+
+    /// A network that hosts some agents, and reaches the others through `transport`.
+    pub fn with_transport(
+        graph: Graph,
+        hosted: Range<usize>,
+        transport: impl Transport + 'static,
+    ) -> Result<Self, GraphError> {
+        if hosted.is_empty() {
+            return Err(GraphError::AgentCount { agents: 0 });
+        }
+        if hosted.end > graph.agents() {
+            return Err(GraphError::UnknownAgent { agent: hosted.end - 1, agents: graph.agents() });
+        }
+        Ok(Self::assemble(Layout::new(graph), hosted, Some(Box::new(transport))))
+    }
+
+    fn assemble(
+        layout: Arc<Layout>,
+        hosted: Range<usize>,
+        transport: Option<Box<dyn Transport>>,
+    ) -> Self {
+        let remote = Remote::new(&layout.graph, &hosted, transport);
+        let mixed = Vec::new();
+        Self {
+            layout,
+            hosted,
+            remote,
+            mixed,
+            rounds: 0,
+            bytes_sent: 0,
+            halt_at: u64::MAX,
+            fault: None,
+        }
+    }
+
+    /// The whole graph.
+    pub fn graph(&self) -> &Graph {
+        &self.layout.graph
+    }
+
+    /// The ids of the agents that this process hosts.
+    pub fn hosted(&self) -> Range<usize> {
+        self.hosted.clone()
+    }
+
+    /// The rounds that solvers have made.
+    pub(crate) fn rounds(&self) -> u64 {
+        self.rounds
+    }
+
+    /// The bytes of numbers that the hosted agents have sent in those rounds.
+    pub(crate) fn bytes_sent(&self) -> u64 {
+        self.bytes_sent
+    }
+
+    /// Asks all agents to stop in one and the same round. The request rides on ordinary messages,
+    /// so that round leaves it time to reach every process.
+    pub(crate) fn request_halt(&mut self) {
+        let delay = if self.remote.is_empty() { 0 } else { self.layout.tree.round_trip() };
+        self.halt_at = self.halt_at.min(self.rounds + delay as u64);
+    }
+
+    /// Whether the round for stopping has come. Asking uses the request up.
+    pub(crate) fn take_halt(&mut self) -> bool {
+        let due = self.rounds >= self.halt_at;
+        if due {
+            self.halt_at = u64::MAX;
+        }
+        due
+    }
+
+    /// The first number that was not finite at an agent of this process.
+    pub(crate) fn fault(&self) -> Option<&Divergence> {
+        self.fault.as_ref()
+    }
+
+    /// Records a NaN or an infinity in `stack` as the fault of `round`, and asks all to stop.
+    pub(crate) fn inspect(&mut self, stack: &Stack, round: u64) {
+        if self.fault.is_none()
+            && let Some(index) = stack.first_non_finite()
+        {
+            let (agent, variable) = (self.hosted.start + index, stack.name().to_owned());
+            self.fault = Some(Divergence { round, agent, variable });
+            self.request_halt();
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The links that leave this process, and the encoding of what crosses them.
+
+use std::ops::Range;
+
+use super::{Link, NetworkError, Transport};
+use crate::graph::Graph;
+
+pub(super) struct Remote {
+    pub(super) links: Vec<Link>,
+    /// For each link, the numbers that arrived in this round.
+    pub(super) inboxes: Vec<Vec<f64>>,
+    transport: Option<Box<dyn Transport>>,
+}
+
+impl Remote {
+    pub(super) fn new(
+        graph: &Graph,
+        hosted: &Range<usize>,
+        transport: Option<Box<dyn Transport>>,
+    ) -> Self {
+        let mut links = Vec::new();
+        for local in hosted.clone() {
+            for remote in graph.neighbours(local).filter(|other| !hosted.contains(other)) {
+                links.push(Link { local, remote, outgoing: Vec::new(), incoming: Vec::new() });
+            }
+        }
+        Self { inboxes: vec![Vec::new(); links.len()], links, transport }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.links.is_empty()
+    }
+
+    pub(super) fn clear_outgoing(&mut self) {
+        self.links.iter_mut().for_each(|link| link.outgoing.clear());
+    }
+
+    pub(super) fn exchange(&mut self) -> Result<(), NetworkError> {
+        match &mut self.transport {
+            Some(transport) if !self.links.is_empty() => transport.exchange(&mut self.links),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The position of the link between a hosted agent and its neighbour elsewhere.
+pub(super) fn find(links: &[Link], local: usize, remote: usize) -> usize {
+    links.partition_point(|link| (link.local, link.remote) < (local, remote))
+}
+
+impl Link {
+    /// Starts the message of a round, which opens with the round at which to halt.
+    pub(super) fn begin_round(&mut self, halt_at: u64) {
+        self.outgoing.clear();
+        self.outgoing.extend(halt_at.to_le_bytes());
+    }
+
+    pub(super) fn append(&mut self, numbers: &[f64]) {
+        self.outgoing.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
+    }
+
+    /// Reads the message of a round, which must hold `count` numbers, and returns its halt round.
+    pub(super) fn read_round(
+        &self,
+        count: usize,
+        numbers: &mut Vec<f64>,
+    ) -> Result<u64, NetworkError> {
+        match self.incoming.as_chunks::<8>() {
+            ([halt_at, words @ ..], []) if words.len() == count => {
+                numbers.clear();
+                numbers.extend(words.iter().map(|&word| f64::from_le_bytes(word)));
+                Ok(u64::from_le_bytes(*halt_at))
+            }
+            _ => {
+                let detail = format!("{} bytes in place of {}", self.incoming.len(), 8 + 8 * count);
+                Err(NetworkError::Malformed { peer: self.remote, detail })
+            }
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! The part of a network that reaches agents in other threads or processes.
+
+use std::time::Duration;
+
+/// An exchange with a neighbour that failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages document the variants")]
+pub enum NetworkError {
+    #[error("agent {peer} has stopped")]
+    Disconnected { peer: usize },
+    #[error("agent {peer} did not answer within {deadline:?}")]
+    TimedOut { peer: usize, deadline: Duration },
+    #[error("agent {peer} sent a malformed message: {detail}")]
+    Malformed { peer: usize, detail: String },
+    #[error("the transport failed: {0}")]
+    Transport(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// An edge from an agent of this process to an agent elsewhere, with one message each way.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Link {
+    /// The agent hosted here.
+    pub local: usize,
+    /// Its neighbour.
+    pub remote: usize,
+    /// What to deliver. It may be empty.
+    pub outgoing: Vec<u8>,
+    /// Where to put the neighbour's message, in place of the previous one.
+    pub incoming: Vec<u8>,
+}
+
+/// Carries messages over the edges that leave this process. It never reads them.
+pub trait Transport: Send {
+    /// Sends every link's `outgoing` and fills its `incoming`.
+    ///
+    /// All processes make the same sequence of calls, each time with the same links, sorted by
+    /// `local` and then `remote`. Every wait must have a deadline.
+    fn exchange(&mut self, links: &mut [Link]) -> Result<(), NetworkError>;
+}

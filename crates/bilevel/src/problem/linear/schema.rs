@@ -1,0 +1,159 @@
+//! The features, classes and loss of a linear model, agreed over the graph's edges.
+
+use serde::{Deserialize, Serialize};
+
+use super::{LinearSettings, Loss, Scaling};
+use crate::data::{DataError, Kind, Shard};
+use crate::limits::MAX_CLASSES;
+use crate::{Network, Result};
+
+/// Integer targets with more distinct values than this are taken for amounts, not classes.
+const MOST_GUESSED_CLASSES: usize = 20;
+
+/// How a linear model's y applies to a row.
+///
+/// y is a matrix of [`outputs`](Self::outputs) rows and [`inputs`](Self::inputs) columns, stored
+/// row by row. An intercept is the last column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Schema {
+    /// The loss that was minimized.
+    pub loss: Loss,
+    /// The labels in ascending order. Empty for a regression.
+    pub classes: Vec<f64>,
+    /// The number of features.
+    pub features: usize,
+    /// Whether y has a column of intercepts.
+    pub intercept: bool,
+    /// The height and width, if rows are images. Their features are pixels / 255.
+    pub image: Option<[usize; 2]>,
+    /// What is done to the features before y is applied.
+    pub scaling: Option<Scaling>,
+    #[serde(skip)]
+    pub(super) is_table: bool,
+}
+
+/// What an agent tells the others of its rows.
+#[derive(Clone, Serialize, Deserialize)]
+struct Outline {
+    /// Each distinct layout, with its width.
+    layouts: Vec<(Kind, usize)>,
+    /// The smallest distinct targets, one more than there can be classes.
+    targets: Vec<f64>,
+}
+
+impl Outline {
+    fn new(shard: &Shard, with_targets: bool) -> Self {
+        let parts = [&shard.train, &shard.validation];
+        let layouts =
+            parts.iter().filter(|part| !part.is_empty()).map(|part| (part.kind(), part.width()));
+        let targets = parts.iter().filter(|_| with_targets).flat_map(|part| part.targets());
+        let mut outline = Self { layouts: Vec::new(), targets: Vec::new() };
+        outline.merge(Self { layouts: layouts.collect(), targets: targets.collect() });
+        outline
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.layouts.extend(other.layouts);
+        self.layouts.sort_unstable();
+        self.layouts.dedup();
+        self.targets.extend(other.targets);
+        self.targets.sort_unstable_by(f64::total_cmp);
+        self.targets.dedup();
+        self.targets.truncate(MAX_CLASSES + 1);
+        self.targets.shrink_to_fit();
+    }
+}
+
+impl Schema {
+    pub(super) fn agree(
+        shards: &[Shard],
+        settings: &LinearSettings,
+        network: &mut Network,
+    ) -> Result<Self> {
+        let with_targets = settings.loss != Some(Loss::Squared);
+        let outlines = shards.iter().map(|shard| Outline::new(shard, with_targets)).collect();
+        let Outline { layouts, targets } = network.agree(outlines, Outline::merge)?;
+
+        let Some(&(kind, features)) = layouts.iter().max_by_key(|(_, width)| width) else {
+            return Err(DataError::NoRows { role: "training" }.into());
+        };
+        if features == 0 {
+            return Err(DataError::NoFeatures.into());
+        }
+        let tests = shards.iter().map(|shard| &shard.test).filter(|test| !test.is_empty());
+        for (other, width) in
+            layouts.iter().copied().chain(tests.map(|test| (test.kind(), test.width())))
+        {
+            // Sparse rows end at their last non-zero, so only dense ones have a width to compare.
+            if other != Kind::Sparse && (other, width) != (kind, features) {
+                let (found, expected) = (other.describe(width), kind.describe(features));
+                return Err(DataError::UnlikeRows { found, expected }.into());
+            }
+        }
+
+        let loss = settings.loss.unwrap_or_else(|| guess_loss(&targets));
+        let classes = check_classes(loss, targets)?;
+        let image = if let Kind::Image(size) = kind { Some(size) } else { None };
+        let (intercept, is_table) = (settings.intercept, kind == Kind::Table);
+        Ok(Self { loss, classes, features, intercept, image, scaling: None, is_table })
+    }
+
+    /// The rows of y: one for each class under the softmax loss, and one otherwise.
+    pub fn outputs(&self) -> usize {
+        if self.loss == Loss::Softmax { self.classes.len() } else { 1 }
+    }
+
+    /// The columns of y: the features and the intercept.
+    pub fn inputs(&self) -> usize {
+        self.features + usize::from(self.intercept)
+    }
+
+    pub(crate) fn parameters(&self) -> usize {
+        self.outputs() * self.inputs()
+    }
+
+    /// A target as the kernel reads it: the index of its class, or the amount itself.
+    pub(crate) fn encode(&self, target: f64) -> Option<f64> {
+        if self.loss == Loss::Squared {
+            return Some(target);
+        }
+        let index = self.classes.partition_point(|&class| class < target);
+        (self.classes.get(index) == Some(&target)).then_some(index as f64)
+    }
+
+    /// `sum[:, j] += strengths[j] * vector[:, j]` for each feature j.
+    pub(crate) fn add_ridge(&self, strengths: &[f64], vector: &[f64], sum: &mut [f64]) {
+        for (sum, vector) in sum.chunks_mut(self.inputs()).zip(vector.chunks(self.inputs())) {
+            for ((sum, strength), value) in sum.iter_mut().zip(strengths).zip(vector) {
+                *sum += strength * value;
+            }
+        }
+    }
+
+    /// The sum over features j of `strengths[j] * a[:, j] . b[:, j]`.
+    pub(crate) fn ridge_product(&self, strengths: &[f64], a: &[f64], b: &[f64]) -> f64 {
+        let rows = a.chunks(self.inputs()).zip(b.chunks(self.inputs()));
+        rows.flat_map(|(a, b)| strengths.iter().zip(a).zip(b)).map(|((s, a), b)| s * a * b).sum()
+    }
+}
+
+fn guess_loss(targets: &[f64]) -> Loss {
+    match targets.len() {
+        2 => Loss::Logistic,
+        ..=MOST_GUESSED_CLASSES if targets.iter().all(|target| target.fract() == 0.0) => {
+            Loss::Softmax
+        }
+        _ => Loss::Squared,
+    }
+}
+
+fn check_classes(loss: Loss, targets: Vec<f64>) -> Result<Vec<f64>, DataError> {
+    match (loss, targets.len()) {
+        (Loss::Squared, _) => Ok(Vec::new()),
+        (_, 1) => Err(DataError::OneClass { label: targets[0] }),
+        (_, classes) if classes > MAX_CLASSES => Err(DataError::TooManyClasses),
+        (Loss::Logistic, classes @ 3..) => Err(DataError::NotTwoClasses { classes }),
+        _ => Ok(targets),
+    }
+}

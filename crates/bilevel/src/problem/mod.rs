@@ -1,0 +1,139 @@
+//! What is optimized:
+//!
+//! ```text
+//! minimize  Phi(x) = mean_i f_i(x, y*(x)),    y*(x) = argmin_y mean_i l_i(x, y)
+//! ```
+//!
+//! Agent i alone knows its outer loss f_i and its inner loss l_i, and the mean of the l_i is
+//! strongly convex in y. H and J are the second derivatives of l_i by (y, y) and by (x, y).
+//!
+//! To define a problem, implement [`Objective`] for one agent and collect the agents in
+//! [`Agents`]. Implement [`Problem`] instead to use mini-batches, or to serve all agents at once.
+
+mod check;
+mod linear;
+mod objective;
+mod quadratic;
+mod query;
+mod regularization;
+
+pub use check::check_derivatives;
+pub use linear::{LinearSettings, Loss, Precision, RowCounts, Scale, Scaling, Schema};
+pub use objective::{Agents, Objective};
+pub use quadratic::Quadratic;
+pub use query::{Query, Sample, Terms, Wanted};
+pub use regularization::{Penalty, Regularization, RegularizationSettings};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Network, Result, Stack};
+
+/// The losses of the agents that this process hosts. It knows nothing of solvers.
+pub trait Problem: Send {
+    /// The starting point of each hosted agent, which also gives the lengths of x and y.
+    fn start(&self) -> Vec<Point>;
+
+    /// Writes what the query wants into `terms`, which has one entry for each hosted agent.
+    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError>;
+
+    /// Whether each agent owns a block of x that only its losses read. Such an x is never sent,
+    /// and its length may differ between agents.
+    fn x_is_private(&self) -> bool {
+        false
+    }
+
+    /// Scores a point on data that the run does not learn from. The rows of `y`, and those of a
+    /// shared `x`, are all the network's mean. All processes make this call together.
+    fn score(&mut self, x: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {
+        let _ = (x, y, network);
+        Ok(Scores::default())
+    }
+}
+
+/// One agent's outer and inner variable.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Point {
+    /// The outer variable, such as hyperparameters.
+    pub x: Vec<f64>,
+    /// The inner variable, such as a model's weights.
+    pub y: Vec<f64>,
+}
+
+impl Point {
+    /// The origin of a problem with these lengths.
+    pub fn zeros(x_length: usize, y_length: usize) -> Self {
+        Self { x: vec![0.0; x_length], y: vec![0.0; y_length] }
+    }
+}
+
+/// How good a point is on held-out data. A problem fills in what applies to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Scores {
+    /// The mean loss of a test row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_loss: Option<f64>,
+    /// The share of test rows that are classified correctly, from 0 to 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_accuracy: Option<f64>,
+    /// The root mean square error of a regression.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_rmse: Option<f64>,
+}
+
+/// A problem that is ill-formed, or that failed to answer.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages document the variants")]
+pub enum ProblemError {
+    #[error("the problem has {found} agents, but the network hosts {expected}")]
+    AgentCount { found: usize, expected: usize },
+    #[error("{what} of agent {agent} has length {found}, but should have {expected}")]
+    Length { agent: usize, what: String, found: usize, expected: usize },
+    #[error("the starting {variable} of agent {agent} is not finite")]
+    NonFiniteStart { agent: usize, variable: String },
+    #[error("A of agent {agent} is not symmetric at row {row}, column {column}")]
+    NotSymmetric { agent: usize, row: usize, column: usize },
+    #[error(
+        "the inner problem is not strongly convex: its curvature is {curvature:.3e} along one direction"
+    )]
+    NotConvex { curvature: f64 },
+    #[error(
+        "{term} of agent {agent} gives {given:.6e} along a test direction, but finite differences give {measured:.6e}"
+    )]
+    WrongDerivative { agent: usize, term: &'static str, given: f64, measured: f64 },
+    /// The problem's own code failed.
+    #[error("{0}")]
+    Failed(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// The starting x and y of the agents from `first_agent` on, checked for equal lengths.
+pub(crate) fn starting_stacks(
+    problem: &dyn Problem,
+    first_agent: usize,
+) -> Result<(Stack, Stack), ProblemError> {
+    let (x, y) = problem.start().into_iter().map(|point| (point.x, point.y)).unzip();
+    let (x, y) = (Stack::new("x", x).with_privacy(problem.x_is_private()), Stack::new("y", y));
+    for stack in [&x, &y] {
+        let variable = stack.name().to_owned();
+        if let Some(index) = stack.first_non_finite() {
+            return Err(ProblemError::NonFiniteStart { agent: first_agent + index, variable });
+        }
+        for (index, row) in stack.rows().iter().enumerate().filter(|_| !stack.is_private()) {
+            check_length(first_agent + index, &variable, row.len(), stack.row(0).len())?;
+        }
+    }
+    Ok((x, y))
+}
+
+pub(crate) fn check_length(
+    agent: usize,
+    what: &str,
+    found: usize,
+    expected: usize,
+) -> Result<(), ProblemError> {
+    if found == expected {
+        return Ok(());
+    }
+    Err(ProblemError::Length { agent, what: what.to_owned(), found, expected })
+}

@@ -1,0 +1,84 @@
+//! The short way to a problem: describe one agent.
+
+use rayon::prelude::*;
+
+use super::{Point, Problem, ProblemError, Query, Terms};
+
+/// One agent's two losses and their derivatives, on all of its data.
+///
+/// Every output comes filled with zeros. [`check_derivatives`](super::check_derivatives) tests an
+/// implementation against finite differences.
+pub trait Objective: Send + Sync {
+    /// The starting point, which also gives the lengths of x and y.
+    fn start(&self) -> Point;
+
+    /// Returns the inner loss l(x, y), and writes its gradient by y.
+    fn inner(&self, x: &[f64], y: &[f64], by_y: &mut [f64]) -> f64;
+
+    /// Returns the outer loss f(x, y), and writes its gradients.
+    fn outer(&self, x: &[f64], y: &[f64], by_x: &mut [f64], by_y: &mut [f64]) -> f64;
+
+    /// Writes the gradients of the number v . grad_y l(x, y): J v by x, and H v by y.
+    fn products(&self, x: &[f64], y: &[f64], v: &[f64], by_x: &mut [f64], by_y: &mut [f64]);
+}
+
+/// The [`Problem`] made of one [`Objective`] for each hosted agent.
+#[derive(Clone, Debug)]
+pub struct Agents<O> {
+    objectives: Vec<O>,
+    private_x: bool,
+    parallel: bool,
+}
+
+impl<O: Objective> Agents<O> {
+    /// Agents that share x, in order of their ids.
+    pub fn new(objectives: impl IntoIterator<Item = O>) -> Self {
+        Self { objectives: objectives.into_iter().collect(), private_x: false, parallel: false }
+    }
+
+    /// Makes each agent's x its own: see [`Problem::x_is_private`].
+    pub fn with_private_x(self) -> Self {
+        Self { private_x: true, ..self }
+    }
+
+    /// Evaluates the agents on several threads, which pays once a call takes some microseconds.
+    pub fn in_parallel(self) -> Self {
+        Self { parallel: true, ..self }
+    }
+}
+
+impl<O: Objective> Problem for Agents<O> {
+    fn start(&self) -> Vec<Point> {
+        self.objectives.iter().map(O::start).collect()
+    }
+
+    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
+        let per_task = if self.parallel { 1 } else { usize::MAX };
+        let agents = self.objectives.par_iter().zip(terms).enumerate().with_min_len(per_task);
+        agents.for_each(|(index, (objective, terms))| {
+            let (x, y, wanted) = (query.x.row(index), query.y.row(index), query.wanted);
+            if wanted.inner_loss || wanted.inner_gradient {
+                terms.inner_loss = objective.inner(x, y, zeroed(&mut terms.inner_gradient));
+            }
+            if wanted.outer_loss || wanted.outer_gradient_x || wanted.outer_gradient_y {
+                let by_x = zeroed(&mut terms.outer_gradient_x);
+                terms.outer_loss = objective.outer(x, y, by_x, zeroed(&mut terms.outer_gradient_y));
+            }
+            if wanted.hessian_product || wanted.mixed_product {
+                let (by_x, by_y) =
+                    (zeroed(&mut terms.mixed_product), zeroed(&mut terms.hessian_product));
+                objective.products(x, y, query.v.row(index), by_x, by_y);
+            }
+        });
+        Ok(())
+    }
+
+    fn x_is_private(&self) -> bool {
+        self.private_x
+    }
+}
+
+fn zeroed(values: &mut [f64]) -> &mut [f64] {
+    values.fill(0.0);
+    values
+}

@@ -1,0 +1,132 @@
+//! One call to a problem: what is asked, and what comes back.
+
+use super::{ProblemError, check_length};
+use crate::{Batch, Stack};
+
+/// A request for some terms at each hosted agent's own point.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Query<'a> {
+    /// The outer variable.
+    pub x: &'a Stack,
+    /// The inner variable.
+    pub y: &'a Stack,
+    /// The vector that H and J are applied to. It is as long as y.
+    pub v: &'a Stack,
+    /// The terms that will be read. The others may be left as they are.
+    pub wanted: Wanted,
+    /// The rows to use.
+    pub sample: Sample,
+}
+
+/// Which fields of [`Terms`] a call must fill in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Wanted {
+    /// [`Terms::inner_loss`].
+    pub inner_loss: bool,
+    /// [`Terms::inner_gradient`].
+    pub inner_gradient: bool,
+    /// [`Terms::hessian_product`].
+    pub hessian_product: bool,
+    /// [`Terms::mixed_product`].
+    pub mixed_product: bool,
+    /// [`Terms::outer_loss`].
+    pub outer_loss: bool,
+    /// [`Terms::outer_gradient_x`].
+    pub outer_gradient_x: bool,
+    /// [`Terms::outer_gradient_y`].
+    pub outer_gradient_y: bool,
+}
+
+impl Wanted {
+    pub(crate) const NOTHING: Self = Self {
+        inner_loss: false,
+        inner_gradient: false,
+        hessian_product: false,
+        mixed_product: false,
+        outer_loss: false,
+        outer_gradient_x: false,
+        outer_gradient_y: false,
+    };
+
+    /// All that the three directions gx, gy and gv are made of.
+    pub(crate) const DIRECTIONS: Self = Self {
+        inner_gradient: true,
+        hessian_product: true,
+        mixed_product: true,
+        outer_gradient_x: true,
+        outer_gradient_y: true,
+        ..Self::NOTHING
+    };
+}
+
+/// Which rows a call uses. The inner terms share one training batch, and the outer terms one
+/// validation batch. Both must be a function of these fields and the agent's id alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// The size of each batch.
+    pub batch: Batch,
+    /// The run's seed.
+    pub seed: u64,
+    /// The number of the draw. Calls with the same number use the same rows.
+    pub draw: u64,
+}
+
+impl Sample {
+    pub(crate) const FULL: Self = Self { batch: Batch::Full, seed: 0, draw: 0 };
+}
+
+/// One agent's answer to a [`Query`]. The vectors come with the right lengths: overwrite them.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Terms {
+    /// l(x, y).
+    pub inner_loss: f64,
+    /// The gradient of l by y.
+    pub inner_gradient: Vec<f64>,
+    /// H v, as long as y.
+    pub hessian_product: Vec<f64>,
+    /// J v, as long as x.
+    pub mixed_product: Vec<f64>,
+    /// f(x, y).
+    pub outer_loss: f64,
+    /// The gradient of f by x.
+    pub outer_gradient_x: Vec<f64>,
+    /// The gradient of f by y.
+    pub outer_gradient_y: Vec<f64>,
+    /// The rows of data that the call read. It comes as 0.
+    pub rows_read: u64,
+}
+
+impl Terms {
+    /// Buffers for the agents of these stacks.
+    pub(crate) fn for_agents(x: &Stack, y: &Stack) -> Vec<Self> {
+        let terms = |(x, y): (&Vec<f64>, &Vec<f64>)| Self {
+            inner_loss: 0.0,
+            inner_gradient: vec![0.0; y.len()],
+            hessian_product: vec![0.0; y.len()],
+            mixed_product: vec![0.0; x.len()],
+            outer_loss: 0.0,
+            outer_gradient_x: vec![0.0; x.len()],
+            outer_gradient_y: vec![0.0; y.len()],
+            rows_read: 0,
+        };
+        x.rows().iter().zip(y.rows()).map(terms).collect()
+    }
+
+    /// Refuses vectors that a problem has replaced by ones of another length.
+    pub(crate) fn check_lengths(
+        &self,
+        agent: usize,
+        x: usize,
+        y: usize,
+    ) -> Result<(), ProblemError> {
+        check_length(agent, "inner_gradient", self.inner_gradient.len(), y)?;
+        check_length(agent, "hessian_product", self.hessian_product.len(), y)?;
+        check_length(agent, "mixed_product", self.mixed_product.len(), x)?;
+        check_length(agent, "outer_gradient_x", self.outer_gradient_x.len(), x)?;
+        check_length(agent, "outer_gradient_y", self.outer_gradient_y.len(), y)
+    }
+}

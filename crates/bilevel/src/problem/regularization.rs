@@ -1,0 +1,169 @@
+//! Learning a linear model together with its penalties:
+//!
+//! ```text
+//! l = training loss + (k/2) sum_j exp(x_j) |y[:, j]|^2        f = validation loss
+//! ```
+//!
+//! k is 2 / (classes * features) under the softmax loss, and 1 otherwise.
+
+use rayon::prelude::*;
+
+use super::linear::Linear;
+use super::{
+    LinearSettings, Loss, Point, Problem, ProblemError, Query, RowCounts, Schema, Scores, Terms,
+};
+use crate::data::Shard;
+use crate::setting::{Finite, named_choices};
+use crate::{Network, Result, Stack};
+
+named_choices! {
+    /// How many penalties are learned.
+    Penalty, "penalty" {
+        /// One for each feature.
+        PerFeature = "per-feature",
+        /// One for all features.
+        Shared = "shared",
+    }
+}
+
+/// The settings of [`Regularization`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct RegularizationSettings {
+    /// The model and its loss.
+    pub model: LinearSettings,
+    /// By default per feature, given 1,000 validation rows and 10 for each feature. With fewer,
+    /// that many penalties overfit the validation rows.
+    pub penalty: Option<Penalty>,
+    /// Where every x_j starts.
+    pub x0: Finite,
+}
+
+impl Default for RegularizationSettings {
+    fn default() -> Self {
+        Self { model: LinearSettings::default(), penalty: None, x0: Finite(0.0) }
+    }
+}
+
+/// A linear model y and the logarithms x of its penalties, learned from the agents' rows.
+pub struct Regularization {
+    linear: Linear,
+    penalty: Penalty,
+    x0: f64,
+    /// For each hosted agent, k exp(x_j) for each feature.
+    strengths: Vec<Vec<f64>>,
+}
+
+impl Regularization {
+    /// Takes one shard for each hosted agent. The agents agree on features, classes and scaling
+    /// over the graph's edges, so all processes must make this call together.
+    pub fn new(
+        shards: Vec<Shard>,
+        settings: &RegularizationSettings,
+        network: &mut Network,
+    ) -> Result<Self> {
+        let linear = Linear::new(shards, &settings.model, network)?;
+        let features = linear.schema.features;
+        let plentiful = linear.rows.validation >= (10 * features).max(1_000);
+        let default = if plentiful { Penalty::PerFeature } else { Penalty::Shared };
+        let strengths = vec![vec![0.0; features]; network.hosted().len()];
+        Ok(Self {
+            linear,
+            penalty: settings.penalty.unwrap_or(default),
+            x0: settings.x0.get(),
+            strengths,
+        })
+    }
+
+    /// What the agents agreed on, which is all that is needed to apply y to new rows.
+    pub fn schema(&self) -> &Schema {
+        &self.linear.schema
+    }
+
+    /// The rows of all agents.
+    pub fn rows(&self) -> RowCounts {
+        self.linear.rows
+    }
+
+    /// The kind of penalty, as given or as chosen.
+    pub fn penalty(&self) -> Penalty {
+        self.penalty
+    }
+}
+
+impl Problem for Regularization {
+    fn start(&self) -> Vec<Point> {
+        let penalties = if self.penalty == Penalty::Shared { 1 } else { self.schema().features };
+        let point = Point { x: vec![self.x0; penalties], y: vec![0.0; self.schema().parameters()] };
+        vec![point; self.strengths.len()]
+    }
+
+    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
+        self.linear.kernel.evaluate(query, terms)?;
+        let schema = &self.linear.schema;
+        let agents = self.strengths.par_iter_mut().zip(terms).enumerate();
+        agents.with_min_len(crate::stack::rows_per_task(schema.parameters())).for_each(
+            |(index, (strengths, terms))| {
+                fill_strengths(schema, query.x.row(index), strengths);
+                add_penalty(schema, strengths, query, index, terms);
+            },
+        );
+        Ok(())
+    }
+
+    fn score(&mut self, _: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {
+        self.linear.score(y, network)
+    }
+}
+
+fn k(schema: &Schema) -> f64 {
+    match schema.loss {
+        Loss::Softmax => 2.0 / (schema.outputs() * schema.features) as f64,
+        Loss::Logistic | Loss::Squared => 1.0,
+    }
+}
+
+fn fill_strengths(schema: &Schema, x: &[f64], strengths: &mut [f64]) {
+    let k = k(schema);
+    match x {
+        [shared] => strengths.fill(k * shared.exp()),
+        _ => strengths.iter_mut().zip(x).for_each(|(strength, x)| *strength = k * x.exp()),
+    }
+}
+
+fn add_penalty(
+    schema: &Schema,
+    strengths: &[f64],
+    query: &Query<'_>,
+    index: usize,
+    terms: &mut Terms,
+) {
+    let (y, v, wanted) = (query.y.row(index), query.v.row(index), query.wanted);
+    if wanted.inner_gradient {
+        schema.add_ridge(strengths, y, &mut terms.inner_gradient);
+    }
+    if wanted.hessian_product {
+        schema.add_ridge(strengths, v, &mut terms.hessian_product);
+    }
+    if wanted.inner_loss {
+        terms.inner_loss += schema.ridge_product(strengths, y, y) / 2.0;
+    }
+    if wanted.outer_gradient_x {
+        terms.outer_gradient_x.fill(0.0);
+    }
+    if !wanted.mixed_product {
+        return;
+    }
+    // (J v)_j = k exp(x_j) y[:, j] . v[:, j]
+    if let [shared] = &mut terms.mixed_product[..] {
+        *shared = schema.ridge_product(strengths, y, v);
+        return;
+    }
+    terms.mixed_product.fill(0.0);
+    for (y, v) in y.chunks(schema.inputs()).zip(v.chunks(schema.inputs())) {
+        for (((sum, strength), y), v) in terms.mixed_product.iter_mut().zip(strengths).zip(y).zip(v)
+        {
+            *sum += strength * y * v;
+        }
+    }
+}

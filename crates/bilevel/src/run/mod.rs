@@ -1,0 +1,182 @@
+//! The loop: budgets, stopping, observers and scoring. It knows no solver in particular.
+
+mod convergence;
+mod outcome;
+mod scoring;
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+pub use outcome::{Outcome, Progress, Record, Status};
+
+use crate::network::Divergence;
+use crate::problem::{Problem, ProblemError, check_length, starting_stacks};
+use crate::setting::NonNegative;
+use crate::solver::{Oracle, Recursion, Triple};
+use crate::{Batch, Network, Result, Solver, Stack};
+use convergence::Convergence;
+use scoring::Scorer;
+
+/// The settings of a [`Run`] that every solver shares.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct RunSettings {
+    /// The seed of the batches.
+    pub seed: u64,
+    /// The solver's choice by default.
+    pub batch: Option<Batch>,
+    /// The relative size of residuals at which the run has converged; 0 never stops early. The
+    /// solver's own by default.
+    pub tolerance: Option<NonNegative>,
+    /// The rounds between scorings. By default they thin out, to about 35 for each tenfold.
+    pub score_every: Option<std::num::NonZeroU64>,
+}
+
+/// A solver at work on a problem. It can be advanced any number of times.
+///
+/// ```
+/// use bilevel::data::DataSettings;
+/// use bilevel::problem::Regularization;
+/// use bilevel::{Graph, Network, Run, RunSettings, Solver, Topology};
+///
+/// let mut network = Network::local(Graph::from_topology(&Topology::Ring, 5, 0)?);
+/// let digits = DataSettings::default().deal(0, &mut network)?;
+/// let mut problem = Regularization::new(digits, &Default::default(), &mut network)?;
+/// let mut run = Run::new(&mut problem, network, &Solver::default(), &RunSettings::default())?;
+/// let outcome = run.advance_to(300)?;
+/// assert!(outcome.last.scores.test_accuracy > Some(0.9));
+/// # Ok::<(), bilevel::Error>(())
+/// ```
+pub struct Run<'a> {
+    oracle: Oracle<'a>,
+    network: Network,
+    recursion: Box<dyn Recursion>,
+    iterations: u64,
+    solving: Duration,
+    /// The latest x and y that were finite.
+    kept: [Stack; 2],
+    scorer: Scorer,
+    convergence: Option<Convergence>,
+    /// The records on the schedule. One that only marks a stop is not among them.
+    history: Vec<Record>,
+}
+
+impl<'a> Run<'a> {
+    /// Sets the solver at the problem's starting point. With agents in several processes, all
+    /// must make this call, and each later one, together and with the same settings.
+    pub fn new(
+        problem: &'a mut dyn Problem,
+        mut network: Network,
+        solver: &Solver,
+        settings: &RunSettings,
+    ) -> Result<Self> {
+        let hosted = network.hosted();
+        let (x, y) = starting_stacks(problem, hosted.start)?;
+        if x.rows().len() != hosted.len() {
+            return Err(
+                ProblemError::AgentCount { found: x.rows().len(), expected: hosted.len() }.into()
+            );
+        }
+        for stack in [&x, &y].into_iter().filter(|stack| !stack.is_private()) {
+            let length = stack.row(0).len();
+            let longest =
+                network.agree_per_process(length, |most, other| *most = other.max(*most))?;
+            check_length(hosted.start, stack.name(), length, longest)?;
+        }
+        let at = Triple::new(x, y);
+        let tolerance = settings.tolerance.map_or(0.0, NonNegative::get);
+        Ok(Self {
+            oracle: Oracle::new(problem, &at, hosted.start, settings.batch, settings.seed),
+            kept: [at.x.clone(), at.y.clone()],
+            scorer: Scorer::new(&at, settings.score_every),
+            convergence: (tolerance > 0.0).then(|| Convergence::new(&at, tolerance)),
+            recursion: solver.method().start(at, &network)?,
+            network,
+            iterations: 0,
+            solving: Duration::ZERO,
+            history: Vec::new(),
+        })
+    }
+
+    /// Iterates until `rounds` rounds have been made in all, or until the run stops by itself.
+    /// It stops only between iterations, so a solver with inner loops may go a little further.
+    pub fn advance_to(&mut self, rounds: u64) -> Result<Outcome> {
+        self.observe_to(rounds, |_| ControlFlow::Continue(()))
+    }
+
+    /// Like [`advance_to`](Self::advance_to), but calls `observer` before each iteration, off the
+    /// clock. If that breaks, all agents stop together as [`Status::Interrupted`].
+    pub fn observe_to(
+        &mut self,
+        rounds: u64,
+        mut observer: impl FnMut(&Progress<'_>) -> ControlFlow<()>,
+    ) -> Result<Outcome> {
+        let status = loop {
+            let made = self.network.rounds();
+            if self.history.last().is_none_or(|last| self.scorer.is_due(last.rounds, made)) {
+                let record = self.score()?;
+                self.history.push(record);
+                if self.has_converged()? {
+                    break Status::Converged;
+                }
+            }
+            if made >= rounds {
+                break Status::Budget;
+            }
+            let is_stopped =
+                observer(&Progress { rounds: made, history: &self.history }).is_break();
+            if is_stopped || self.network.fault().is_some() {
+                self.network.request_halt();
+            }
+            if self.network.take_halt() {
+                break Status::Interrupted;
+            }
+            self.iterate()?;
+        };
+        self.finish(status)
+    }
+
+    fn iterate(&mut self) -> Result<()> {
+        let started = Instant::now();
+        self.recursion.step(&mut self.oracle, &mut self.network)?;
+        self.iterations += 1;
+        let Triple { x, y, .. } = self.recursion.iterate();
+        for stack in [x, y] {
+            self.network.inspect(stack, self.network.rounds());
+        }
+        if self.network.fault().is_none() {
+            self.kept.iter_mut().zip([x, y]).for_each(|(kept, stack)| kept.copy_from(stack));
+        }
+        self.solving += started.elapsed();
+        Ok(())
+    }
+
+    fn score(&mut self) -> Result<Record> {
+        let record = self.scorer.score(&self.kept, &mut self.oracle, &mut self.network)?;
+        Ok(Record {
+            iterations: self.iterations,
+            solve_seconds: self.solving.as_secs_f64(),
+            ..record
+        })
+    }
+
+    fn has_converged(&mut self) -> Result<bool> {
+        let Some(convergence) = &mut self.convergence else { return Ok(false) };
+        convergence.test(self.recursion.iterate(), &mut self.oracle, &mut self.network)
+    }
+
+    fn finish(&mut self, status: Status) -> Result<Outcome> {
+        let last = self.score()?;
+        let mut history = self.history.clone();
+        history.retain(|record| record.rounds < last.rounds);
+        history.push(last.clone());
+
+        let earliest = |first: &mut Option<Divergence>, other| {
+            *first = first.take().into_iter().chain(other).min()
+        };
+        let divergence = self.network.agree_per_process(self.network.fault().cloned(), earliest)?;
+        let status = if divergence.is_some() { Status::Diverged } else { status };
+        let (x, y) = self.scorer.answer();
+        Ok(Outcome { status, divergence, x, y, last, history })
+    }
+}

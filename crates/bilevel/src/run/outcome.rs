@@ -1,0 +1,76 @@
+//! What a run reports.
+
+use serde::{Deserialize, Serialize};
+
+use crate::network::Divergence;
+use crate::problem::Scores;
+use crate::setting::named_choices;
+
+named_choices! {
+    /// Why a run stopped.
+    Status, "status" {
+        /// The residuals of y and v, the hypergradient and the disagreement are all small.
+        Converged = "converged",
+        /// The rounds are used up.
+        Budget = "budget",
+        /// More rounds would not help.
+        Stalled = "stalled",
+        /// A number is no longer finite. The outcome holds the last state that was.
+        Diverged = "diverged",
+        /// An observer asked to stop.
+        Interrupted = "interrupted",
+    }
+}
+
+/// The cost so far, over all agents, and the quality of the agents' mean. Scoring is in no cost.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Record {
+    /// Exchanges with the neighbours.
+    pub rounds: u64,
+    /// Iterations of the solver, each of one round or more.
+    pub iterations: u64,
+    /// 8 bytes for each number sent to each neighbour.
+    pub bytes_sent: u64,
+    /// Training and validation rows, counted each time that they are read.
+    pub rows_read: u64,
+    /// The time that this process spent iterating.
+    pub solve_seconds: f64,
+    /// The mean of the outer losses f_i on all rows.
+    pub validation_loss: f64,
+    /// The root mean square distance of the agents' y and shared x from their mean.
+    pub consensus_error: f64,
+    /// The most that any entry of x has moved from its start.
+    pub x_moved: f64,
+    /// The problem's own scores.
+    #[serde(flatten)]
+    pub scores: Scores,
+}
+
+/// What an observer sees.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// The rounds made so far.
+    pub rounds: u64,
+    /// The records so far.
+    pub history: &'a [Record],
+}
+
+/// Where a run stands when it stops.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Why it stopped.
+    pub status: Status,
+    /// Where it went wrong, if it diverged.
+    pub divergence: Option<Divergence>,
+    /// The agents' mean x or, if x is private, the hosted agents' entries one after another.
+    pub x: Vec<f64>,
+    /// The agents' mean y.
+    pub y: Vec<f64>,
+    /// The record of this x and y.
+    pub last: Record,
+    /// All records, from round 0 to the last.
+    pub history: Vec<Record>,
+}

@@ -1,0 +1,95 @@
+//! Scoring the agents' mean. It is off the clock, and never alters a solver's state.
+
+use std::num::NonZeroU64;
+
+use super::Record;
+use crate::problem::Wanted;
+use crate::solver::{Oracle, Triple};
+use crate::{Network, Result, Stack};
+
+pub(super) struct Scorer {
+    every: Option<NonZeroU64>,
+    start_x: Stack,
+    /// The point that was scored last.
+    mean: Triple,
+}
+
+impl Scorer {
+    pub(super) fn new(start: &Triple, every: Option<NonZeroU64>) -> Self {
+        Self { every, start_x: start.x.clone(), mean: start.clone() }
+    }
+
+    /// Whether a round on the schedule has passed since the last scoring. The schedule ignores the
+    /// budget, so a run that is continued has the history of an unbroken one.
+    pub(super) fn is_due(&self, scored_at: u64, rounds: u64) -> bool {
+        let spacing = self.every.map_or_else(|| default_spacing(scored_at), NonZeroU64::get);
+        rounds / spacing > scored_at / spacing
+    }
+
+    /// A record of all but the iterations and the time.
+    pub(super) fn score(
+        &mut self,
+        [x, y]: &[Stack; 2],
+        oracle: &mut Oracle<'_>,
+        network: &mut Network,
+    ) -> Result<Record> {
+        let mean = &mut self.mean;
+        let apart = centre(x, &mut mean.x, network)?.hypot(centre(y, &mut mean.y, network)?);
+
+        let terms = oracle.measure(mean.each(), Wanted { outer_loss: true, ..Wanted::NOTHING })?;
+        let losses = Stack::new(
+            "the validation loss",
+            terms.iter().map(|terms| vec![terms.outer_loss]).collect(),
+        );
+        network.inspect(&losses, network.rounds());
+
+        let moves = mean.x.rows().iter().flatten().zip(self.start_x.rows().iter().flatten());
+        let moved = moves.fold(0.0, |most, (now, start)| (now - start).abs().max(most));
+        // One agent speaks for the counts of its process.
+        let mut counts = vec![[0, 0]; network.hosted().len()];
+        counts[0] = [network.bytes_sent(), oracle.rows_read()];
+        let [bytes_sent, rows_read] =
+            network.agree(counts, |sums, more| *sums = [sums[0] + more[0], sums[1] + more[1]])?;
+        Ok(Record {
+            rounds: network.rounds(),
+            bytes_sent,
+            rows_read,
+            validation_loss: network.mean(losses.rows())?[0],
+            consensus_error: apart,
+            x_moved: network.agree_per_process(moved, |most, other| *most = most.max(other))?,
+            scores: oracle.problem.score(&mean.x, &mean.y, network)?,
+            ..Record::default()
+        })
+    }
+
+    /// The x and y that were scored last.
+    pub(super) fn answer(&self) -> (Vec<f64>, Vec<f64>) {
+        let Triple { x, y, .. } = &self.mean;
+        (if x.is_private() { x.rows().concat() } else { x.row(0).to_vec() }, y.row(0).to_vec())
+    }
+}
+
+/// 1 up to round 20, then 2 up to 50, 5 up to 100, 10 up to 200, and so on.
+fn default_spacing(round: u64) -> u64 {
+    let unit = 10_u64.pow(round.max(10).ilog10() - 1);
+    unit * match round / unit {
+        ..20 => 1,
+        20..50 => 2,
+        _ => 5,
+    }
+}
+
+/// Fills every row of `mean` with the agents' mean of `stack`, and returns their root mean square
+/// distance from it. A private stack is its own mean.
+pub(super) fn centre(stack: &Stack, mean: &mut Stack, network: &mut Network) -> Result<f64> {
+    if stack.is_private() {
+        mean.copy_from(stack);
+        return Ok(0.0);
+    }
+    let centre = network.mean(stack.rows())?;
+    mean.for_each_row(&|_, row| row.copy_from_slice(&centre));
+    let squared =
+        |row: &Vec<f64>| [row.iter().zip(&centre).map(|(own, mean)| (own - mean).powi(2)).sum()];
+    let [total] = network.sum(stack.rows().iter().map(squared))?;
+    Ok((total / network.graph().agents() as f64).sqrt())
+}

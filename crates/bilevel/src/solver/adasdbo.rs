@@ -1,0 +1,94 @@
+//! AdaSDBO: Zhai, Yan and Zhang, "Problem-Parameter-Free Decentralized Bilevel Optimization",
+//! NeurIPS 2025, Algorithm 1.
+//!
+//! Each step is divided by the accumulated norm of its own directions, and those of v and x also by
+//! the accumulators of the levels that they depend on. So no step needs a constant of the problem.
+//!
+//! ```text
+//! mx = sqrt(mx^2 + |gx|^2), likewise my and mv;        u = max(mv, my)
+//! y -= gamma_y gy / my;     v -= gamma_v gv / u;       x -= gamma_x gx / (mx u)
+//! x, y, v, mx, my, mv = W applied to each;             v = P_radius(v)
+//! ```
+
+use serde::{Deserialize, Serialize};
+
+use super::{Method, Oracle, Recursion, Triple};
+use crate::setting::{Positive, Radius};
+use crate::stack::dot;
+use crate::{Network, Result, Stack};
+
+/// The settings of AdaSDBO. The defaults are the paper's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AdaSdbo {
+    /// The scale of all three steps: 1.
+    pub gamma: Positive,
+    /// The scale of x's step, in place of `gamma`.
+    pub gamma_x: Option<Positive>,
+    /// The scale of y's step, in place of `gamma`.
+    pub gamma_y: Option<Positive>,
+    /// The scale of v's step, in place of `gamma`.
+    pub gamma_v: Option<Positive>,
+    /// Where the accumulators start: 10.
+    pub m0: Positive,
+    /// The ball that v is kept in: infinite.
+    pub radius: Radius,
+}
+
+impl Default for AdaSdbo {
+    fn default() -> Self {
+        Self {
+            gamma: Positive(1.0),
+            gamma_x: None,
+            gamma_y: None,
+            gamma_v: None,
+            m0: Positive(10.0),
+            radius: Radius(f64::INFINITY),
+        }
+    }
+}
+
+struct State {
+    settings: AdaSdbo,
+    at: Triple,
+    g: Triple,
+    m: Triple,
+}
+
+impl Method for AdaSdbo {
+    fn start(&self, at: Triple, network: &Network) -> Result<Box<dyn Recursion>> {
+        let [x, y, v] = ["mx", "my", "mv"]
+            .map(|name| Stack::scalars(name, network.hosted().len(), self.m0.get()));
+        Ok(Box::new(State {
+            settings: self.clone(),
+            g: at.zeros_like("g"),
+            m: Triple { x, y, v },
+            at,
+        }))
+    }
+}
+
+impl Recursion for State {
+    fn step(&mut self, oracle: &mut Oracle<'_>, network: &mut Network) -> Result<()> {
+        let Self { settings, at, g, m } = self;
+        let gamma = |own: Option<Positive>| own.unwrap_or(settings.gamma).get();
+
+        oracle.directions(at, g)?;
+        for (m, g) in m.each_mut().into_iter().zip(g.each()) {
+            m.for_each_row(&|i, m| m[0] = (m[0] * m[0] + dot(g.row(i), g.row(i))).sqrt());
+        }
+        let u = |i: usize| m.v.scalar(i).max(m.y.scalar(i));
+        at.y.descend(&g.y, |i| gamma(settings.gamma_y) / m.y.scalar(i));
+        at.v.descend(&g.v, |i| gamma(settings.gamma_v) / u(i));
+        at.x.descend(&g.x, |i| gamma(settings.gamma_x) / (m.x.scalar(i) * u(i)));
+
+        network.mix(&mut [&mut at.x, &mut at.y, &mut at.v, &mut m.x, &mut m.y, &mut m.v])?;
+        at.v.project(settings.radius.get());
+        Ok(())
+    }
+
+    fn iterate(&self) -> &Triple {
+        &self.at
+    }
+}

@@ -1,0 +1,36 @@
+//! A solver's settings by name, through the serialized form of its type.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::SettingError;
+
+/// The settings that have a value.
+pub(super) fn table(settings: &impl Serialize) -> toml::Table {
+    toml::Table::try_from(settings).unwrap_or_default()
+}
+
+pub(super) fn change<S: Serialize + DeserializeOwned>(
+    settings: &S,
+    solver: &str,
+    key: &str,
+    value: impl Serialize,
+) -> Result<S, SettingError> {
+    // JSON, unlike TOML, also lists the settings that have no value.
+    let all = serde_json::to_value(settings).unwrap_or_default();
+    let names: Vec<&str> =
+        all.as_object().into_iter().flat_map(|all| all.keys()).map(String::as_str).collect();
+    if !names.contains(&key) {
+        return Err(SettingError::unknown(&format!("{solver} setting"), key, &names));
+    }
+    let invalid = |value: String, reason: &str| SettingError::Invalid {
+        key: key.to_owned(),
+        value,
+        reason: reason.to_owned(),
+    };
+    let value = toml::Value::try_from(value)
+        .map_err(|cause| invalid("?".to_owned(), &cause.to_string()))?;
+    let mut table = table(settings);
+    table.insert(key.to_owned(), value.clone());
+    table.try_into().map_err(|cause| invalid(value.to_string(), cause.message()))
+}

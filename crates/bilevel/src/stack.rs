@@ -1,0 +1,136 @@
+//! One vector per hosted agent, with the arithmetic that recursions are written in.
+
+use rayon::prelude::*;
+
+/// The fewest rows of this width that are worth handing to another thread.
+pub(crate) fn rows_per_task(width: usize) -> usize {
+    const NUMBERS_PER_TASK: usize = 7_000;
+    NUMBERS_PER_TASK.div_ceil(width.max(1))
+}
+
+/// A variable of a decentralized method: one row for each agent that this process hosts.
+///
+/// Rows meet only through the [`Network`](crate::Network), which never sends a private stack.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stack {
+    name: String,
+    private: bool,
+    rows: Vec<Vec<f64>>,
+}
+
+impl Stack {
+    pub(crate) fn new(name: &str, rows: Vec<Vec<f64>>) -> Self {
+        Self { name: name.to_owned(), private: false, rows }
+    }
+
+    /// A stack whose rows are one number each.
+    pub(crate) fn scalars(name: &str, agents: usize, value: f64) -> Self {
+        Self::new(name, vec![vec![value]; agents])
+    }
+
+    pub(crate) fn with_privacy(self, private: bool) -> Self {
+        Self { private, ..self }
+    }
+
+    /// Zeros of the same shape. Privacy is inherited, so a tracker of a private x is private too.
+    pub(crate) fn zeros_like(&self, name: &str) -> Self {
+        let rows = self.rows.iter().map(|row| vec![0.0; row.len()]).collect();
+        Self::new(name, rows).with_privacy(self.private)
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn is_private(&self) -> bool {
+        self.private
+    }
+
+    /// The hosted agents' rows, in order of their ids.
+    pub fn rows(&self) -> &[Vec<f64>] {
+        &self.rows
+    }
+
+    /// The row of the `index`-th hosted agent.
+    pub fn row(&self, index: usize) -> &[f64] {
+        &self.rows[index]
+    }
+
+    pub(crate) fn rows_mut(&mut self) -> &mut [Vec<f64>] {
+        &mut self.rows
+    }
+
+    /// The number that the `index`-th hosted agent holds in a stack of scalars.
+    pub(crate) fn scalar(&self, index: usize) -> f64 {
+        self.rows[index][0]
+    }
+
+    /// Calls `visit` with each row and its index, on several threads if the rows are long.
+    pub(crate) fn for_each_row(&mut self, visit: &(dyn Fn(usize, &mut [f64]) + Sync)) {
+        let per_task = rows_per_task(self.rows.first().map_or(0, Vec::len));
+        let rows = self.rows.par_iter_mut().enumerate().with_min_len(per_task);
+        rows.for_each(|(index, row)| visit(index, row));
+    }
+
+    /// Replaces every number by `formula(own, others)`, with `others` from the same position.
+    pub(crate) fn update<const N: usize>(
+        &mut self,
+        others: [&Stack; N],
+        formula: impl Fn(f64, [f64; N]) -> f64 + Sync,
+    ) {
+        self.for_each_row(&|index, row| {
+            let others = others.map(|other| &other.rows[index][..row.len()]);
+            for (at, value) in row.iter_mut().enumerate() {
+                *value = formula(*value, std::array::from_fn(|k| others[k][at]));
+            }
+        });
+    }
+
+    pub(crate) fn copy_from(&mut self, other: &Stack) {
+        self.for_each_row(&|index, row| row.copy_from_slice(&other.rows[index]));
+    }
+
+    /// `row -= step(index) * direction`: a step whose length each agent chooses for itself.
+    pub(crate) fn descend(&mut self, direction: &Stack, step: impl Fn(usize) -> f64 + Sync) {
+        self.for_each_row(&|index, row| add_scaled(row, -step(index), &direction.rows[index]));
+    }
+
+    /// Projects each row onto the ball of this radius.
+    pub(crate) fn project(&mut self, radius: f64) {
+        if radius.is_finite() {
+            self.for_each_row(&|_, row| {
+                let shrink = (radius / norm(row)).min(1.0);
+                row.iter_mut().for_each(|value| *value *= shrink);
+            });
+        }
+    }
+
+    /// The index of the first row that holds a NaN or an infinity.
+    pub(crate) fn first_non_finite(&self) -> Option<usize> {
+        // A fold has no early exit, so it vectorizes.
+        self.rows
+            .iter()
+            .position(|row| !row.iter().fold(true, |all, value| all & value.is_finite()))
+    }
+}
+
+/// The inner product, summed in a fixed order that vectorizes.
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a_groups, a_rest), (b_groups, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a_groups.iter().zip(b_groups) {
+        for lane in 0..8 {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+pub(crate) fn norm(a: &[f64]) -> f64 {
+    dot(a, a).sqrt()
+}
+
+/// `sum += factor * term`.
+pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
+    sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
+}
