@@ -72,20 +72,6 @@ impl Stack {
         rows.for_each(|(index, row)| visit(index, row));
     }
 
-    /// Replaces every number by `formula(own, others)`, with `others` from the same position.
-    pub(crate) fn update<const N: usize>(
-        &mut self,
-        others: [&Stack; N],
-        formula: impl Fn(f64, [f64; N]) -> f64 + Sync,
-    ) {
-        self.for_each_row(&|index, row| {
-            let others = others.map(|other| &other.rows[index][..row.len()]);
-            for (at, value) in row.iter_mut().enumerate() {
-                *value = formula(*value, std::array::from_fn(|k| others[k][at]));
-            }
-        });
-    }
-
     pub(crate) fn copy_from(&mut self, other: &Stack) {
         self.for_each_row(&|index, row| row.copy_from_slice(&other.rows[index]));
     }
@@ -131,6 +117,7 @@ pub(crate) fn norm(a: &[f64]) -> f64 {
 }
 
 /// `sum += factor * term`.
+#[inline(always)]
 pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
     sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
 }

@@ -225,3 +225,34 @@ impl fmt::Debug for Dataset {
         )
     }
 }
+
+#[cfg(test)]
+impl Dataset {
+    /// Random features, stored as this kind of rows is.
+    pub(crate) fn random(
+        kind: Kind,
+        width: usize,
+        targets: Vec<f64>,
+        rng: &mut crate::random::Rng,
+    ) -> Self {
+        use rand::RngExt;
+
+        let cells = 0..targets.len() * width;
+        let values = match kind {
+            Kind::Image(_) => Values::Bytes(cells.map(|_| rng.random()).collect()),
+            Kind::Sparse => {
+                let mut sparse = SparseRows::with_capacity(0);
+                for _ in &targets {
+                    for column in (rng.random_range(0..7)..width).step_by(7) {
+                        sparse.push(column, rng.random_range(-2.0..2.0));
+                    }
+                    sparse.end_row();
+                }
+                Values::Sparse(sparse)
+            }
+            _ => Values::Dense(cells.map(|_| rng.random_range(-1.0..1.0)).collect()),
+        };
+        let name = "random".to_owned();
+        Self::new(Store { name, kind, width, values, targets, lines: None }).unwrap()
+    }
+}

@@ -2,12 +2,37 @@
 
 use aligned_vec::AVec;
 
-use super::MAX_LANES;
 use super::encode::Affine;
 use super::real::Real;
-use crate::stack::dot;
+use super::{CACHE_LINE, MAX_LANES};
+use crate::problem::{Loss, Schema};
+use crate::stack::{add_scaled, dot};
 
-const CACHE_LINE: usize = 64;
+/// How the rows of a model become columns.
+///
+/// Softmax ignores a shift that all classes share. So the first class is subtracted from the others
+/// and needs no column, and its derivatives are minus the sum of theirs. That also keeps rounding
+/// from piling up along a common shift of the intercepts, where H is singular.
+#[derive(Clone, Copy)]
+pub(super) struct Layout {
+    pub(super) loss: Loss,
+    /// The columns for one model.
+    pub(super) outputs: usize,
+    /// The length of a model's row.
+    inputs: usize,
+}
+
+impl Layout {
+    pub(super) fn new(schema: &Schema) -> Self {
+        let outputs = schema.outputs() - usize::from(schema.loss == Loss::Softmax);
+        Self { loss: schema.loss, outputs, inputs: schema.inputs() }
+    }
+
+    /// The numbers at the start of a model that have no column.
+    fn reference_length(self) -> usize {
+        if self.loss == Loss::Softmax { self.inputs } else { 0 }
+    }
+}
 
 /// Columns of weights, or of sums over rows: one for each output of y, then of v.
 pub(super) struct Columns<T> {
@@ -20,8 +45,12 @@ pub(super) struct Columns<T> {
 
 impl<T: Real> Columns<T> {
     pub(super) fn new(features: usize) -> Self {
-        let stride = features.next_multiple_of(MAX_LANES);
+        let stride = Self::stride_for(features);
         Self { values: AVec::new(CACHE_LINE), constants: Vec::new(), stride }
+    }
+
+    pub(super) fn stride_for(features: usize) -> usize {
+        features.next_multiple_of(MAX_LANES)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -30,54 +59,80 @@ impl<T: Real> Columns<T> {
 
     /// Makes this many columns of zeros. It allocates only to grow.
     pub(super) fn reset(&mut self, columns: usize) {
-        self.values.clear();
-        self.values.resize(columns * self.stride, T::zero());
-        self.constants.clear();
+        self.resize(columns);
+        self.values[..columns * self.stride].fill(T::zero());
+        self.constants.fill(0.0);
+    }
+
+    fn resize(&mut self, columns: usize) {
+        self.values.resize(self.values.len().max(columns * self.stride), T::zero());
         self.constants.resize(columns, 0.0);
     }
 
-    /// Appends the rows of a model, with the features' scaling folded into them:
-    /// y . ((a - shift) * factor) + b = (y * factor) . a + (b - y . (shift * factor)).
-    pub(super) fn push_weights(&mut self, model: &[f64], inputs: usize, affine: &Affine) {
-        let features = affine.factor.len();
-        for row in model.chunks(inputs) {
-            let start = self.values.len();
-            self.values.resize(start + self.stride, T::zero());
-            for ((weight, y), factor) in
-                self.values[start..].iter_mut().zip(row).zip(&affine.factor)
-            {
-                *weight = T::from_f64(y * factor);
+    /// Holds the rows of these models, with the features' scaling folded into them:
+    /// y . (a * factor - offset) + b = (y * factor) . a + (b - y . offset).
+    #[inline(always)]
+    pub(super) fn load<'a>(
+        &mut self,
+        models: impl IntoIterator<Item = &'a [f64]>,
+        layout: Layout,
+        Affine { factor, offset }: &Affine,
+    ) {
+        let constant = |row: &[f64]| {
+            let (weights, intercept) = row.split_at(factor.len().min(row.len()));
+            intercept.iter().sum::<f64>() - offset.as_ref().map_or(0.0, |by| dot(weights, by))
+        };
+        self.resize(0);
+        for model in models {
+            let (reference, rows) = model.split_at(layout.reference_length());
+            for row in rows.chunks(layout.inputs) {
+                let column = self.len();
+                self.resize(column + 1);
+                self.constants[column] = constant(row) - constant(reference);
+                let weights = self.values[column * self.stride..].iter_mut().zip(factor).zip(row);
+                if reference.is_empty() {
+                    for ((weight, factor), own) in weights {
+                        *weight = T::from_f64(own * factor);
+                    }
+                } else {
+                    for (((weight, factor), own), base) in weights.zip(reference) {
+                        *weight = T::from_f64((own - base) * factor);
+                    }
+                }
             }
-            let intercept = row.get(features).copied().unwrap_or(0.0);
-            let offset = affine.offset.as_ref().map_or(0.0, |offset| dot(&row[..features], offset));
-            self.constants.push(intercept - offset);
         }
     }
 
-    /// Writes `scale` times the total of some parts' sums, from column `first` on, as rows of a
-    /// model. This is the transpose of [`push_weights`](Self::push_weights).
+    /// Writes `scale` times the total of some parts' sums, from column `first` on, as a model. This
+    /// is the transpose of [`load`](Self::load).
+    #[inline(always)]
     pub(super) fn total<'a>(
         parts: impl Iterator<Item = &'a Self> + Clone,
         first: usize,
         scale: f64,
-        affine: &Affine,
-        inputs: usize,
+        layout: Layout,
+        Affine { factor, offset }: &Affine,
         model: &mut [f64],
     ) {
-        for (column, row) in (first..).zip(model.chunks_mut(inputs)) {
-            let (row, intercept) = row.split_at_mut(affine.factor.len());
-            row.fill(0.0);
+        model.fill(0.0);
+        let (reference, rows) = model.split_at_mut(layout.reference_length());
+        for (column, row) in (first..).zip(rows.chunks_mut(layout.inputs)) {
+            let (weights, intercept) = row.split_at_mut(factor.len());
             let mut constant = 0.0;
             for part in parts.clone() {
-                let sums = &part.values[column * part.stride..];
-                row.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum.as_f64());
+                for (total, sum) in weights.iter_mut().zip(&part.values[column * part.stride..]) {
+                    *total += sum.as_f64();
+                }
                 constant += scale * part.constants[column];
             }
-            row.iter_mut().zip(&affine.factor).for_each(|(total, factor)| *total *= scale * factor);
-            if let Some(offset) = &affine.offset {
-                crate::stack::add_scaled(row, -constant, offset);
+            for (total, factor) in weights.iter_mut().zip(factor) {
+                *total *= scale * factor;
+            }
+            if let Some(offset) = offset {
+                add_scaled(weights, -constant, offset);
             }
             intercept.fill(constant);
+            add_scaled(reference, -1.0, row);
         }
     }
 }

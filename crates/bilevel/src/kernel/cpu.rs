@@ -5,13 +5,13 @@ use rayon::prelude::*;
 
 use super::Kernel;
 use super::batch::Sampler;
-use super::columns::Columns;
+use super::columns::{Columns, Layout};
 use super::encode::Encoder;
 use super::matrix::Matrix;
 use super::pass::{Chunk, Pass};
 use super::real::Real;
 use crate::data::{DataError, Dataset, Shard};
-use crate::problem::{Loss, Precision, ProblemError, Query, Sample, Terms};
+use crate::problem::{Precision, ProblemError, Query, Sample, Terms};
 use crate::random::{Purpose, stream};
 
 /// The kernel for the agents from `first_agent` on. `row_weights` is what one training row and one
@@ -43,9 +43,7 @@ pub(super) struct Cpu<T> {
 #[derive(Clone, Copy)]
 struct Model {
     arch: Arch,
-    loss: Loss,
-    outputs: usize,
-    inputs: usize,
+    layout: Layout,
 }
 
 /// One agent's rows for one of its two losses, with all the buffers that a pass needs.
@@ -88,9 +86,7 @@ impl<T: Real> Cpu<T> {
                 )?,
             ])
         };
-        let schema = encoder.schema;
-        let model =
-            Model { arch, loss: schema.loss, outputs: schema.outputs(), inputs: schema.inputs() };
+        let model = Model { arch, layout: Layout::new(encoder.schema) };
         Ok(Self {
             model,
             agents: (first_agent..).zip(shards).map(sides).collect::<Result<_, _>>()?,
@@ -151,13 +147,13 @@ impl<T: Real> Side<T> {
         if loss.is_none() && gradient.is_none() && product.is_none() {
             return 0;
         }
-        let Model { arch, outputs, inputs, .. } = model;
+        let Model { arch, layout } = model;
         let (matrix, affine) = (&self.matrix, &*self.matrix.affine);
-        self.weights.reset(0);
-        self.weights.push_weights(y, inputs, affine);
-        if let Some((v, _)) = product {
-            self.weights.push_weights(v, inputs, affine);
-        }
+        let models = [Some(y), product.as_ref().map(|&(v, _)| v)].into_iter().flatten();
+        arch.dispatch(
+            #[inline(always)]
+            || self.weights.load(models, layout, affine),
+        );
 
         let count = sample.batch.of(matrix.rows);
         let rows =
@@ -166,8 +162,7 @@ impl<T: Real> Side<T> {
             arch,
             matrix,
             targets: &self.targets,
-            loss: model.loss,
-            outputs,
+            layout,
             weights: &self.weights,
             wants_loss: loss.is_some(),
             wants_gradient: gradient.is_some(),
@@ -179,27 +174,13 @@ impl<T: Real> Side<T> {
             *loss = scale * chunks.iter().map(|chunk| chunk.loss).sum::<f64>();
         }
         let results = gradient.into_iter().chain(product.map(|(_, result)| result));
-        for (first, result) in (0..).step_by(outputs).zip(results) {
-            Columns::total(
-                chunks.iter().map(|chunk| &chunk.sums),
-                first,
-                scale,
-                affine,
-                inputs,
-                result,
+        for (first, result) in (0..).step_by(layout.outputs).zip(results) {
+            let parts = chunks.iter().map(|chunk| &chunk.sums);
+            arch.dispatch(
+                #[inline(always)]
+                || Columns::total(parts, first, scale, layout, affine, result),
             );
-            if model.loss == Loss::Softmax && inputs > matrix.features {
-                centre_intercepts(result, inputs);
-            }
         }
         count
     }
-}
-
-/// Softmax ignores a common shift of the intercepts, so H is singular along it. The entries for the
-/// intercepts sum to zero but for rounding, which must not pile up there.
-fn centre_intercepts(model: &mut [f64], inputs: usize) {
-    let classes = (model.len() / inputs) as f64;
-    let mean = model.chunks(inputs).map(|class| class[inputs - 1]).sum::<f64>() / classes;
-    model.chunks_mut(inputs).for_each(|class| class[inputs - 1] -= mean);
 }

@@ -5,21 +5,16 @@ use super::real::Real;
 use super::{BLOCK_ROWS, Block};
 use crate::problem::Loss;
 
-/// The loss of one row, from its outputs and its encoded target.
+/// The loss of one row, from its outputs and its encoded target. Those of a classifier are the
+/// log-odds of each class but the first against the first.
 pub(crate) fn row_loss(loss: Loss, outputs: impl Iterator<Item = f64> + Clone, target: f64) -> f64 {
-    let output = |index: usize| outputs.clone().nth(index).unwrap_or(f64::NAN);
-    match loss {
-        Loss::Squared => (output(0) - target).powi(2) / 2.0,
-        Loss::Logistic => {
-            let against = if target > 0.0 { -output(0) } else { output(0) };
-            against.max(0.0) + (-against.abs()).exp().ln_1p()
-        }
-        Loss::Softmax => {
-            let largest = outputs.clone().fold(f64::NEG_INFINITY, f64::max);
-            let total: f64 = outputs.clone().map(|output| (output - largest).exp()).sum();
-            total.ln() + (largest - output(target as usize))
-        }
+    if loss == Loss::Squared {
+        return outputs.map(|output| (output - target).powi(2) / 2.0).sum();
     }
+    let mut outputs = std::iter::once(0.0).chain(outputs);
+    let largest = outputs.clone().fold(0.0, f64::max);
+    let total: f64 = outputs.clone().map(|output| (output - largest).exp()).sum();
+    total.ln() + (largest - outputs.nth(target as usize).unwrap_or(f64::NAN))
 }
 
 /// Replaces the outputs z = y a by the loss's gradient in z, and each tangent u = v a by the loss's
@@ -57,15 +52,15 @@ fn logistic<T: Real>(targets: &Block<T>, outputs: &mut Block<T>, tangents: &mut 
 /// With p = softmax(z), the gradient is p - onehot and the product is p * (u - p.u).
 #[inline(always)]
 fn softmax<T: Real>(targets: &Block<T>, outputs: &mut [Block<T>], tangents: &mut [Block<T>]) {
-    let mut largest = outputs[0];
+    // The reference class has the output 0.
+    let mut largest = [T::zero(); BLOCK_ROWS];
     for class in outputs.iter() {
-        combine(
-            &mut largest,
-            class,
-            |largest, output| if output > largest { output } else { largest },
-        );
+        combine(&mut largest, class, |most, output| if output > most { output } else { most });
     }
-    let mut totals = [T::zero(); BLOCK_ROWS];
+    let mut totals = largest;
+    for total in &mut totals {
+        *total = (-*total).exp_of_negative();
+    }
     for class in outputs.iter_mut() {
         for (output, &largest) in class.iter_mut().zip(&largest) {
             *output = (*output - largest).exp_of_negative();
@@ -90,8 +85,8 @@ fn softmax<T: Real>(targets: &Block<T>, outputs: &mut [Block<T>], tangents: &mut
             }
         }
     }
-    for (index, class) in outputs.iter_mut().enumerate() {
-        let index = T::from_f64(index as f64);
+    for (index, class) in (1..).zip(outputs) {
+        let index = T::from_f64(f64::from(index));
         combine(class, targets, |p, target| if target == index { p - T::one() } else { p });
     }
 }

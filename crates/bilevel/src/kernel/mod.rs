@@ -29,6 +29,8 @@ use crate::problem::{ProblemError, Query, Terms};
 /// Rows in a block: enough to spread the cost of storing a tile, few enough to stay in cache.
 const BLOCK_ROWS: usize = 64;
 
+const CACHE_LINE: usize = 64;
+
 /// One number for each row of a block.
 type Block<T> = [T; BLOCK_ROWS];
 

@@ -3,15 +3,14 @@
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::columns::Columns;
+use super::columns::{Columns, Layout};
 use super::link::{differentiate, row_loss};
 use super::matrix::Matrix;
 use super::real::Real;
 use super::{BLOCK_ROWS, Block};
-use crate::problem::Loss;
 
-/// The stored numbers times outputs in a chunk: about 100 microseconds of work.
-const CHUNK_WORK: usize = 2_000_000;
+/// The stored numbers times outputs in a chunk: a few hundred microseconds of work.
+const CHUNK_WORK: usize = 3_000_000;
 /// What the link costs for one output, in stored numbers.
 const LINK_WORK: usize = 32;
 /// Each chunk has its own sums, so their number is bounded.
@@ -22,8 +21,7 @@ pub(super) struct Pass<'a, T> {
     pub(super) arch: Arch,
     pub(super) matrix: &'a Matrix<T>,
     pub(super) targets: &'a [T],
-    pub(super) loss: Loss,
-    pub(super) outputs: usize,
+    pub(super) layout: Layout,
     /// The columns of y, and then those of each tangent.
     pub(super) weights: &'a Columns<T>,
     pub(super) wants_loss: bool,
@@ -57,18 +55,18 @@ impl<T: Real> Pass<'_, T> {
 
     /// A function of the data's shape alone, never of the threads.
     fn chunk_rows(&self, rows: usize) -> usize {
-        let work = rows * (self.matrix.row_size() + LINK_WORK) * self.outputs;
+        let work = rows * (self.matrix.row_size() + LINK_WORK) * self.layout.outputs;
         // With sparse rows, clearing and adding a chunk's sums could cost more than filling them.
-        let worthwhile = CHUNK_WORK.max(8 * self.matrix.features * self.outputs);
+        let worthwhile = CHUNK_WORK.max(8 * self.matrix.features * self.layout.outputs);
         let chunks = work.div_ceil(worthwhile).clamp(1, MAX_CHUNKS);
         rows.div_ceil(chunks).max(1).next_multiple_of(BLOCK_ROWS)
     }
 }
 
-pub(super) struct Task<'a, T> {
-    pub(super) pass: &'a Pass<'a, T>,
-    pub(super) rows: &'a [u32],
-    pub(super) chunk: &'a mut Chunk<T>,
+struct Task<'a, T> {
+    pass: &'a Pass<'a, T>,
+    rows: &'a [u32],
+    chunk: &'a mut Chunk<T>,
 }
 
 impl<T: Real> WithSimd for Task<'_, T> {
@@ -77,7 +75,7 @@ impl<T: Real> WithSimd for Task<'_, T> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { pass, rows, chunk } = self;
-        let first_summed = if pass.wants_gradient { 0 } else { pass.outputs };
+        let first_summed = if pass.wants_gradient { 0 } else { pass.layout.outputs };
         chunk.outputs.resize(pass.weights.len(), [T::zero(); BLOCK_ROWS]);
         chunk.sums.reset(pass.weights.len() - first_summed);
         chunk.loss = 0.0;
@@ -92,15 +90,15 @@ impl<T: Real> WithSimd for Task<'_, T> {
                 .iter_mut()
                 .zip(block)
                 .for_each(|(target, &row)| *target = pass.targets[row as usize]);
-            let (outputs, tangents) = chunk.outputs.split_at_mut(pass.outputs);
+            let (outputs, tangents) = chunk.outputs.split_at_mut(pass.layout.outputs);
             if pass.wants_loss {
                 for (row, target) in targets[..block.len()].iter().enumerate() {
                     let outputs = outputs.iter().map(|output| output[row].as_f64());
-                    chunk.loss += row_loss(pass.loss, outputs, target.as_f64());
+                    chunk.loss += row_loss(pass.layout.loss, outputs, target.as_f64());
                 }
             }
             if chunk.sums.len() > 0 {
-                differentiate(pass.loss, &targets, outputs, tangents);
+                differentiate(pass.layout.loss, &targets, outputs, tangents);
                 pass.matrix.backward(simd, block, &chunk.outputs[first_summed..], &mut chunk.sums);
             }
         }

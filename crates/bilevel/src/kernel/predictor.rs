@@ -2,7 +2,7 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::columns::Columns;
+use super::columns::{Columns, Layout};
 use super::encode::Encoder;
 use super::matrix::Matrix;
 use super::{BLOCK_ROWS, Block};
@@ -10,18 +10,18 @@ use crate::data::{DataError, Dataset};
 
 pub(crate) struct Predictor {
     matrix: Matrix<f64>,
-    inputs: usize,
+    layout: Layout,
 }
 
 impl Predictor {
     pub(crate) fn new(rows: &Dataset, encoder: &Encoder<'_>) -> Result<Self, DataError> {
-        Ok(Self { matrix: encoder.matrix(rows)?, inputs: encoder.schema.inputs() })
+        Ok(Self { matrix: encoder.matrix(rows)?, layout: Layout::new(encoder.schema) })
     }
 
-    /// Calls `visit` with each row's index and its outputs y a.
+    /// Calls `visit` with each row's index and its outputs, as [`row_loss`](super::row_loss) takes them.
     pub(crate) fn for_each_row(&self, y: &[f64], mut visit: impl FnMut(usize, &[f64])) {
         let mut weights = Columns::new(self.matrix.features);
-        weights.push_weights(y, self.inputs, &self.matrix.affine);
+        weights.load([y], self.layout, &self.matrix.affine);
         let mut outputs = vec![[0.0; BLOCK_ROWS]; weights.len()];
         let mut row_outputs = Vec::new();
         let rows: Vec<u32> = (0..self.matrix.rows as u32).collect();

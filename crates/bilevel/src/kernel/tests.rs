@@ -1,1 +1,200 @@
+//! The kernel against the formulas written out plainly, on shapes that fit no tile.
 
+use pulp::Arch;
+use rand::RngExt;
+
+use super::batch::Sampler;
+use super::cpu::Cpu;
+use super::real::Real;
+use super::{Encoder, Kernel};
+use crate::data::{Dataset, Kind, Shard};
+use crate::problem::{Loss, Query, Sample, Scaling, Schema, Terms, Wanted};
+use crate::random::{Purpose, Rng, stream};
+use crate::stack::{add_scaled, dot, norm};
+use crate::{Batch, Stack};
+
+/// Every instruction set that this machine has.
+fn instruction_sets() -> Vec<Arch> {
+    let mut sets = vec![Arch::Scalar, Arch::new()];
+    #[cfg(target_arch = "x86_64")]
+    sets.extend(pulp::x86::V3::try_new().map(Arch::V3));
+    sets
+}
+
+struct Case {
+    schema: Schema,
+    rows: Dataset,
+    y: Vec<f64>,
+    v: Vec<f64>,
+}
+
+impl Case {
+    fn new(kind: Kind, count: usize, features: usize, outputs: usize, rng: &mut Rng) -> Self {
+        let loss = match outputs {
+            1 if rng.random_bool(0.5) => Loss::Squared,
+            1 => Loss::Logistic,
+            _ => Loss::Softmax,
+        };
+        let classes = if loss == Loss::Squared { 0 } else { outputs.max(2) };
+        let targets = (0..count).map(|_| rng.random_range(0..classes.max(2)) as f64).collect();
+        let rows = Dataset::random(kind, features, targets, rng);
+        let (intercept, is_scaled) = (rng.random_bool(0.5), rng.random_bool(0.5));
+        let mut uniform = |length: usize, low: f64, high: f64| -> Vec<f64> {
+            (0..length).map(|_| rng.random_range(low..high)).collect()
+        };
+        let scaling = is_scaled.then(|| Scaling {
+            mean: uniform(features, -1.0, 1.0),
+            deviation: uniform(features, 0.5, 2.0),
+        });
+        let schema = Schema {
+            loss,
+            classes: (0..classes).map(|class| class as f64).collect(),
+            features,
+            intercept,
+            image: None,
+            scaling,
+            is_table: false,
+        };
+        let size = 2.0 / (features as f64).sqrt();
+        let [y, v] = [(); 2].map(|()| uniform(schema.parameters(), -size, size));
+        Self { schema, rows, y, v }
+    }
+
+    fn inputs(&self, row: usize) -> Vec<f64> {
+        let mut inputs = vec![0.0; self.schema.features];
+        self.rows.for_each_nonzero(row, |column, value| inputs[column] = value);
+        if let Some(Scaling { mean, deviation }) = &self.schema.scaling {
+            for (column, input) in inputs.iter_mut().enumerate() {
+                *input = (*input - mean[column]) / deviation[column];
+            }
+        }
+        inputs.extend(self.schema.intercept.then_some(1.0));
+        inputs
+    }
+
+    /// The sums over `rows` of the loss, its gradient and its Hessian times v.
+    fn reference(&self, rows: &[u32]) -> (f64, Vec<f64>, Vec<f64>) {
+        let (mut total, mut gradient) = (0.0, vec![0.0; self.y.len()]);
+        let mut product = gradient.clone();
+        let targets: Vec<f64> = self.rows.targets().collect();
+        for &row in rows {
+            let (a, target) = (self.inputs(row as usize), targets[row as usize]);
+            let apply = |model: &[f64]| model.chunks(a.len()).map(|own| dot(own, &a)).collect();
+            let (z, u): (Vec<f64>, Vec<f64>) = (apply(&self.y), apply(&self.v));
+            let (loss, first, second) = derivatives(self.schema.loss, &z, &u, target);
+            total += loss;
+            for (sum, factors) in [(&mut gradient, first), (&mut product, second)] {
+                for (sum, factor) in sum.chunks_mut(a.len()).zip(factors) {
+                    add_scaled(sum, factor, &a);
+                }
+            }
+        }
+        (total, gradient, product)
+    }
+
+    fn check<T: Real>(&self, arch: Arch, batch: Batch, tolerance: f64) {
+        let shards = [Shard::new(self.rows.clone(), self.rows.clone())];
+        let mut kernel =
+            Cpu::<T>::new(arch, &shards, 0, &Encoder::new(&self.schema), [1.0; 2]).unwrap();
+        let [x, y, v] = [&vec![0.0], &self.y, &self.v].map(|row| Stack::new("", vec![row.clone()]));
+        let sample = Sample { batch, seed: 3, draw: 4 };
+        let everything = Wanted { inner_loss: true, outer_loss: true, ..Wanted::DIRECTIONS };
+        let (mut fused, mut alone) = (Terms::for_agents(&x, &y), Terms::for_agents(&x, &y));
+        let query = Query { x: &x, y: &y, v: &v, wanted: everything, sample };
+        kernel.evaluate(&query, &mut fused).unwrap();
+        let wanted = Wanted { hessian_product: true, ..Wanted::NOTHING };
+        kernel.evaluate(&Query { wanted, ..query }, &mut alone).unwrap();
+
+        let count = batch.of(self.rows.len());
+        let [inner, outer] = [Purpose::TrainingBatch, Purpose::ValidationBatch].map(|purpose| {
+            self.reference(Sampler::new(self.rows.len()).draw(count, || stream(3, purpose, 0, 4)))
+        });
+        let scale = self.rows.len() as f64 / count as f64;
+        let compare = |term: &str, got: &[f64], sums: &[f64]| {
+            let mut error = got.to_vec();
+            add_scaled(&mut error, -scale, sums);
+            let allowed = tolerance * scale * (norm(sums) + 1.0);
+            let Self { schema, rows, .. } = self;
+            assert!(norm(&error) <= allowed, "{term}, {arch:?}, {rows:?}, {batch}, {schema:?}");
+        };
+        compare("inner loss", &[fused[0].inner_loss], &[inner.0]);
+        compare("inner gradient", &fused[0].inner_gradient, &inner.1);
+        compare("H v", &fused[0].hessian_product, &inner.2);
+        compare("H v alone", &alone[0].hessian_product, &inner.2);
+        compare("outer loss", &[fused[0].outer_loss], &[outer.0]);
+        compare("outer gradient", &fused[0].outer_gradient_y, &outer.1);
+        assert_eq!([fused[0].rows_read, alone[0].rows_read], [2 * count as u64, count as u64]);
+    }
+}
+
+/// One row's loss, its gradient in the outputs z, and its Hessian there times u.
+fn derivatives(loss: Loss, z: &[f64], u: &[f64], target: f64) -> (f64, Vec<f64>, Vec<f64>) {
+    match loss {
+        Loss::Squared => ((z[0] - target).powi(2) / 2.0, vec![z[0] - target], vec![u[0]]),
+        Loss::Logistic => {
+            let p = 1.0 / (1.0 + (-z[0]).exp());
+            (z[0].exp().ln_1p() - target * z[0], vec![p - target], vec![p * (1.0 - p) * u[0]])
+        }
+        Loss::Softmax => {
+            let total: f64 = z.iter().map(|z| z.exp()).sum();
+            let p: Vec<f64> = z.iter().map(|z| z.exp() / total).collect();
+            let first =
+                p.iter().enumerate().map(|(class, p)| p - f64::from(class as f64 == target));
+            let second = p.iter().zip(u).map(|(own, along)| own * (along - dot(&p, u)));
+            (total.ln() - z[target as usize], first.collect(), second.collect())
+        }
+    }
+}
+
+#[test]
+fn every_instruction_set_agrees_with_the_plain_formulas() {
+    let mut rng = stream(0, Purpose::Probe, 0, 0);
+    // Rows, features and outputs: around the sizes of blocks, vectors and tiles, and several chunks.
+    let shapes = [
+        (1, 1, 1),
+        (2, 3, 2),
+        (3, 15, 3),
+        (5, 16, 4),
+        (63, 17, 5),
+        (64, 31, 6),
+        (65, 33, 7),
+        (129, 65, 1),
+        (130, 7, 11),
+        (67, 113, 1),
+        (701, 397, 13),
+    ];
+    for (rows, features, outputs) in shapes {
+        for kind in [Kind::Table, Kind::Sparse, Kind::Image([1, features])] {
+            let case = Case::new(kind, rows, features, outputs, &mut rng);
+            for arch in instruction_sets() {
+                for batch in [Batch::Full, Batch::Rows(rows.div_ceil(2).try_into().unwrap())] {
+                    case.check::<f64>(arch, batch, 1e-12);
+                    case.check::<f32>(arch, batch, 2e-5);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_fast_exponential_is_accurate_to_single_precision() {
+    for step in 0..40_000 {
+        let z = -(step as f32) / 1e3;
+        let ratio = f64::from(z.exp_of_negative()) / f64::from(z).exp();
+        assert!((ratio - 1.0).abs() < 4e-7, "exp({z}) is off by a factor of {ratio}");
+    }
+    assert!(f32::NAN.exp_of_negative().is_nan());
+    assert!(f32::NEG_INFINITY.exp_of_negative() < 1e-17);
+}
+
+#[test]
+fn batches_have_no_repeats_and_favour_no_row() {
+    let (mut sampler, mut drawn) = (Sampler::new(70), [0_u32; 70]);
+    for draw in 0..7_000 {
+        let rows = sampler.draw(10, || stream(0, Purpose::TrainingBatch, 0, draw));
+        assert!(rows.len() == 10 && rows.is_sorted_by(|a, b| a < b));
+        rows.iter().for_each(|&row| drawn[row as usize] += 1);
+    }
+    // Each count has mean 1,000 and standard deviation 29.
+    assert!(drawn.iter().all(|count| count.abs_diff(1_000) < 150), "{drawn:?}");
+}

@@ -4,6 +4,8 @@
 //! index loops have constant bounds and unroll into registers.
 #![expect(clippy::needless_range_loop, reason = "a tile is indexed by row and by column alike")]
 
+use std::marker::PhantomData;
+
 use bytemuck::Zeroable;
 use pulp::Simd;
 
@@ -11,8 +13,8 @@ use super::columns::Columns;
 use super::real::{Element, Real};
 use super::{BLOCK_ROWS, Block};
 
-/// Columns in a tile. With 2 rows that is 10 sums in 16 registers, and with 4 it is 20 in 32.
-const TILE_COLUMNS: usize = 5;
+/// The most columns in a tile. With 2 rows that is 12 sums in 16 registers, and with 4, 24 in 32.
+const TILE_COLUMNS: usize = 6;
 
 /// The rows of a block, each as a slice that starts with it and runs on past its end.
 pub(super) struct Rows<'a, E> {
@@ -20,38 +22,46 @@ pub(super) struct Rows<'a, E> {
     pub(super) count: usize,
 }
 
-/// Calls `tile::<.., LONG, COLUMNS>` with the largest shape whose sums fit in the registers.
-macro_rules! widest_tile {
-    ($columns:expr, $tile:ident $arguments:tt) => {
-        match ($columns, S::REGISTER_COUNT >= 32) {
-            (1, _) => $tile::<S, T, E, 4, 1> $arguments,
-            (2, _) => $tile::<S, T, E, 4, 2> $arguments,
-            (3, _) => $tile::<S, T, E, 4, 3> $arguments,
-            (4, false) => $tile::<S, T, E, 2, 4> $arguments,
-            (4, true) => $tile::<S, T, E, 4, 4> $arguments,
-            (_, false) => $tile::<S, T, E, 2, TILE_COLUMNS> $arguments,
-            (_, true) => $tile::<S, T, E, 4, TILE_COLUMNS> $arguments,
+/// Calls a method of [`Tiles`] with the lanes of a vector as a constant, which lets a row be a slice
+/// of vectors and takes the bounds checks out of the inner loop.
+macro_rules! with_lanes {
+    ($simd:expr, $width:expr, $method:ident $arguments:tt) => {
+        with_lanes!(@ $simd, $width, $method $arguments, 16 8 4 2)
+    };
+    (@ $simd:expr, $width:expr, $method:ident $arguments:tt, $($lanes:literal)+) => {
+        $(if const { size_of::<T::Lanes<S>>() == $lanes * size_of::<T>() } {
+            Tiles::<S, T, $lanes>::new($simd, $width).$method $arguments
+        } else)+ {
+            Tiles::<S, T, 1>::new($simd, $width).$method $arguments
         }
     };
 }
 
-#[inline(always)]
-const fn lanes<S: Simd, T: Real>() -> usize {
-    size_of::<T::Lanes<S>>() / size_of::<T>()
+/// Calls a method with the longest tile of this many columns whose sums fit in the registers.
+macro_rules! longest_tile {
+    ($columns:expr, $tiles:ident.$method:ident $arguments:tt) => {
+        // Each pair is the tile's length with 16 registers, and its columns. With 32 it is 4.
+        longest_tile!(@ $columns, $tiles.$method $arguments, (4, 1) (4, 2) (3, 3) (2, 4) (2, 5) (2, 6))
+    };
+    (@ $columns:expr, $tiles:ident.$method:ident $arguments:tt, $(($length:literal, $count:literal))+) => {
+        match $columns {
+            $($count => if const { S::REGISTER_COUNT >= 32 } {
+                $tiles.$method::<E, 4, $count> $arguments
+            } else {
+                $tiles.$method::<E, $length, $count> $arguments
+            },)+
+            _ => unreachable!("groups have 1 to {TILE_COLUMNS} columns"),
+        }
+    };
 }
 
-/// Widens one vector's worth of stored features.
+/// The columns in each of the fewest groups that fit a tile, made as even as can be.
 #[inline(always)]
-fn load<S: Simd, T: Real, E: Element<T>>(stored: &[E]) -> T::Lanes<S> {
-    let mut vector = T::Lanes::<S>::zeroed();
-    let values: &mut [T] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut vector));
-    for lane in 0..lanes::<S, T>() {
-        values[lane] = stored[lane].widen();
-    }
-    vector
+fn group_size(columns: usize) -> usize {
+    columns.div_ceil(columns.div_ceil(TILE_COLUMNS))
 }
 
-/// `outputs[c][r] = weights[c] . rows[r]`.
+/// `outputs[c][r] = weights[c] . rows[r]`. Meanwhile the rows `ahead` are fetched into cache.
 #[inline(always)]
 pub(super) fn forward<S: Simd, T: Real, E: Element<T>>(
     simd: S,
@@ -61,65 +71,7 @@ pub(super) fn forward<S: Simd, T: Real, E: Element<T>>(
     weights: &Columns<T>,
     outputs: &mut [Block<T>],
 ) {
-    let stride = weights.stride / lanes::<S, T>();
-    let weights: &[T::Lanes<S>] = bytemuck::cast_slice(&weights.values);
-    // Each group of columns fetches its share of the next block, which spreads out the misses.
-    let share = width.div_ceil(outputs.len().div_ceil(TILE_COLUMNS));
-    for (group, outputs) in outputs.chunks_mut(TILE_COLUMNS).enumerate() {
-        let weights = &weights[group * TILE_COLUMNS * stride..];
-        let fetched = (group * share).min(width)..((group + 1) * share).min(width);
-        widest_tile!(
-            outputs.len(),
-            forward_tiles(simd, rows, (ahead, fetched), width, weights, stride, outputs)
-        );
-    }
-}
-
-#[inline(always)]
-fn forward_tiles<S: Simd, T: Real, E: Element<T>, const ROWS: usize, const COLUMNS: usize>(
-    simd: S,
-    rows: &Rows<'_, E>,
-    (ahead, fetched): (&Rows<'_, E>, std::ops::Range<usize>),
-    width: usize,
-    weights: &[T::Lanes<S>],
-    stride: usize,
-    outputs: &mut [Block<T>],
-) {
-    let lanes = lanes::<S, T>();
-    let vectors = width.div_ceil(lanes);
-    let mut columns = [weights; COLUMNS];
-    for column in 0..COLUMNS {
-        columns[column] = &weights[column * stride..][..vectors];
-    }
-    for first in (0..rows.count).step_by(ROWS) {
-        let mut tile = [&[][..]; ROWS];
-        for row in 0..ROWS {
-            // A tile that hangs over the block's end repeats the last row.
-            tile[row] = &rows.starts[(first + row).min(rows.count - 1)][..vectors * lanes];
-            if first + row < ahead.count {
-                prefetch(&ahead.starts[first + row][fetched.clone()]);
-            }
-        }
-        let mut sums = [[T::Lanes::<S>::zeroed(); ROWS]; COLUMNS];
-        for at in 0..vectors {
-            let mut features = [T::Lanes::<S>::zeroed(); ROWS];
-            for row in 0..ROWS {
-                features[row] = load::<S, T, E>(&tile[row][at * lanes..][..lanes]);
-            }
-            for column in 0..COLUMNS {
-                let weight = columns[column][at];
-                for row in 0..ROWS {
-                    sums[column][row] =
-                        T::mul_add_lanes(simd, weight, features[row], sums[column][row]);
-                }
-            }
-        }
-        for column in 0..COLUMNS {
-            for row in 0..ROWS {
-                outputs[column][first + row] = T::sum_lanes(simd, sums[column][row]);
-            }
-        }
-    }
+    with_lanes!(simd, width, forward(rows, ahead, weights, outputs));
 }
 
 /// `sums[c] += sum over r of coefficients[c][r] * rows[r]`.
@@ -131,67 +83,165 @@ pub(super) fn backward<S: Simd, T: Real, E: Element<T>>(
     coefficients: &[Block<T>],
     sums: &mut Columns<T>,
 ) {
-    let stride = sums.stride / lanes::<S, T>();
-    let vectors = width.div_ceil(lanes::<S, T>());
-    let sums: &mut [T::Lanes<S>] = bytemuck::cast_slice_mut(&mut sums.values);
-    for (coefficients, sums) in
-        coefficients.chunks(TILE_COLUMNS).zip(sums.chunks_mut(TILE_COLUMNS * stride))
-    {
-        widest_tile!(
-            coefficients.len(),
-            backward_tiles(simd, rows, vectors, coefficients, sums, stride)
-        );
-    }
+    with_lanes!(simd, width, backward(rows, coefficients, sums));
 }
 
-#[inline(always)]
-fn backward_tiles<S: Simd, T: Real, E: Element<T>, const VECTORS: usize, const COLUMNS: usize>(
+#[derive(Clone, Copy)]
+struct Tiles<S, T, const LANES: usize> {
     simd: S,
-    rows: &Rows<'_, E>,
+    /// The vectors that cover a row.
     vectors: usize,
-    coefficients: &[Block<T>],
-    sums: &mut [T::Lanes<S>],
+    /// The vectors from one column to the next.
     stride: usize,
-) {
-    let whole = vectors - vectors % VECTORS;
-    for first in (0..whole).step_by(VECTORS) {
-        backward_tile::<S, T, E, VECTORS, COLUMNS>(simd, rows, first, coefficients, sums, stride);
-    }
-    for first in whole..vectors {
-        backward_tile::<S, T, E, 1, COLUMNS>(simd, rows, first, coefficients, sums, stride);
-    }
+    real: PhantomData<T>,
 }
 
-#[inline(always)]
-fn backward_tile<S: Simd, T: Real, E: Element<T>, const VECTORS: usize, const COLUMNS: usize>(
-    simd: S,
-    rows: &Rows<'_, E>,
-    first: usize,
-    coefficients: &[Block<T>],
-    sums: &mut [T::Lanes<S>],
-    stride: usize,
-) {
-    let lanes = lanes::<S, T>();
-    let coefficients = &coefficients[..COLUMNS];
-    let mut tile = [[T::Lanes::<S>::zeroed(); VECTORS]; COLUMNS];
-    for row in 0..rows.count.min(BLOCK_ROWS) {
-        let stored = &rows.starts[row][first * lanes..(first + VECTORS) * lanes];
-        let mut features = [T::Lanes::<S>::zeroed(); VECTORS];
-        for at in 0..VECTORS {
-            features[at] = load::<S, T, E>(&stored[at * lanes..][..lanes]);
+impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
+    #[inline(always)]
+    fn new(simd: S, width: usize) -> Self {
+        let stride = Columns::<T>::stride_for(width) / LANES;
+        Self { simd, vectors: width.div_ceil(LANES), stride, real: PhantomData }
+    }
+
+    #[inline(always)]
+    fn widen<E: Element<T>>(stored: &[E; LANES]) -> T::Lanes<S> {
+        let mut vector = T::Lanes::<S>::zeroed();
+        let values: &mut [T] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut vector));
+        for lane in 0..LANES {
+            values[lane] = stored[lane].widen();
         }
+        vector
+    }
+
+    #[inline(always)]
+    fn forward<E: Element<T>>(
+        self,
+        rows: &Rows<'_, E>,
+        ahead: &Rows<'_, E>,
+        weights: &Columns<T>,
+        outputs: &mut [Block<T>],
+    ) {
+        let weights: &[T::Lanes<S>] = bytemuck::cast_slice(&weights.values);
+        let size = group_size(outputs.len());
+        // Each group of columns fetches its share of the next block, which spreads out the misses.
+        let share = ahead.count.div_ceil(outputs.len().div_ceil(size));
+        for (group, outputs) in outputs.chunks_mut(size).enumerate() {
+            let weights = &weights[group * size * self.stride..];
+            let fetched = (group * share).min(ahead.count)..((group + 1) * share).min(ahead.count);
+            longest_tile!(
+                outputs.len(),
+                self.forward_group(rows, &ahead.starts[fetched], weights, outputs)
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn forward_group<E: Element<T>, const ROWS: usize, const COLUMNS: usize>(
+        self,
+        rows: &Rows<'_, E>,
+        ahead: &[&[E]],
+        weights: &[T::Lanes<S>],
+        outputs: &mut [Block<T>],
+    ) {
+        let mut columns = [weights; COLUMNS];
         for column in 0..COLUMNS {
-            let coefficient = T::splat(simd, coefficients[column][row]);
-            for at in 0..VECTORS {
-                tile[column][at] =
-                    T::mul_add_lanes(simd, coefficient, features[at], tile[column][at]);
+            columns[column] = &weights[column * self.stride..][..self.vectors];
+        }
+        let mut fetched = 0;
+        for first in (0..rows.count).step_by(ROWS) {
+            while fetched < ahead.len() && fetched * rows.count < (first + ROWS) * ahead.len() {
+                prefetch(&ahead[fetched][..self.vectors * LANES]);
+                fetched += 1;
+            }
+            // A tile that hangs over the block's end repeats the last row.
+            let at_row = |row: usize| (first + row).min(rows.count - 1);
+            let mut tile: [&[[E; LANES]]; ROWS] = [&[]; ROWS];
+            for row in 0..ROWS {
+                tile[row] = &rows.starts[at_row(row)].as_chunks().0[..self.vectors];
+            }
+            let mut sums = [[T::Lanes::<S>::zeroed(); ROWS]; COLUMNS];
+            for at in 0..self.vectors {
+                let mut features = [T::Lanes::<S>::zeroed(); ROWS];
+                for row in 0..ROWS {
+                    features[row] = Self::widen(&tile[row][at]);
+                }
+                for column in 0..COLUMNS {
+                    let weight = columns[column][at];
+                    for row in 0..ROWS {
+                        sums[column][row] =
+                            T::mul_add_lanes(self.simd, weight, features[row], sums[column][row]);
+                    }
+                }
+            }
+            for column in 0..COLUMNS {
+                for row in 0..ROWS {
+                    outputs[column][at_row(row)] = T::sum_lanes(self.simd, sums[column][row]);
+                }
             }
         }
     }
-    for column in 0..COLUMNS {
-        let sums = &mut sums[column * stride + first..][..VECTORS];
-        for at in 0..VECTORS {
-            sums[at] = T::add_lanes(simd, sums[at], tile[column][at]);
+
+    #[inline(always)]
+    fn backward<E: Element<T>>(
+        self,
+        rows: &Rows<'_, E>,
+        coefficients: &[Block<T>],
+        sums: &mut Columns<T>,
+    ) {
+        let sums: &mut [T::Lanes<S>] = bytemuck::cast_slice_mut(&mut sums.values);
+        let size = group_size(coefficients.len());
+        for (coefficients, sums) in
+            coefficients.chunks(size).zip(sums.chunks_mut(size * self.stride))
+        {
+            longest_tile!(coefficients.len(), self.backward_group(rows, coefficients, sums));
+        }
+    }
+
+    #[inline(always)]
+    fn backward_group<E: Element<T>, const VECTORS: usize, const COLUMNS: usize>(
+        self,
+        rows: &Rows<'_, E>,
+        coefficients: &[Block<T>],
+        sums: &mut [T::Lanes<S>],
+    ) {
+        let whole = self.vectors - self.vectors % VECTORS;
+        for first in (0..whole).step_by(VECTORS) {
+            self.backward_tile::<E, VECTORS, COLUMNS>(rows, first, coefficients, sums);
+        }
+        for first in whole..self.vectors {
+            self.backward_tile::<E, 1, COLUMNS>(rows, first, coefficients, sums);
+        }
+    }
+
+    #[inline(always)]
+    fn backward_tile<E: Element<T>, const VECTORS: usize, const COLUMNS: usize>(
+        self,
+        rows: &Rows<'_, E>,
+        first: usize,
+        coefficients: &[Block<T>],
+        sums: &mut [T::Lanes<S>],
+    ) {
+        let coefficients = &coefficients[..COLUMNS];
+        let mut tile = [[T::Lanes::<S>::zeroed(); VECTORS]; COLUMNS];
+        for row in 0..rows.count.min(BLOCK_ROWS) {
+            let stored = rows.starts[row][first * LANES..(first + VECTORS) * LANES].as_chunks().0;
+            let mut features = [T::Lanes::<S>::zeroed(); VECTORS];
+            for at in 0..VECTORS {
+                features[at] = Self::widen(&stored[at]);
+            }
+            for column in 0..COLUMNS {
+                let coefficient = T::splat(self.simd, coefficients[column][row]);
+                for at in 0..VECTORS {
+                    tile[column][at] =
+                        T::mul_add_lanes(self.simd, coefficient, features[at], tile[column][at]);
+                }
+            }
+        }
+        for column in 0..COLUMNS {
+            let sums = &mut sums[column * self.stride + first..][..VECTORS];
+            for at in 0..VECTORS {
+                sums[at] = T::add_lanes(self.simd, sums[at], tile[column][at]);
+            }
         }
     }
 }
@@ -202,8 +252,11 @@ fn backward_tile<S: Simd, T: Real, E: Element<T>, const VECTORS: usize, const CO
 fn prefetch<E>(values: &[E]) {
     #[cfg(target_arch = "x86_64")]
     if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
-        for line in values.chunks(64 / size_of::<E>()) {
-            sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(line.as_ptr().cast());
+        let line_starts = values.iter().step_by(super::CACHE_LINE / size_of::<E>());
+        for value in line_starts.chain(values.last()) {
+            sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
+                std::ptr::from_ref(value).cast(),
+            );
         }
     }
     #[cfg(not(target_arch = "x86_64"))]

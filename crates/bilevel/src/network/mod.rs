@@ -5,6 +5,7 @@
 
 mod agree;
 mod channels;
+mod fault;
 mod remote;
 mod round;
 mod transport;
@@ -12,10 +13,12 @@ mod transport;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use fault::Divergence;
 pub use transport::{Link, NetworkError, Transport};
 
 use crate::graph::{Graph, GraphError, SpanningTree};
 use crate::stack::Stack;
+use fault::Fault;
 use remote::Remote;
 
 /// The graph, the agents that this process hosts, and the way to their neighbours.
@@ -38,7 +41,7 @@ pub struct Network {
     bytes_sent: u64,
     /// The earliest round at which anyone has asked all agents to stop.
     halt_at: u64,
-    fault: Option<Divergence>,
+    fault: Option<Fault>,
 }
 
 /// What all processes know alike.
@@ -50,25 +53,6 @@ struct Layout {
 impl Layout {
     fn new(graph: Graph) -> Arc<Self> {
         Arc::new(Self { tree: SpanningTree::new(&graph), graph })
-    }
-}
-
-/// Where a run first held a NaN or an infinity.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-#[non_exhaustive]
-pub struct Divergence {
-    /// The round, counted from 1.
-    pub round: u64,
-    /// The agent's id.
-    pub agent: usize,
-    /// The variable's name in the solver's recursion.
-    pub variable: String,
-}
-
-impl std::fmt::Display for Divergence {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { round, agent, variable } = self;
-        write!(formatter, "{variable} of agent {agent} is not finite in round {round}")
     }
 }
 
@@ -147,21 +131,5 @@ impl Network {
             self.halt_at = u64::MAX;
         }
         due
-    }
-
-    /// The first number that was not finite at an agent of this process.
-    pub(crate) fn fault(&self) -> Option<&Divergence> {
-        self.fault.as_ref()
-    }
-
-    /// Records a NaN or an infinity in `stack` as the fault of `round`, and asks all to stop.
-    pub(crate) fn inspect(&mut self, stack: &Stack, round: u64) {
-        if self.fault.is_none()
-            && let Some(index) = stack.first_non_finite()
-        {
-            let (agent, variable) = (self.hosted.start + index, stack.name().to_owned());
-            self.fault = Some(Divergence { round, agent, variable });
-            self.request_halt();
-        }
     }
 }

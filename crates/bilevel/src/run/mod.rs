@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 pub use outcome::{Outcome, Progress, Record, Status};
 
-use crate::network::Divergence;
 use crate::problem::{Problem, ProblemError, check_length, starting_stacks};
 use crate::setting::NonNegative;
 use crate::solver::{Oracle, Recursion, Triple};
@@ -125,7 +124,7 @@ impl<'a> Run<'a> {
             }
             let is_stopped =
                 observer(&Progress { rounds: made, history: &self.history }).is_break();
-            if is_stopped || self.network.fault().is_some() {
+            if is_stopped || self.network.has_fault() {
                 self.network.request_halt();
             }
             if self.network.take_halt() {
@@ -144,7 +143,7 @@ impl<'a> Run<'a> {
         for stack in [x, y] {
             self.network.inspect(stack, self.network.rounds());
         }
-        if self.network.fault().is_none() {
+        if !self.network.has_fault() {
             self.kept.iter_mut().zip([x, y]).for_each(|(kept, stack)| kept.copy_from(stack));
         }
         self.solving += started.elapsed();
@@ -171,10 +170,7 @@ impl<'a> Run<'a> {
         history.retain(|record| record.rounds < last.rounds);
         history.push(last.clone());
 
-        let earliest = |first: &mut Option<Divergence>, other| {
-            *first = first.take().into_iter().chain(other).min()
-        };
-        let divergence = self.network.agree_per_process(self.network.fault().cloned(), earliest)?;
+        let divergence = self.network.first_divergence()?;
         let status = if divergence.is_some() { Status::Diverged } else { status };
         let (x, y) = self.scorer.answer();
         Ok(Outcome { status, divergence, x, y, last, history })

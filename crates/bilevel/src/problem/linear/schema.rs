@@ -30,7 +30,7 @@ pub struct Schema {
     /// What is done to the features before y is applied.
     pub scaling: Option<Scaling>,
     #[serde(skip)]
-    pub(super) is_table: bool,
+    pub(crate) is_table: bool,
 }
 
 /// What an agent tells the others of its rows.

@@ -34,12 +34,9 @@ impl TestSet {
 }
 
 /// The index of the likeliest class; the first, if several are equally likely.
-fn predicted_class(outputs: &[f64]) -> usize {
-    match outputs {
-        [log_odds] => usize::from(*log_odds > 0.0),
-        _ => (0..outputs.len())
-            .fold(0, |best, class| if outputs[class] > outputs[best] { class } else { best }),
-    }
+fn predicted_class(log_odds: &[f64]) -> usize {
+    let others = (1..).zip(log_odds.iter().copied());
+    others.fold((0, 0.0), |best, other| if other.1 > best.1 { other } else { best }).0
 }
 
 pub(super) fn score(
