@@ -1,0 +1,9 @@
+//! The `bilevel` command, run as users run it.
+#![expect(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
+
+mod bad_input;
+mod files;
+mod graph;
+mod known_answers;
+mod results;
+mod support;

@@ -1,0 +1,9 @@
+//! The library, through its public interface.
+#![expect(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
+
+mod data;
+mod decentralized;
+mod graphs;
+mod problems;
+mod runs;
+mod support;
