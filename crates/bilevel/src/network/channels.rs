@@ -8,8 +8,11 @@ use std::time::Duration;
 use super::{Layout, Link, Network, NetworkError, Transport};
 use crate::graph::Graph;
 
+/// The way to one neighbour, and the way back.
+type End = (Sender<Vec<u8>>, Receiver<Vec<u8>>);
+
 struct Channels {
-    ends: HashMap<usize, (Sender<Vec<u8>>, Receiver<Vec<u8>>)>,
+    ends: HashMap<usize, End>,
     deadline: Duration,
 }
 
