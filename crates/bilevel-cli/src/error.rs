@@ -28,9 +28,11 @@ pub(crate) enum Error {
     Missing { needed: &'static str, context: &'static str },
     #[error("--data {name:?} is not digits, synthetic, or a file or folder that exists{hint}")]
     UnknownData { name: PathBuf, hint: &'static str },
-    #[error("--agents is {given}, but the files describe {found} agents")]
+    #[error(
+        "agents is set to {given}, but the files describe {found} agents; pass --agents {found}"
+    )]
     AgentCount { given: usize, found: usize },
-    #[error("{} is from an earlier run; choose another --out, or pass --overwrite", path.display())]
+    #[error("{} exists already; choose another --out, or pass --overwrite", path.display())]
     WouldOverwrite { path: PathBuf },
     #[error("--out {} cannot be used: {cause}", path.display())]
     BadFolder { path: PathBuf, cause: io::Error },

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::config::Config;
 use crate::error::Result;
+use crate::output::text::{counted, significant};
 use crate::{experiment, terminal};
 
 /// The most agents whose degrees are listed one by one in the text.
@@ -52,13 +53,17 @@ pub(super) fn execute(Arguments { topology, agents, seed, json }: Arguments) -> 
         return terminal::print(&facts.to_string());
     }
     let spectrum = spectrum.map_or("not computed for a graph this large".to_owned(), |spectrum| {
-        let gap = crate::output::text::significant(spectrum.gap, 6);
+        let gap = significant(spectrum.gap, 6);
         format!("{gap} (smallest eigenvalue {:.4})", spectrum.smallest)
     });
     terminal::print(&terminal::table(&[
         (
             "graph",
-            format!("{topology}: {} agents, {} edges", graph.agents(), graph.edges().count()),
+            format!(
+                "{topology}: {}, {}",
+                counted(graph.agents(), "agent"),
+                counted(graph.edges().count(), "edge")
+            ),
         ),
         ("degrees", describe_degrees(&degrees)),
         ("diameter", graph.diameter().to_string()),

@@ -59,6 +59,10 @@ fn run(config: Config) -> Result<()> {
         text::describe_outcome(&outcome, folder.as_ref().filter(|_| saved.is_ok()))
     })?;
     saved?;
+    if let Some(warning) = text::warning_of_rise(&outcome).filter(|_| outcome.divergence.is_none())
+    {
+        terminal::note(&format!("warning: {warning}"));
+    }
     match (outcome.divergence, outcome.status) {
         (Some(divergence), _) => Err(Error::Diverged(divergence)),
         (None, Status::Interrupted) => Err(Error::Interrupted),

@@ -74,10 +74,10 @@ pub(crate) struct Config {
     #[arg(long, value_name = "F", help_heading = DATA)]
     pub(crate) test_fraction: Option<Fraction>,
     /// Draw this many training rows in all
-    #[arg(long, value_name = "N", help_heading = DATA)]
+    #[arg(long, value_name = "N", help_heading = DATA, value_parser = count::<NonZeroUsize>)]
     pub(crate) train_rows: Option<NonZeroUsize>,
     /// Draw this many validation rows in all
-    #[arg(long, value_name = "N", help_heading = DATA)]
+    #[arg(long, value_name = "N", help_heading = DATA, value_parser = count::<NonZeroUsize>)]
     pub(crate) validation_rows: Option<NonZeroUsize>,
     /// How one file is split: iid, sorted, dirichlet:A or class-share:S [default: iid]
     #[arg(long, value_name = "KIND", help_heading = DATA)]
@@ -87,7 +87,7 @@ pub(crate) struct Config {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) zero_based: bool,
     /// The features of synthetic data [default: 50]
-    #[arg(long, value_name = "N", help_heading = DATA)]
+    #[arg(long, value_name = "N", help_heading = DATA, value_parser = count::<NonZeroUsize>)]
     pub(crate) features: Option<NonZeroUsize>,
     /// Agent i's synthetic features have standard deviation i * R [default: 1]
     #[arg(long, value_name = "R", help_heading = DATA)]
@@ -108,7 +108,7 @@ pub(crate) struct Config {
     #[serde(with = "assignment::as_table", skip_serializing_if = "Vec::is_empty")]
     pub(crate) set: Vec<Assignment>,
     /// The budget of exchanges with the neighbours [default: 10000]
-    #[arg(long, value_name = "N", help_heading = SOLVER, value_parser = storable())]
+    #[arg(long, value_name = "N", help_heading = SOLVER, value_parser = storable)]
     pub(crate) rounds: Option<u64>,
     /// Stop once the relative residuals are this small; 0 never stops early [default: the solver's]
     #[arg(long, value_name = "T", help_heading = SOLVER)]
@@ -117,10 +117,10 @@ pub(crate) struct Config {
     #[arg(long, value_name = "N|full", help_heading = SOLVER)]
     pub(crate) batch: Option<Batch>,
     /// The seed of everything random [default: 0]
-    #[arg(long, value_name = "N", help_heading = SOLVER, value_parser = storable())]
+    #[arg(long, value_name = "N", help_heading = SOLVER, value_parser = storable)]
     pub(crate) seed: Option<u64>,
     /// The threads to compute on; they never change a result [default: all cores]
-    #[arg(long, value_name = "N", help_heading = SOLVER)]
+    #[arg(long, value_name = "N", help_heading = SOLVER, value_parser = count::<NonZeroUsize>)]
     pub(crate) threads: Option<NonZeroUsize>,
 
     /// The folder for the results
@@ -135,7 +135,7 @@ pub(crate) struct Config {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) json: bool,
     /// Rounds between the rows of the history [default: 1 at first, then ever more]
-    #[arg(long, value_name = "N", help_heading = OUTPUT)]
+    #[arg(long, value_name = "N", help_heading = OUTPUT, value_parser = count::<NonZeroU64>)]
     pub(crate) score_every: Option<NonZeroU64>,
 }
 
@@ -148,6 +148,11 @@ fn solver_help() -> String {
 }
 
 /// The whole numbers that TOML can hold.
-fn storable() -> clap::builder::RangedI64ValueParser<u64> {
-    clap::builder::RangedI64ValueParser::new().range(0..)
+fn storable(text: &str) -> Result<u64, &'static str> {
+    let number = text.parse::<i64>().ok().and_then(|number| number.try_into().ok());
+    number.ok_or("expected a whole number from 0 to 2^63 - 1, in digits alone")
+}
+
+fn count<T: std::str::FromStr>(text: &str) -> Result<T, &'static str> {
+    text.parse().map_err(|_| "expected a whole number from 1, in digits alone")
 }

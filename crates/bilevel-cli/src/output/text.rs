@@ -45,10 +45,11 @@ fn describe_model(ModelFacts { schema, penalty, .. }: &ModelFacts) -> String {
 fn describe_rows(ModelFacts { schema, rows, .. }: &ModelFacts) -> String {
     let [train, validation, test] =
         [rows.train, rows.validation, rows.test].map(|count| HumanCount(count as u64));
-    let classes = if schema.classes.is_empty() {
-        String::new()
-    } else {
-        format!(", {} classes", schema.classes.len())
+    // Listing a few labels shows at once if two files spell theirs differently.
+    let classes = match schema.classes.len() {
+        0 => String::new(),
+        ..=4 => format!(", classes {:?}", schema.classes).replace(".0,", ",").replace(".0]", "]"),
+        count => format!(", {count} classes"),
     };
     format!(
         "{train} training, {validation} validation and {test} test rows; {}{classes}",
@@ -63,6 +64,13 @@ pub(crate) fn warnings(setup: &Setup) -> Vec<String> {
         counted(unknown, "test row")
     );
     (unknown > 0).then_some(warning).into_iter().collect()
+}
+
+/// A run can go wrong without ever leaving the finite numbers.
+pub(crate) fn warning_of_rise(outcome: &Outcome) -> Option<String> {
+    let [first, last] = [outcome.history.first()?, &outcome.last].map(|own| own.validation_loss);
+    let [from, to] = [first, last].map(|loss| significant(loss, 3));
+    (last - first > first.abs()).then(|| format!("the validation loss rose from {from} to {to}"))
 }
 
 pub(crate) fn describe_progress(record: &Record) -> String {
@@ -84,7 +92,7 @@ pub(crate) fn outcome_lines(outcome: &Outcome) -> Vec<(&'static str, String)> {
     let meaning = match outcome.status {
         Status::Budget => " (the rounds are used up)",
         Status::Stalled => " (more rounds would not help)",
-        Status::Diverged => " (what follows is the last finite state)",
+        Status::Diverged => " (what follows is for the last finite x and y)",
         _ => "",
     };
     let cost = format!(

@@ -13,6 +13,10 @@ pub(super) fn read(path: &Path, zero_based: bool) -> Result<Dataset> {
     let (mut targets, mut lines, mut entries) = (Vec::new(), Vec::new(), Vec::new());
     let mut width = 0;
     for_each_line(path, |place, text| {
+        if text.starts_with(['\0', '{']) {
+            let found = "IDX files are read from their folder, and JSON by --problem quadratic";
+            return Err(FileError::wrong_format(path, "a LIBSVM file", found));
+        }
         let mut words = text.split_whitespace();
         let label = words.next().unwrap_or_default();
         targets.push(finite(label).ok_or_else(|| {

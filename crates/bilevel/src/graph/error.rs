@@ -11,7 +11,7 @@ pub enum GraphError {
     TooManyEdges { agents: usize },
     #[error("an edge names agent {agent}, but the {agents} agents are numbered from 0")]
     UnknownAgent { agent: usize, agents: usize },
-    #[error("the graph has {found} agents, but the run has {expected}")]
+    #[error("the graph's file has {found} agents, but agents is set to {expected}")]
     WrongSize { found: usize, expected: usize },
     #[error("the graph is disconnected; its parts are {}", describe(parts))]
     Disconnected { parts: Vec<Vec<usize>> },
