@@ -18,6 +18,8 @@ pub(crate) enum Purpose {
     TrainingBatch = 7,
     ValidationBatch = 8,
     Probe = 9,
+    Series = 10,
+    Links = 11,
 }
 
 /// The stream for one `call` by one `owner`, which is usually an agent.

@@ -101,8 +101,35 @@ checked_number! {
     Fraction, "a number from 0 to 1", |value| (0.0..=1.0).contains(&value)
 }
 checked_number! {
+    /// A number above 0 and at most 1, such as the weight of the newest term in an average.
+    Weight, "a number above 0 and at most 1", |value| value > 0.0 && value <= 1.0
+}
+checked_number! {
     /// The radius of a ball: above zero, and infinite for no ball at all.
     Radius, "a positive number or inf", |value| value > 0.0
+}
+
+/// The length of an inner loop. A run stops only between iterations, so this is at most 10,000.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "i64")]
+pub struct Steps(pub(crate) u16);
+
+impl Steps {
+    /// The number itself.
+    pub fn get(self) -> usize {
+        self.0.into()
+    }
+}
+
+impl TryFrom<i64> for Steps {
+    type Error = SettingError;
+
+    fn try_from(count: i64) -> Result<Self, SettingError> {
+        match count {
+            1..=10_000 => Ok(Self(count as u16)),
+            _ => Err(SettingError::out_of_range(count, "a whole number from 1 to 10000")),
+        }
+    }
 }
 
 /// Gives a type the serialized form of its `Display` and `FromStr`, so that files read like flags.

@@ -76,6 +76,51 @@ impl Stack {
         self.for_each_row(&|index, row| row.copy_from_slice(&other.rows[index]));
     }
 
+    pub(crate) fn fill(&mut self, value: f64) {
+        self.for_each_row(&|_, row| row.fill(value));
+    }
+
+    /// Exchanges the numbers of two stacks of one shape, without copying. Each keeps its name.
+    pub(crate) fn swap(&mut self, other: &mut Stack) {
+        std::mem::swap(&mut self.rows, &mut other.rows);
+    }
+
+    /// Replaces each number by a formula of itself and of those in its place in other stacks.
+    pub(crate) fn update<const N: usize>(
+        &mut self,
+        others: [&Stack; N],
+        formula: impl Fn(f64, [f64; N]) -> f64 + Sync,
+    ) {
+        self.for_each_row(&|index, row| {
+            let others = others.map(|other| &other.rows[index][..row.len()]);
+            for (at, own) in row.iter_mut().enumerate() {
+                *own = formula(*own, std::array::from_fn(|other| others[other][at]));
+            }
+        });
+    }
+
+    /// Like [`update`](Self::update), for a formula that changes two stacks at once.
+    pub(crate) fn update_with<const N: usize>(
+        &mut self,
+        second: &mut Stack,
+        others: [&Stack; N],
+        formula: impl Fn(&mut f64, &mut f64, [f64; N]) + Sync,
+    ) {
+        let per_task = rows_per_task(self.rows.first().map_or(0, Vec::len));
+        let rows = self.rows.par_iter_mut().zip(&mut second.rows).enumerate();
+        rows.with_min_len(per_task).for_each(|(index, (first, second))| {
+            let others = others.map(|other| &other.rows[index][..first.len()]);
+            for (at, (first, second)) in first.iter_mut().zip(second).enumerate() {
+                formula(first, second, std::array::from_fn(|other| others[other][at]));
+            }
+        });
+    }
+
+    /// A moving average: `self = (1 - weight) self + weight newest`.
+    pub(crate) fn blend(&mut self, newest: &Stack, weight: f64) {
+        self.update([newest], |own, [newest]| (1.0 - weight) * own + weight * newest);
+    }
+
     /// `row -= step(index) * direction`: a step whose length each agent chooses for itself.
     pub(crate) fn descend(&mut self, direction: &Stack, step: impl Fn(usize) -> f64 + Sync) {
         self.for_each_row(&|index, row| add_scaled(row, -step(index), &direction.rows[index]));

@@ -2,12 +2,15 @@
 
 mod error;
 mod file;
+mod schedule;
 mod search;
 mod spectrum;
 mod topology;
 mod tree;
 
 pub use error::GraphError;
+pub(crate) use schedule::ChangingGraph;
+pub use schedule::Schedule;
 pub use spectrum::Spectrum;
 pub use topology::Topology;
 pub(crate) use tree::SpanningTree;
@@ -122,8 +125,15 @@ impl Graph {
 
     /// Each undirected edge once, the smaller id first.
     pub fn edges(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
-        (0..self.agents()).flat_map(move |from| {
-            self.neighbours(from).filter(move |&to| from < to).map(move |to| (from, to))
+        self.weighted_edges().map(|(from, to, _)| (from, to))
+    }
+
+    /// Like [`edges`](Self::edges), each with its weight.
+    pub fn weighted_edges(&self) -> impl Iterator<Item = (usize, usize, f64)> + '_ {
+        self.rows.iter().enumerate().flat_map(|(from, row)| {
+            row.iter()
+                .filter(move |(to, _)| from < *to)
+                .map(move |&(to, weight)| (from, to, weight))
         })
     }
 

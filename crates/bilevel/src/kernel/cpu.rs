@@ -149,7 +149,8 @@ impl<T: Real> Side<T> {
         }
         let Model { arch, layout } = model;
         let (matrix, affine) = (&self.matrix, &*self.matrix.affine);
-        let models = [Some(y), product.as_ref().map(|&(v, _)| v)].into_iter().flatten();
+        let tangents = product.as_ref().map_or(&[][..], |&(v, _)| v);
+        let models = std::iter::once(y).chain(tangents.chunks(y.len()));
         arch.dispatch(
             #[inline(always)]
             || self.weights.load(models, layout, affine),
@@ -173,7 +174,8 @@ impl<T: Real> Side<T> {
         if let Some(loss) = loss {
             *loss = scale * chunks.iter().map(|chunk| chunk.loss).sum::<f64>();
         }
-        let results = gradient.into_iter().chain(product.map(|(_, result)| result));
+        let products = product.into_iter().flat_map(|(_, results)| results.chunks_mut(y.len()));
+        let results = gradient.into_iter().chain(products);
         for (first, result) in (0..).step_by(layout.outputs).zip(results) {
             let parts = chunks.iter().map(|chunk| &chunk.sums);
             arch.dispatch(

@@ -40,6 +40,7 @@ pub(crate) const MAX_LANES: usize = 16;
 
 /// The data terms of a linear model, for all hosted agents at once.
 pub(crate) trait Kernel: Send {
-    /// Writes the wanted losses, gradients by y and H v, without any penalty.
+    /// Writes the wanted losses, gradients by y and H v, without any penalty. A row of v may hold
+    /// several vectors, and H v then holds as many.
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError>;
 }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub use fault::Divergence;
 pub use transport::{Link, NetworkError, Transport};
 
-use crate::graph::{Graph, GraphError, SpanningTree};
+use crate::graph::{ChangingGraph, Graph, GraphError, SpanningTree};
 use crate::stack::Stack;
 use fault::Fault;
 use remote::Remote;
@@ -35,6 +35,7 @@ pub struct Network {
     layout: Arc<Layout>,
     hosted: Range<usize>,
     remote: Remote,
+    changing: Option<ChangingGraph>,
     /// For each stack of a round, where its mixed rows are built.
     mixed: Vec<Stack>,
     rounds: u64,
@@ -89,6 +90,7 @@ impl Network {
             layout,
             hosted,
             remote,
+            changing: None,
             mixed,
             rounds: 0,
             bytes_sent: 0,
@@ -105,6 +107,15 @@ impl Network {
     /// The ids of the agents that this process hosts.
     pub fn hosted(&self) -> Range<usize> {
         self.hosted.clone()
+    }
+
+    /// Makes the weights of solvers' rounds change. Set-up and scoring keep the whole graph.
+    pub(crate) fn set_changes(&mut self, changing: Option<ChangingGraph>) {
+        self.changing = changing;
+    }
+
+    pub(crate) fn is_fixed(&self) -> bool {
+        self.changing.is_none()
     }
 
     /// The rounds that solvers have made.

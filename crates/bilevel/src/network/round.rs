@@ -7,19 +7,35 @@ use crate::stack::{Stack, add_scaled};
 impl Network {
     /// One round: `a = W a` for each stack, all in one message. A private stack stays as it is.
     pub(crate) fn mix(&mut self, stacks: &mut [&mut Stack]) -> Result<(), NetworkError> {
+        self.mix_lazily(stacks, 0.0)
+    }
+
+    /// One round of `a = kept a + (1 - kept) W a`.
+    pub(crate) fn mix_lazily(
+        &mut self,
+        stacks: &mut [&mut Stack],
+        kept: f64,
+    ) -> Result<(), NetworkError> {
         // Before mixing, a number that is not finite is still with the agent that produced it.
         for stack in stacks.iter() {
             self.inspect(stack, self.rounds + 1);
         }
         let width: usize = shared(stacks).map(|stack| stack.row(0).len()).sum();
         self.swap_with_remote(stacks, width)?;
+        if let Some(changing) = &mut self.changing {
+            changing.draw(self.rounds);
+        }
 
         let mut offset = 0;
         for (slot, stack) in stacks.iter_mut().filter(|stack| !stack.is_private()).enumerate() {
-            self.average(stack, slot, offset);
+            self.average(stack, slot, offset, kept);
             offset += stack.row(0).len();
         }
-        let messages: usize = self.hosted().map(|agent| self.graph().degree(agent)).sum();
+        let degree = |agent| match &self.changing {
+            Some(changing) => changing.degree(agent),
+            None => self.graph().degree(agent),
+        };
+        let messages: usize = self.hosted().map(degree).sum();
         self.bytes_sent += (messages * width * size_of::<f64>()) as u64;
         self.rounds += 1;
         Ok(())
@@ -43,8 +59,8 @@ impl Network {
     }
 
     /// Mixes one stack, whose rows lie `offset` numbers into the neighbours' messages.
-    fn average(&mut self, stack: &mut Stack, slot: usize, offset: usize) {
-        let Self { layout, hosted, remote, mixed, .. } = self;
+    fn average(&mut self, stack: &mut Stack, slot: usize, offset: usize, kept: f64) {
+        let Self { layout, hosted, remote, changing, mixed, .. } = self;
         let width = stack.row(0).len();
         if mixed.len() == slot {
             mixed.push(stack.zeros_like(""));
@@ -54,7 +70,13 @@ impl Network {
         mixed.for_each_row(&|index, sum| {
             let agent = hosted.start + index;
             sum.fill(0.0);
-            for &(other, weight) in layout.graph.weights(agent) {
+            let weights =
+                changing.as_ref().map_or(layout.graph.weights(agent), |now| now.weights(agent));
+            for &(other, weight) in weights {
+                let weight = (1.0 - kept) * weight + if other == agent { kept } else { 0.0 };
+                if weight == 0.0 {
+                    continue;
+                }
                 let row = if hosted.contains(&other) {
                     stack.row(other - hosted.start)
                 } else {

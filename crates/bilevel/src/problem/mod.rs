@@ -11,6 +11,7 @@
 //! [`Agents`]. Implement [`Problem`] instead to use mini-batches, or to serve all agents at once.
 
 mod check;
+mod hints;
 mod linear;
 mod objective;
 mod quadratic;
@@ -18,6 +19,7 @@ mod query;
 mod regularization;
 
 pub use check::check_derivatives;
+pub use hints::Hints;
 pub use linear::{LinearSettings, Loss, Precision, RowCounts, Scale, Scaling, Schema};
 pub use objective::{Agents, Objective};
 pub use quadratic::Quadratic;
@@ -40,6 +42,25 @@ pub trait Problem: Send {
     /// and its length may differ between agents.
     fn x_is_private(&self) -> bool {
         false
+    }
+
+    /// What solvers may make use of. The default suits a problem that always uses all its data.
+    fn hints(&self) -> Hints {
+        Hints::default()
+    }
+
+    /// A shortcut for DBO's matrix form, which otherwise makes a call for each entry of x and y.
+    ///
+    /// Each row of `query.v` holds the columns of a matrix Z, one after another: one for each entry
+    /// of x, each as long as y. Write `H Z - J^T` likewise into [`Terms::hessian_product`], or
+    /// return `None` to offer no shortcut.
+    fn jacobian_residual(
+        &mut self,
+        query: &Query<'_>,
+        terms: &mut [Terms],
+    ) -> Option<Result<(), ProblemError>> {
+        let _ = (query, terms);
+        None
     }
 
     /// Scores a point on data that the run does not learn from. The rows of `y`, and those of a

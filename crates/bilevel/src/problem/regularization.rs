@@ -10,7 +10,8 @@ use rayon::prelude::*;
 
 use super::linear::Linear;
 use super::{
-    LinearSettings, Loss, Point, Problem, ProblemError, Query, RowCounts, Schema, Scores, Terms,
+    Hints, LinearSettings, Loss, Point, Problem, ProblemError, Query, RowCounts, Schema, Scores,
+    Terms,
 };
 use crate::data::Shard;
 use crate::setting::{Finite, named_choices};
@@ -109,6 +110,33 @@ impl Problem for Regularization {
             },
         );
         Ok(())
+    }
+
+    fn hints(&self) -> Hints {
+        self.linear.hints
+    }
+
+    fn jacobian_residual(
+        &mut self,
+        query: &Query<'_>,
+        terms: &mut [Terms],
+    ) -> Option<Result<(), ProblemError>> {
+        let data_terms = self.linear.kernel.evaluate(query, terms);
+        let schema = &self.linear.schema;
+        for (index, (strengths, terms)) in self.strengths.iter_mut().zip(terms).enumerate() {
+            let (x, y, residual) =
+                (query.x.row(index), query.y.row(index), &mut terms.hessian_product);
+            fill_strengths(schema, x, strengths);
+            schema.add_ridge(strengths, query.v.row(index), residual);
+            // Column j of J^T is k exp(x_j) y[:, j]; a shared penalty has their sum.
+            for (feature, strength) in strengths.iter().enumerate() {
+                let column = &mut residual[feature.min(x.len() - 1) * y.len()..];
+                for at in (feature..y.len()).step_by(schema.inputs()) {
+                    column[at] -= strength * y[at];
+                }
+            }
+        }
+        Some(data_terms)
     }
 
     fn score(&mut self, _: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {

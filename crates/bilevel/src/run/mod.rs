@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 pub use outcome::{Outcome, Progress, Record, Status};
 
-use crate::problem::{Problem, ProblemError, check_length, starting_stacks};
-use crate::setting::NonNegative;
-use crate::solver::{Oracle, Recursion, Triple};
+use crate::graph::{ChangingGraph, Schedule};
+use crate::problem::{Hints, Problem, ProblemError, check_length, starting_stacks};
+use crate::setting::{Fraction, NonNegative};
+use crate::solver::{Context, Oracle, Recursion, Triple};
 use crate::{Batch, Network, Result, Solver, Stack};
 use convergence::Convergence;
 use scoring::Scorer;
@@ -20,13 +21,17 @@ use scoring::Scorer;
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct RunSettings {
-    /// The seed of the batches.
+    /// The seed of the batches, and of the graph's changes.
     pub seed: u64,
     /// The solver's choice by default.
     pub batch: Option<Batch>,
     /// The relative size of residuals at which the run has converged; 0 never stops early. The
     /// solver's own by default.
     pub tolerance: Option<NonNegative>,
+    /// Which of the graph's edges a round uses: all, by default.
+    pub schedule: Schedule,
+    /// The probability that a link carries nothing in a round: none, by default.
+    pub drop: Option<Fraction>,
     /// The rounds between scorings. By default they thin out, to about 35 for each tenfold.
     pub score_every: Option<std::num::NonZeroU64>,
 }
@@ -83,13 +88,18 @@ impl<'a> Run<'a> {
             check_length(hosted.start, stack.name(), length, longest)?;
         }
         let at = Triple::new(x, y);
-        let tolerance = settings.tolerance.map_or(0.0, NonNegative::get);
+        let hints = network.agree_per_process(problem.hints(), Hints::merge)?;
+        let (seed, drop) = (settings.seed, settings.drop.unwrap_or(Fraction(0.0)));
+        network.set_changes(ChangingGraph::new(network.graph(), settings.schedule, drop, seed)?);
+        let tolerance = settings.tolerance.map(NonNegative::get);
         Ok(Self {
-            oracle: Oracle::new(problem, &at, hosted.start, settings.batch, settings.seed),
+            oracle: Oracle::new(problem, hints, &at, hosted.start, settings.batch, seed),
             kept: [at.x.clone(), at.y.clone()],
             scorer: Scorer::new(&at, settings.score_every),
-            convergence: (tolerance > 0.0).then(|| Convergence::new(&at, tolerance)),
-            recursion: solver.method().start(at, &network)?,
+            convergence: tolerance.filter(|&own| own > 0.0).map(|own| Convergence::new(&at, own)),
+            recursion: solver
+                .method()
+                .start(at, &Context { network: &network, seed, tolerance })?,
             network,
             iterations: 0,
             solving: Duration::ZERO,

@@ -12,7 +12,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Method, Oracle, Recursion, Triple};
+use super::{Context, Method, Oracle, Recursion, Triple};
 use crate::setting::{Positive, Radius};
 use crate::stack::dot;
 use crate::{Network, Result, Stack};
@@ -49,6 +49,27 @@ impl Default for AdaSdbo {
     }
 }
 
+impl AdaSdbo {
+    /// mx, my and mv at the start.
+    pub(super) fn accumulators(&self, at: &Triple) -> Triple {
+        let agents = at.y.rows().len();
+        let [x, y, v] = ["mx", "my", "mv"].map(|name| Stack::scalars(name, agents, self.m0.get()));
+        Triple { x, y, v }
+    }
+
+    /// Each agent's own step, before the round.
+    pub(super) fn descend(&self, at: &mut Triple, m: &mut Triple, [gx, gy, gv]: [&Stack; 3]) {
+        for (m, g) in m.each_mut().into_iter().zip([gx, gy, gv]) {
+            m.for_each_row(&|i, m| m[0] = (m[0] * m[0] + dot(g.row(i), g.row(i))).sqrt());
+        }
+        let gamma = |own: Option<Positive>| own.unwrap_or(self.gamma).get();
+        let u = |i: usize| m.v.scalar(i).max(m.y.scalar(i));
+        at.y.descend(gy, |i| gamma(self.gamma_y) / m.y.scalar(i));
+        at.v.descend(gv, |i| gamma(self.gamma_v) / u(i));
+        at.x.descend(gx, |i| gamma(self.gamma_x) / (m.x.scalar(i) * u(i)));
+    }
+}
+
 struct State {
     settings: AdaSdbo,
     at: Triple,
@@ -57,32 +78,17 @@ struct State {
 }
 
 impl Method for AdaSdbo {
-    fn start(&self, at: Triple, network: &Network) -> Result<Box<dyn Recursion>> {
-        let [x, y, v] = ["mx", "my", "mv"]
-            .map(|name| Stack::scalars(name, network.hosted().len(), self.m0.get()));
-        Ok(Box::new(State {
-            settings: self.clone(),
-            g: at.zeros_like("g"),
-            m: Triple { x, y, v },
-            at,
-        }))
+    fn start(&self, at: Triple, _: &Context<'_>) -> Result<Box<dyn Recursion>> {
+        let (g, m) = (at.zeros_like("g"), self.accumulators(&at));
+        Ok(Box::new(State { settings: self.clone(), at, g, m }))
     }
 }
 
 impl Recursion for State {
     fn step(&mut self, oracle: &mut Oracle<'_>, network: &mut Network) -> Result<()> {
         let Self { settings, at, g, m } = self;
-        let gamma = |own: Option<Positive>| own.unwrap_or(settings.gamma).get();
-
         oracle.directions(at, g)?;
-        for (m, g) in m.each_mut().into_iter().zip(g.each()) {
-            m.for_each_row(&|i, m| m[0] = (m[0] * m[0] + dot(g.row(i), g.row(i))).sqrt());
-        }
-        let u = |i: usize| m.v.scalar(i).max(m.y.scalar(i));
-        at.y.descend(&g.y, |i| gamma(settings.gamma_y) / m.y.scalar(i));
-        at.v.descend(&g.v, |i| gamma(settings.gamma_v) / u(i));
-        at.x.descend(&g.x, |i| gamma(settings.gamma_x) / (m.x.scalar(i) * u(i)));
-
+        settings.descend(at, m, g.each());
         network.mix(&mut [&mut at.x, &mut at.y, &mut at.v, &mut m.x, &mut m.y, &mut m.v])?;
         at.v.project(settings.radius.get());
         Ok(())

@@ -10,15 +10,30 @@
 //! with the neighbours.
 
 mod adasdbo;
+mod adasdbo_gt;
+mod d_soba;
+mod dbo;
+mod ma_dsbo;
+mod mdbo;
 mod oracle;
 mod settings;
+mod sldbo;
+mod sparkle;
+mod tracker;
 mod triple;
 
 pub use adasdbo::AdaSdbo;
+pub use adasdbo_gt::AdaSdboGt;
+pub use d_soba::DSoba;
+pub use dbo::{Dbo, DboForm};
+pub use ma_dsbo::MaDsbo;
+pub use mdbo::Mdbo;
 pub(crate) use oracle::Oracle;
+pub use sldbo::Sldbo;
+pub use sparkle::Sparkle;
 pub(crate) use triple::Triple;
 
-use crate::{Network, Result};
+use crate::{Network, Result, SettingError};
 
 /// Declares the solvers, each with its name and the type of its settings.
 macro_rules! solvers {
@@ -58,7 +73,7 @@ macro_rules! solvers {
             }
 
             /// The solver with one setting changed, by its name.
-            pub fn with(self, key: &str, value: impl serde::Serialize) -> Result<Self, crate::SettingError> {
+            pub fn with(self, key: &str, value: impl serde::Serialize) -> Result<Self, SettingError> {
                 match self {
                     $(Self::$variant(own) => settings::change(&own, $name, key, value).map(Self::$variant),)+
                 }
@@ -71,6 +86,13 @@ macro_rules! solvers {
                 }
             }
 
+            /// The names of its settings.
+            pub fn setting_names(&self) -> Vec<String> {
+                match self {
+                    $(Self::$variant(own) => settings::names(own),)+
+                }
+            }
+
             pub(crate) fn method(&self) -> &dyn Method {
                 match self {
                     $(Self::$variant(own) => own,)+
@@ -79,13 +101,13 @@ macro_rules! solvers {
         }
 
         impl std::str::FromStr for Solver {
-            type Err = crate::SettingError;
+            type Err = SettingError;
 
             /// The named solver with its default settings.
             fn from_str(name: &str) -> Result<Self, Self::Err> {
                 match name {
                     $($name => Ok($variant::default().into()),)+
-                    _ => Err(crate::SettingError::unknown("solver", name, Self::NAMES)),
+                    _ => Err(SettingError::unknown("solver", name, Self::NAMES)),
                 }
             }
         }
@@ -94,6 +116,13 @@ macro_rules! solvers {
 
 solvers! {
     AdaSdbo = "adasdbo",
+    AdaSdboGt = "adasdbo-gt",
+    Sldbo = "sldbo",
+    MaDsbo = "ma-dsbo",
+    Mdbo = "mdbo",
+    Dbo = "dbo",
+    DSoba = "d-soba",
+    Sparkle = "sparkle",
 }
 
 impl Default for Solver {
@@ -102,9 +131,24 @@ impl Default for Solver {
     }
 }
 
+/// What a solver may know when it starts.
+pub(crate) struct Context<'a> {
+    pub(crate) network: &'a Network,
+    pub(crate) seed: u64,
+    /// The user's, if one was given.
+    pub(crate) tolerance: Option<f64>,
+}
+
+impl Context<'_> {
+    fn require_fixed_graph(&self, solver: &str) -> Result<(), SettingError> {
+        let context = "with a schedule or with links that drop: it needs a fixed graph";
+        if self.network.is_fixed() { Ok(()) } else { Err(SettingError::conflict(solver, context)) }
+    }
+}
+
 /// A solver's settings, from which its recursion starts.
 pub(crate) trait Method {
-    fn start(&self, at: Triple, network: &Network) -> Result<Box<dyn Recursion>>;
+    fn start(&self, at: Triple, context: &Context<'_>) -> Result<Box<dyn Recursion>>;
 }
 
 /// A solver's state. It sees no data, transport, clock or budget, so a run can always be continued.

@@ -3,7 +3,8 @@
 use std::num::NonZeroUsize;
 
 use super::Triple;
-use crate::problem::{Problem, ProblemError, Query, Sample, Terms, Wanted};
+use crate::problem::{Hints, Problem, ProblemError, Query, Sample, Terms, Wanted, check_length};
+use crate::stack::add_scaled;
 use crate::{Batch, Stack};
 
 /// The batch of the AdaSDBO paper's experiments.
@@ -11,6 +12,8 @@ const DEFAULT_BATCH: Batch = Batch::Rows(NonZeroUsize::new(1_000).unwrap());
 
 pub(crate) struct Oracle<'a> {
     pub(crate) problem: &'a mut dyn Problem,
+    /// Those of all agents together.
+    hints: Hints,
     first_agent: usize,
     terms: Vec<Terms>,
     /// That of the latest call.
@@ -21,18 +24,36 @@ pub(crate) struct Oracle<'a> {
 impl<'a> Oracle<'a> {
     pub(crate) fn new(
         problem: &'a mut dyn Problem,
+        hints: Hints,
         at: &Triple,
         first_agent: usize,
         batch: Option<Batch>,
         seed: u64,
     ) -> Self {
         let sample = Sample { batch: batch.unwrap_or(DEFAULT_BATCH), seed, draw: 0 };
-        Self { problem, first_agent, terms: Terms::for_agents(&at.x, &at.y), sample, rows_read: 0 }
+        Self {
+            problem,
+            hints,
+            first_agent,
+            terms: Terms::for_agents(&at.x, &at.y),
+            sample,
+            rows_read: 0,
+        }
     }
 
     /// The rows that the hosted agents have read for the solver.
     pub(crate) fn rows_read(&self) -> u64 {
         self.rows_read
+    }
+
+    /// Whether a batch leaves out any row of any agent.
+    pub(super) fn is_sampling(&self) -> bool {
+        self.sample.batch.of(self.hints.rows) < self.hints.rows
+    }
+
+    /// Makes the next call read the rows of the last one.
+    pub(super) fn keep_batch(&mut self) {
+        self.sample.draw -= 1;
     }
 
     /// The wanted terms at (x, y, v), on a fresh batch.
@@ -51,6 +72,73 @@ impl<'a> Oracle<'a> {
     pub(crate) fn directions(&mut self, at: &Triple, g: &mut Triple) -> Result<(), ProblemError> {
         form_directions(self.evaluate(at.each(), Wanted::DIRECTIONS)?, g);
         Ok(())
+    }
+
+    pub(super) fn inner_gradient(
+        &mut self,
+        [x, y]: [&Stack; 2],
+        gy: &mut Stack,
+    ) -> Result<(), ProblemError> {
+        let terms = self.evaluate([x, y, y], Wanted { inner_gradient: true, ..Wanted::NOTHING })?;
+        take(terms, gy, |terms| &mut terms.inner_gradient);
+        Ok(())
+    }
+
+    /// The gradients of f.
+    pub(super) fn outer_gradients(
+        &mut self,
+        [x, y]: [&Stack; 2],
+        by_x: &mut Stack,
+        by_y: &mut Stack,
+    ) -> Result<(), ProblemError> {
+        let wanted = Wanted { outer_gradient_x: true, outer_gradient_y: true, ..Wanted::NOTHING };
+        let terms = self.evaluate([x, y, y], wanted)?;
+        take(terms, by_x, |terms| &mut terms.outer_gradient_x);
+        take(terms, by_y, |terms| &mut terms.outer_gradient_y);
+        Ok(())
+    }
+
+    /// `product = H v`.
+    pub(super) fn hessian_product(
+        &mut self,
+        at: [&Stack; 3],
+        product: &mut Stack,
+    ) -> Result<(), ProblemError> {
+        let terms = self.evaluate(at, Wanted { hessian_product: true, ..Wanted::NOTHING })?;
+        take(terms, product, |terms| &mut terms.hessian_product);
+        Ok(())
+    }
+
+    /// `gx -= J v`.
+    pub(super) fn subtract_mixed_product(
+        &mut self,
+        at: [&Stack; 3],
+        gx: &mut Stack,
+    ) -> Result<(), ProblemError> {
+        let terms = &*self.evaluate(at, Wanted { mixed_product: true, ..Wanted::NOTHING })?;
+        gx.for_each_row(&|index, gx| add_scaled(gx, -1.0, &terms[index].mixed_product));
+        Ok(())
+    }
+
+    /// `residual = H Z - J^T`, if the problem offers that in one call.
+    pub(super) fn jacobian_residual(
+        &mut self,
+        [x, y, z]: [&Stack; 3],
+        residual: &mut Stack,
+    ) -> Result<bool, ProblemError> {
+        self.sample.draw += 1;
+        let wanted = Wanted { hessian_product: true, ..Wanted::NOTHING };
+        let query = Query { x, y, v: z, wanted, sample: self.sample };
+        self.terms.iter_mut().for_each(|terms| terms.rows_read = 0);
+        // The residual's long rows stand in for the usual buffers during the call.
+        take(&mut self.terms, residual, |terms| &mut terms.hessian_product);
+        let answer = self.problem.jacobian_residual(&query, &mut self.terms);
+        take(&mut self.terms, residual, |terms| &mut terms.hessian_product);
+        for (agent, (row, z)) in (self.first_agent..).zip(residual.rows().iter().zip(z.rows())) {
+            check_length(agent, "hessian_product", row.len(), z.len())?;
+        }
+        self.rows_read += self.terms.iter().map(|terms| terms.rows_read).sum::<u64>();
+        answer.transpose().map(|answer| answer.is_some())
     }
 
     /// The wanted terms on all rows, for scoring. It draws nothing and is not counted.
@@ -92,10 +180,16 @@ impl<'a> Oracle<'a> {
     }
 }
 
+/// Moves one term of each agent into a stack, by trading buffers with it.
+fn take(terms: &mut [Terms], stack: &mut Stack, term: impl Fn(&mut Terms) -> &mut Vec<f64>) {
+    terms
+        .iter_mut()
+        .zip(stack.rows_mut())
+        .for_each(|(terms, row)| std::mem::swap(row, term(terms)));
+}
+
 fn form_directions(terms: &mut [Terms], g: &mut Triple) {
-    for (terms, gy) in terms.iter_mut().zip(g.y.rows_mut()) {
-        std::mem::swap(gy, &mut terms.inner_gradient);
-    }
+    take(terms, &mut g.y, |terms| &mut terms.inner_gradient);
     let terms = &*terms;
     g.v.for_each_row(&|index, gv| {
         subtract(gv, &terms[index].hessian_product, &terms[index].outer_gradient_y)

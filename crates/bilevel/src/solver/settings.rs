@@ -10,18 +10,22 @@ pub(super) fn table(settings: &impl Serialize) -> toml::Table {
     toml::Table::try_from(settings).unwrap_or_default()
 }
 
+pub(super) fn names(settings: &impl Serialize) -> Vec<String> {
+    // JSON, unlike TOML, also lists the settings that have no value.
+    let all = serde_json::to_value(settings).unwrap_or_default();
+    all.as_object().into_iter().flat_map(|all| all.keys()).cloned().collect()
+}
+
 pub(super) fn change<S: Serialize + DeserializeOwned>(
     settings: &S,
     solver: &str,
     key: &str,
     value: impl Serialize,
 ) -> Result<S, SettingError> {
-    // JSON, unlike TOML, also lists the settings that have no value.
-    let all = serde_json::to_value(settings).unwrap_or_default();
-    let names: Vec<&str> =
-        all.as_object().into_iter().flat_map(|all| all.keys()).map(String::as_str).collect();
-    if !names.contains(&key) {
-        return Err(SettingError::unknown(&format!("{solver} setting"), key, &names));
+    let choices = names(settings);
+    if !choices.iter().any(|name| name == key) {
+        let (what, name) = (format!("{solver} setting"), key.to_owned());
+        return Err(SettingError::Unknown { what, name, choices });
     }
     let invalid = |value: String, reason: &str| SettingError::Invalid {
         key: key.to_owned(),

@@ -8,6 +8,7 @@ use bilevel::network::NetworkError;
 use bilevel::problem::{Agents, Regularization};
 use bilevel::{Batch, Error, Graph, Network, Outcome, Run, RunSettings, Solver, Status};
 
+use crate::solvers::solver;
 use crate::support::{Spring, graph};
 
 /// Calls `work` on a thread for each agent, joined only by channels along the edges.
@@ -26,30 +27,44 @@ pub(crate) fn without_times(mut outcome: Outcome) -> Outcome {
     outcome
 }
 
-pub(crate) fn learn_digits(solver: &Solver, mut network: Network, rounds: u64) -> Outcome {
+pub(crate) fn learn_digits(
+    solver: &Solver,
+    mut network: Network,
+    mut settings: RunSettings,
+) -> Outcome {
     let mut digits = DataSettings::default();
     (digits.partition, digits.train_rows) = (Some("dirichlet:1".parse().unwrap()), Some(400));
     let shards = digits.deal(3, &mut network).unwrap();
     let mut problem = Regularization::new(shards, &Default::default(), &mut network).unwrap();
-    let mut settings = RunSettings::default();
     (settings.seed, settings.batch) = (3, Some(Batch::Rows(40.try_into().unwrap())));
     let mut run = Run::new(&mut problem, network, solver, &settings).unwrap();
-    without_times(run.advance_to(rounds).unwrap())
+    without_times(run.advance_to(120).unwrap())
+}
+
+fn check_apart(solver: &Solver, settings: &RunSettings) {
+    for (topology, agents) in [("ring", 5), ("star", 4), ("path", 4)] {
+        let graph = graph(topology, agents);
+        let together = learn_digits(solver, Network::local(graph.clone()), settings.clone());
+        assert!(together.last.x_moved > 0.0, "{solver:?} on a {topology}");
+        for own in apart(graph, |network| learn_digits(solver, network, settings.clone())) {
+            assert!(own == together, "{solver:?} on a {topology}");
+        }
+    }
 }
 
 #[test]
 fn one_agent_per_thread_changes_no_bit() {
-    for name in Solver::NAMES {
-        let solver: Solver = name.parse().unwrap();
-        for (topology, agents) in [("ring", 5), ("star", 4), ("path", 4)] {
-            let graph = graph(topology, agents);
-            let together = learn_digits(&solver, Network::local(graph.clone()), 120);
-            assert!(together.last.x_moved > 0.0, "{name} on a {topology}");
-            for own in apart(graph, |network| learn_digits(&solver, network, 120)) {
-                assert!(own == together, "{name} on a {topology}");
-            }
-        }
+    let defaults = Solver::NAMES.iter().map(|name| solver(name, ""));
+    for solver in defaults.chain([solver("dbo", "form = 'cg'")]) {
+        check_apart(&solver, &RunSettings::default());
     }
+}
+
+#[test]
+fn all_agents_see_a_graph_change_alike() {
+    let mut settings = RunSettings::default();
+    (settings.schedule, settings.drop) = ("matching".parse().unwrap(), 0.2.try_into().ok());
+    check_apart(&solver("sldbo", ""), &settings);
 }
 
 fn run_spring(network: Network, spring: Spring, stop_at: u64) -> bilevel::Result<Outcome> {

@@ -5,5 +5,7 @@ mod data;
 mod decentralized;
 mod graphs;
 mod problems;
+mod quadratics;
 mod runs;
+mod solvers;
 mod support;

@@ -9,7 +9,7 @@ pub use schema::Schema;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ProblemError, Scores};
+use super::{Hints, ProblemError, Scores};
 use crate::data::{DataError, Shard};
 use crate::kernel::{self, Encoder, Kernel};
 use crate::limits::{self, MAX_PARAMETERS};
@@ -86,6 +86,7 @@ pub struct RowCounts {
 pub(super) struct Linear {
     pub(super) schema: Schema,
     pub(super) rows: RowCounts,
+    pub(super) hints: Hints,
     pub(super) kernel: Box<dyn Kernel>,
     tests: Vec<TestSet>,
 }
@@ -123,7 +124,10 @@ impl Linear {
         let row_weights = [rows.train, rows.validation].map(|total| agents / total as f64);
         let kernel =
             kernel::on_cpu(settings.precision, &shards, hosted.start, &encoder, row_weights)?;
-        Ok(Self { schema, rows, kernel, tests })
+        let largest =
+            shards.iter().map(|shard| shard.train.len().max(shard.validation.len())).max();
+        let hints = Hints { rows: largest.unwrap_or(0) };
+        Ok(Self { schema, rows, hints, kernel, tests })
     }
 
     pub(super) fn score(&mut self, y: &Stack, network: &mut Network) -> Result<Scores> {
