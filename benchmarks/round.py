@@ -1,4 +1,4 @@
-"""Times an AdaSDBO round on MNIST beside JAX and PyTorch, and beside the processor's FMA peak."""
+"""Times an AdaSDBO round on MNIST beside other solvers, JAX, PyTorch and the FMA peak."""
 
 import argparse
 from collections.abc import Callable
@@ -26,6 +26,8 @@ def fastest_form(peer: str, folder: Path) -> tuple[str, Contender]:
 def main(folder: Path) -> None:
     flags = "--data", folder, "--rounds", ROUNDS, "--score-every", ROUNDS
     contenders: dict[str, Contender] = {"bilevel": partial(run, *flags, "--solver", "adasdbo")}
+    for solver in ("sldbo", "d-soba", "sparkle"):
+        contenders[f"bilevel's {solver}"] = partial(run, *flags, "--solver", solver)
     for name, peer in [("JAX", "in_jax"), ("PyTorch", "in_torch")]:
         form, contender = fastest_form(peer, folder)
         contenders[f"{name}, {form}"] = contender

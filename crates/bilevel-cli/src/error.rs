@@ -34,6 +34,10 @@ pub(crate) enum Error {
     AgentCount { given: usize, found: usize },
     #[error("{} exists already; choose another --out, or pass --overwrite", path.display())]
     WouldOverwrite { path: PathBuf },
+    #[error("{0} holds an earlier comparison; go on with --resume {0}, choose another --out, or pass --overwrite", folder.display())]
+    Resumable { folder: PathBuf },
+    #[error("interrupted; go on with: bilevel compare --resume {}", folder.display())]
+    Unfinished { folder: PathBuf },
     #[error("--out {} cannot be used: {cause}", path.display())]
     BadFolder { path: PathBuf, cause: io::Error },
     #[error("cannot write {}: {cause}", path.display())]
@@ -68,6 +72,7 @@ impl Error {
             | Self::Threads { .. }
             | Self::Signals(_)
             | Self::Diverged(_)
+            | Self::Unfinished { .. }
             | Self::Interrupted => FAILURE,
             _ => BAD_INPUT,
         }

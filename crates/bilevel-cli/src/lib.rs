@@ -1,11 +1,14 @@
 //! The `bilevel` command as a library. Flags, signals, printing and result files live only here.
 
 mod command;
+mod comparison;
 mod config;
 mod error;
 mod experiment;
 mod output;
+mod report;
 mod terminal;
+mod threads;
 
 use std::ffi::OsString;
 

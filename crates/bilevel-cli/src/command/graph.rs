@@ -35,26 +35,20 @@ pub(super) fn execute(Arguments { topology, agents, seed, json }: Arguments) -> 
     let degrees: Vec<usize> = (0..graph.agents()).map(|agent| graph.degree(agent)).collect();
     let spectrum = graph.spectrum();
     if json {
-        let row = |from| {
-            graph
-                .weights(from)
-                .iter()
-                .filter(move |(to, _)| from < *to)
-                .map(move |&(to, weight)| (from, to, weight))
-        };
         let facts = json!({
             "agents": graph.agents(),
             "degrees": degrees,
             "diameter": graph.diameter(),
             "spectral_gap": spectrum.map(|spectrum| spectrum.gap),
             "smallest_eigenvalue": spectrum.map(|spectrum| spectrum.smallest),
-            "edges": (0..graph.agents()).flat_map(row).collect::<Vec<_>>(),
+            "edges": graph.weighted_edges().collect::<Vec<_>>(),
         });
         return terminal::print(&facts.to_string());
     }
     let spectrum = spectrum.map_or("not computed for a graph this large".to_owned(), |spectrum| {
         let gap = significant(spectrum.gap, 6);
-        format!("{gap} (smallest eigenvalue {:.4})", spectrum.smallest)
+        // Adding zero turns -0 into 0.
+        format!("{gap} (smallest eigenvalue {:.4})", (1e4 * spectrum.smallest).round() / 1e4 + 0.0)
     });
     terminal::print(&terminal::table(&[
         (

@@ -27,7 +27,7 @@ pub(super) fn execute(Arguments { file, flags }: Arguments) -> Result<()> {
         None => flags,
     };
     // Inside the pool, the solver's own thread computes too, and hands out work without allocating.
-    super::thread_pool(config.threads)?.install(|| run(config))
+    crate::threads::pool(config.threads)?.install(|| run(config))
 }
 
 fn run(config: Config) -> Result<()> {

@@ -2,10 +2,12 @@
 
 use std::str::FromStr;
 
+use toml::Value;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Assignment {
     pub(crate) key: String,
-    pub(crate) value: toml::Value,
+    pub(crate) value: Value,
 }
 
 impl FromStr for Assignment {
@@ -13,12 +15,26 @@ impl FromStr for Assignment {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
-        let value = value.trim();
-        let typed = value.parse().map(toml::Value::Integer).ok();
-        let typed = typed
-            .or(value.parse().map(toml::Value::Float).ok())
-            .or(value.parse().map(toml::Value::Boolean).ok());
-        Ok(Self { key: key.trim().replace('-', "_"), value: typed.unwrap_or_else(|| value.into()) })
+        Ok(Self { key: key.trim().replace('-', "_"), value: typed(value) })
+    }
+}
+
+/// A flag's text as the number or truth value that it spells, or else as a string.
+pub(crate) fn typed(text: &str) -> Value {
+    let text = text.trim();
+    let number = text.parse().map(Value::Integer).ok().or(text.parse().map(Value::Float).ok());
+    number.or(text.parse().map(Value::Boolean).ok()).unwrap_or_else(|| text.into())
+}
+
+/// A value as a flag would spell it.
+pub(crate) fn shown(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Float(number) if (1e-6..1e9).contains(number) || *number == 0.0 => {
+            number.to_string()
+        }
+        Value::Float(number) => format!("{number:e}"),
+        other => other.to_string(),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::error::{Error, Result, one_line};
 
 const VERSION_KEY: &str = "format_version";
 const FORMAT_VERSION: i64 = 1;
-const MAX_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_CONFIG_BYTES: u64 = 16 << 20;
 /// The names that `data` takes in place of a path.
 const BUILT_IN_DATA: [&str; 2] = ["digits", "synthetic"];
 
@@ -24,7 +24,7 @@ const RIVALS: [(&str, &str); 4] =
 impl Config {
     /// Reads a file. Paths in it are relative to its folder.
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        Self::from_table(read_table(path)?, path)
+        Self::from_table(read_table(path, MAX_CONFIG_BYTES)?, path)
     }
 
     /// The settings in `table`, which was read from the file at `path`.
@@ -64,12 +64,16 @@ impl Config {
 
     /// The text of a file that repeats the run from any folder.
     pub(crate) fn to_toml(&self) -> Result<String> {
+        Ok(toml::to_string(&self.to_saved_table()?)?)
+    }
+
+    pub(crate) fn to_saved_table(&self) -> Result<Table> {
         let mut saved =
             Self { out: None, overwrite: false, json: false, threads: None, ..self.clone() };
         saved
             .paths()
             .for_each(|path| *path = std::path::absolute(&path).unwrap_or_else(|_| path.clone()));
-        Ok(format!("{VERSION_KEY} = {FORMAT_VERSION}\n{}", toml::to_string(&saved)?))
+        versioned(&saved)
     }
 
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
@@ -87,15 +91,21 @@ impl Config {
     }
 }
 
+/// The table of `content`, with the format's version first.
+pub(crate) fn versioned(content: &impl serde::Serialize) -> Result<Table> {
+    let version = (VERSION_KEY.to_owned(), FORMAT_VERSION.into());
+    Ok(std::iter::once(version).chain(Table::try_from(content)?).collect())
+}
+
 /// The file's table without its version. A key may be spelled with dashes, like its flag.
-fn read_table(path: &Path) -> Result<Table> {
+pub(crate) fn read_table(path: &Path, max_bytes: u64) -> Result<Table> {
     let mut text = String::new();
     let file = File::open(path).map_err(|cause| bad_config(path, cause))?;
-    let mut decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(file).take(MAX_BYTES);
+    let mut decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(file).take(max_bytes);
     if decoded.read_to_string(&mut text).map_err(|cause| bad_config(path, cause))? as u64
-        == MAX_BYTES
+        == max_bytes
     {
-        return Err(bad_config(path, format!("it is past the limit of {MAX_BYTES} bytes")));
+        return Err(bad_config(path, format!("it is past the limit of {max_bytes} bytes")));
     }
     let parsed: Table = text.parse().map_err(|cause: toml::de::Error| {
         let line = text
@@ -121,6 +131,6 @@ fn read_table(path: &Path) -> Result<Table> {
     }
 }
 
-fn bad_config(path: &Path, reason: impl ToString) -> Error {
+pub(crate) fn bad_config(path: &Path, reason: impl ToString) -> Error {
     Error::BadConfig { path: path.to_owned(), reason: reason.to_string() }
 }

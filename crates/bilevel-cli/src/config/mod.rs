@@ -7,12 +7,14 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use bilevel::data::Partition;
+use bilevel::graph::Schedule;
 use bilevel::problem::{Loss, Penalty, Precision, Scale};
 use bilevel::setting::{Finite, Fraction, NonNegative, Positive};
 use bilevel::{Batch, Topology};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use assignment::Assignment;
+pub(crate) use assignment::{Assignment, shown, typed};
+pub(crate) use file::{MAX_CONFIG_BYTES, bad_config, read_table, versioned};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -100,6 +102,12 @@ pub(crate) struct Config {
     /// weights [default: ring]
     #[arg(long, value_name = "NAME|FILE", help_heading = NETWORK)]
     pub(crate) topology: Option<Topology>,
+    /// The edges that a round uses: fixed, matching or random:P [default: fixed]
+    #[arg(long, value_name = "KIND", help_heading = NETWORK)]
+    pub(crate) schedule: Option<Schedule>,
+    /// The probability that a link carries nothing in a round [default: 0]
+    #[arg(long, value_name = "P", help_heading = NETWORK)]
+    pub(crate) drop: Option<Fraction>,
 
     #[arg(long, value_name = "NAME", help_heading = SOLVER, help = solver_help())]
     pub(crate) solver: Option<String>,

@@ -15,6 +15,7 @@ const DEFAULT_AGENTS: usize = 5;
 const DEFAULT_ROUNDS: u64 = 10_000;
 
 /// All that describes a run, but none of its data.
+#[derive(Clone)]
 pub(crate) struct Setup {
     /// The settings with every choice filled in, so that they outlast a change of defaults.
     pub(crate) config: Config,
@@ -25,23 +26,38 @@ pub(crate) struct Setup {
     pub(crate) model: Option<ModelFacts>,
 }
 
+impl Setup {
+    pub(crate) fn set_solver(&mut self, solver: Solver) -> Result<()> {
+        let settings = Table::try_from(solver.settings())?.into_iter();
+        self.config.set = settings.map(|(key, value)| Assignment { key, value }).collect();
+        self.config.solver = Some(solver.name().to_owned());
+        self.solver = solver;
+        Ok(())
+    }
+
+    /// The height and width, if the features are pixels. Those of the digits are read as a table.
+    pub(crate) fn image_shape(&self) -> Option<[usize; 2]> {
+        let is_digits = self.config.data.as_ref().is_some_and(|data| data.as_os_str() == "digits");
+        self.model.as_ref()?.schema.image.or(is_digits.then_some([8, 8]))
+    }
+}
+
 /// Checks the settings and loads the data.
 pub(crate) fn prepare(mut config: Config) -> Result<(Setup, Instance, Network)> {
     let solver = solver(&config)?;
-    config.solver = Some(solver.name().to_owned());
-    config.set = Table::try_from(solver.settings())?
-        .into_iter()
-        .map(|(key, value)| Assignment { key, value })
-        .collect();
     let rounds = *config.rounds.get_or_insert(DEFAULT_ROUNDS);
     let mut run = RunSettings::default();
     run.seed = *config.seed.get_or_insert(0);
     (run.batch, run.tolerance, run.score_every) =
         (config.batch, config.tolerance, config.score_every);
 
+    (run.schedule, run.drop) = (config.schedule.unwrap_or_default(), config.drop);
+
     let (instance, network) = problem::build(&mut config)?;
     let (graph, model) = (network.graph().clone(), instance.facts());
-    Ok((Setup { config, solver, run, rounds, graph, model }, instance, network))
+    let mut setup = Setup { config, solver: Solver::default(), run, rounds, graph, model };
+    setup.set_solver(solver)?;
+    Ok((setup, instance, network))
 }
 
 pub(crate) fn solver(config: &Config) -> Result<Solver> {

@@ -61,6 +61,22 @@ impl Folder {
         replace().map_err(|cause| Error::Write { path, cause })
     }
 
+    /// Makes a subfolder, and removes from it the files that an earlier run left there.
+    pub(crate) fn clear(&self, name: &str, is_own: impl Fn(&Path) -> bool) -> Result<()> {
+        let path = self.path.join(name);
+        let clear = || {
+            fs::create_dir_all(&path)?;
+            for entry in fs::read_dir(&path)? {
+                let file = entry?.path();
+                if is_own(&file) {
+                    fs::remove_file(file)?;
+                }
+            }
+            Ok(())
+        };
+        clear().map_err(|cause| Error::Write { path: path.clone(), cause })
+    }
+
     pub(crate) fn write_text(&self, name: &str, text: &str) -> Result<()> {
         self.write(name, |file| file.write_all(text.as_bytes()))
     }

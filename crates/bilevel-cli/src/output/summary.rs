@@ -3,7 +3,7 @@
 use bilevel::Outcome;
 use serde_json::{Map, Value, json};
 
-use super::history::fields;
+use super::table::fields;
 use crate::experiment::Setup;
 
 const FORMAT_VERSION: u32 = 1;

@@ -3,6 +3,7 @@
 use bilevel::{Outcome, Record, Status};
 use clap::ValueEnum;
 use indicatif::{DecimalBytes, HumanCount};
+use itertools::Itertools;
 
 use super::Folder;
 use crate::experiment::{ModelFacts, Setup};
@@ -10,10 +11,12 @@ use crate::terminal::table;
 
 /// What is about to run, with every choice that was made for the user.
 pub(crate) fn describe_setup(setup: &Setup) -> String {
-    table(&setup_lines(setup))
+    let mut lines = problem_lines(setup);
+    lines.push(("solver", setup.solver.name().to_owned()));
+    table(&lines)
 }
 
-pub(crate) fn setup_lines(setup: &Setup) -> Vec<(&'static str, String)> {
+pub(crate) fn problem_lines(setup: &Setup) -> Vec<(&'static str, String)> {
     let config = &setup.config;
     let problem = config.problem.unwrap_or_default().to_possible_value();
     let mut problem = problem.map_or(String::new(), |value| value.get_name().to_owned());
@@ -26,12 +29,10 @@ pub(crate) fn setup_lines(setup: &Setup) -> Vec<(&'static str, String)> {
         data = format!("{data}: {}", describe_rows(model));
     }
     let topology = config.topology.clone().unwrap_or_default();
-    vec![
-        ("problem", problem),
-        ("data", data),
-        ("network", format!("{}, {topology}", counted(setup.graph.agents(), "agent"))),
-        ("solver", setup.solver.name().to_owned()),
-    ]
+    let mut network = vec![counted(setup.graph.agents(), "agent"), topology.to_string()];
+    network.extend(config.schedule.map(|schedule| format!("schedule {schedule}")));
+    network.extend(config.drop.map(|drop| format!("links drop with probability {drop}")));
+    vec![("problem", problem), ("data", data), ("network", network.join(", "))]
 }
 
 fn describe_model(ModelFacts { schema, penalty, .. }: &ModelFacts) -> String {
@@ -48,7 +49,7 @@ fn describe_rows(ModelFacts { schema, rows, .. }: &ModelFacts) -> String {
     // Listing a few labels shows at once if two files spell theirs differently.
     let classes = match schema.classes.len() {
         0 => String::new(),
-        ..=4 => format!(", classes {:?}", schema.classes).replace(".0,", ",").replace(".0]", "]"),
+        1..=4 => format!(", classes {}", schema.classes.iter().join(" / ")),
         count => format!(", {count} classes"),
     };
     format!(
@@ -87,7 +88,7 @@ pub(crate) fn describe_outcome(outcome: &Outcome, folder: Option<&Folder>) -> St
     format!("\n{}", table(&lines))
 }
 
-pub(crate) fn outcome_lines(outcome: &Outcome) -> Vec<(&'static str, String)> {
+fn outcome_lines(outcome: &Outcome) -> Vec<(&'static str, String)> {
     let last = &outcome.last;
     let meaning = match outcome.status {
         Status::Budget => " (the rounds are used up)",

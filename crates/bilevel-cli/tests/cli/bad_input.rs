@@ -5,7 +5,7 @@ use crate::support::Sandbox;
 #[test]
 fn bad_flags_are_named() {
     let sandbox = Sandbox::new();
-    let refusals: [(&str, &[&str]); 22] = [
+    let refusals: [(&str, &[&str]); 27] = [
         ("--data nowhere.svm", &["nowhere.svm"]),
         ("--train nowhere.svm", &["nowhere.svm", "cannot read"]),
         ("--config nowhere.toml", &["nowhere.toml"]),
@@ -17,6 +17,11 @@ fn bad_flags_are_named() {
         ("--solver adasdbo --set gamma=0", &["gamma = 0", "positive"]),
         ("--solver adasdbo --set gamma_y=-2", &["gamma_y = -2", "positive"]),
         ("--solver adasdbo --set gamma=nan", &["gamma = nan"]),
+        ("--solver dbo --set inner_steps=0", &["inner_steps = 0", "1 to 10000"]),
+        ("--solver dbo --set form=lu", &["\"lu\"", "matrix, cg"]),
+        ("--solver sparkle --schedule matching", &["sparkle", "fixed graph"]),
+        ("--solver sldbo --drop 1", &["below 1"]),
+        ("--schedule random:0", &["above 0"]),
         ("--set gamma", &["KEY=VALUE"]),
         ("--round 5", &["--round", "--rounds"]),
         ("--rounds -1", &["-1"]),

@@ -27,6 +27,21 @@ fn adasdbo_takes_the_known_steps() {
 }
 
 #[test]
+fn sldbo_takes_the_known_steps() {
+    check_steps("sldbo");
+}
+
+#[test]
+fn every_solver_learns_the_digits_at_its_defaults() {
+    let summary = Sandbox::new().summary("compare --rounds 5000 --score-every 5000");
+    let runs = summary["runs"].as_array().unwrap();
+    assert_eq!(runs.len(), bilevel::Solver::NAMES.len());
+    for run in runs {
+        assert!(number(run, "test_accuracy") >= 0.93, "{run}");
+    }
+}
+
+#[test]
 fn a_run_with_no_flags_learns_the_digits() {
     let text = Sandbox::new().succeeds("run");
     let line = text.lines().find(|line| line.starts_with("test accuracy")).unwrap();

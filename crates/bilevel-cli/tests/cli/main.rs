@@ -2,8 +2,10 @@
 #![expect(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
 mod bad_input;
+mod compare;
 mod files;
 mod graph;
 mod known_answers;
+mod report;
 mod results;
 mod support;

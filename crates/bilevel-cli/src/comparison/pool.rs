@@ -1,0 +1,90 @@
+//! Running a comparison's cells, several at a time.
+
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use bilevel::{Network, Run, Status};
+
+use super::Cell;
+use crate::config::Config;
+use crate::error::Result;
+use crate::experiment::{self, Instance, Setup};
+use crate::output::Trial;
+use crate::threads;
+
+/// Keeps the last problem, so that the next run on the same data and graph need not load it.
+#[derive(Default)]
+struct Bench(Option<(Config, Setup, Instance)>);
+
+impl Bench {
+    fn with_run<T>(
+        &mut self,
+        config: &Config,
+        work: impl FnOnce(&Setup, Run<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let key = Config { solver: None, set: Vec::new(), ..config.clone() };
+        let (_, setup, instance) = match self.0.take().filter(|loaded| loaded.0 == key) {
+            Some(loaded) => self.0.insert(loaded),
+            None => {
+                let (setup, instance, _) = experiment::prepare(config.clone())?;
+                self.0.insert((key, setup, instance))
+            }
+        };
+        setup.set_solver(experiment::solver(config)?)?;
+        let network = Network::local(setup.graph.clone());
+        work(setup, Run::new(instance.as_problem(), network, &setup.solver, &setup.run)?)
+    }
+}
+
+/// Sets up every run of the first seed, so that what cannot start is refused before anything runs.
+/// Returns the set-up of each scenario.
+pub(crate) fn rehearse(cells: &[Cell]) -> Result<Vec<Setup>> {
+    let (mut bench, mut setups) = (Bench::default(), Vec::new());
+    for scenario in cells.chunk_by(|a, b| a.scenario == b.scenario) {
+        for cell in scenario.iter().filter(|cell| cell.config.seed == scenario[0].config.seed) {
+            bench.with_run(&cell.config, |_, _| Ok(()))?;
+        }
+        setups.push(bench.with_run(&scenario[0].config, |setup, _| Ok(setup.clone()))?);
+    }
+    Ok(setups)
+}
+
+/// Runs the `waiting` cells, and hands each result to `finished`. After an error, or once `stop` is
+/// raised, the runs under way are given up.
+///
+/// Every run gets equally many threads, so that their times can be compared.
+pub(crate) fn run_all(
+    cells: &[Cell],
+    waiting: &[usize],
+    threads: NonZeroUsize,
+    stop: &AtomicBool,
+    finished: impl Fn(usize, Trial) -> Result<()> + Sync,
+) -> Result<()> {
+    let workers = threads.get().min(cells.len());
+    let next = AtomicUsize::new(0);
+    let is_stopped = || stop.load(Ordering::Relaxed);
+    let work = || {
+        let mut bench = Bench::default();
+        while let Some(&index) =
+            waiting.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !is_stopped())
+        {
+            let trial = bench.with_run(&cells[index].config, |setup, mut run| {
+                let observe = |_: &bilevel::Progress<'_>| {
+                    if is_stopped() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                };
+                Ok(Trial::new(setup, &run.observe_to(setup.rounds, observe)?))
+            })?;
+            if trial.status != Status::Interrupted {
+                finished(index, trial)?;
+            }
+        }
+        Ok(())
+    };
+    let worker = |_: rayon::BroadcastContext<'_>| {
+        let result = threads::pool(NonZeroUsize::new(threads.get() / workers))
+            .and_then(|own| own.install(work));
+        result.inspect_err(|_| stop.store(true, Ordering::Relaxed))
+    };
+    threads::pool(NonZeroUsize::new(workers))?.broadcast(worker).into_iter().collect()
+}

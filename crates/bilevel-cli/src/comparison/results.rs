@@ -1,0 +1,133 @@
+//! A comparison's finished runs: as one long table, as JSON, as text and as a report.
+
+use std::io::{self, Write};
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
+
+use super::Cell;
+use super::plan::Labels;
+use crate::experiment::Setup;
+use crate::output::{Trial, table};
+use crate::report::{Report, Section, Variant};
+use crate::terminal;
+
+const FORMAT_VERSION: u32 = 1;
+
+pub(crate) struct Results<'a> {
+    planned: &'a [Cell],
+    /// Each with its number.
+    finished: Vec<(usize, &'a Trial)>,
+    pub(super) report: Report<'a>,
+}
+
+impl<'a> Results<'a> {
+    pub(crate) fn new(
+        planned: &'a [Cell],
+        trials: &'a [OnceLock<Trial>],
+        setups: &'a [Setup],
+        settings: String,
+    ) -> Self {
+        let finished = trials
+            .iter()
+            .enumerate()
+            .filter_map(|(index, trial)| Some((index, trial.get()?)))
+            .collect_vec();
+        let scenarios = planned.iter().map(|cell| &cell.scenario).dedup();
+        let section = |(scenario, setup): (&'a Labels, &'a Setup)| {
+            let mut variants: Vec<Variant<'a>> = Vec::new();
+            for &(index, trial) in
+                finished.iter().filter(|run| &planned[run.0].scenario == scenario)
+            {
+                let Cell { config, settings, .. } = &planned[index];
+                let solver = config.solver.as_deref().unwrap_or_default();
+                match variants
+                    .iter_mut()
+                    .find(|own| (own.solver, own.settings) == (solver, settings))
+                {
+                    Some(variant) => variant.trials.push(trial),
+                    None => variants.push(Variant { solver, settings, trials: vec![trial] }),
+                }
+            }
+            Section { scenario, setup, variants }
+        };
+        let sections = scenarios.zip(setups).map(section).collect();
+        let report = Report {
+            command: "compare",
+            missing_runs: planned.len() - finished.len(),
+            sections,
+            settings,
+        };
+        Self { planned, finished, report }
+    }
+
+    pub(crate) fn is_complete(&self) -> bool {
+        self.finished.len() == self.planned.len()
+    }
+
+    /// What tells a run from the others, and how it ended.
+    fn labels(&self, index: usize, trial: &Trial) -> Map<String, Value> {
+        let Cell { config, scenario, settings } = &self.planned[index];
+        let topology = config.topology.clone().unwrap_or_default();
+        let always = json!({ "run": index, "solver": config.solver, "seed": config.seed.unwrap_or(0), "topology": topology });
+        let mut labels = always.as_object().cloned().unwrap_or_default();
+        for (key, text) in scenario.iter().chain(settings) {
+            labels.insert(
+                key.clone(),
+                text.parse().map_or_else(|_| text.as_str().into(), Value::Number),
+            );
+        }
+        labels.insert("status".into(), json!(trial.status));
+        labels
+    }
+
+    /// One row for each scoring of each run.
+    pub(super) fn write_csv(&self, file: &mut dyn Write) -> io::Result<()> {
+        let runs = self
+            .finished
+            .iter()
+            .map(|&(index, trial)| (self.labels(index, trial), trial))
+            .collect_vec();
+        let labels = runs
+            .iter()
+            .flat_map(|run| run.0.keys().cloned())
+            .unique()
+            .sorted_by_key(|key| key == "status");
+        let scores = runs
+            .iter()
+            .flat_map(|run| table::fields(&run.1.last).into_iter().map(|field| field.0))
+            .unique();
+        let rows = runs.iter().flat_map(|(labels, trial)| {
+            trial
+                .history
+                .iter()
+                .map(|record| labels.clone().into_iter().chain(table::fields(record)).collect())
+        });
+        table::write(file, &labels.chain(scores).collect_vec(), rows)
+    }
+
+    pub(crate) fn summary_json(&self) -> String {
+        let run = |&(index, trial): &(usize, &Trial)| {
+            let mut run = self.labels(index, trial);
+            run.extend(trial.divergence.iter().map(|own| ("divergence".to_owned(), json!(own))));
+            run.extend(table::fields(&trial.last));
+            run
+        };
+        let summary = json!({
+            "format_version": FORMAT_VERSION,
+            "bilevel_version": env!("CARGO_PKG_VERSION"),
+            "planned_runs": self.planned.len(),
+            "runs": self.finished.iter().map(run).collect_vec(),
+        });
+        format!("{summary:#}")
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        let sections = self.report.sections.iter().filter(|section| !section.variants.is_empty());
+        let describe = |section: &Section<'_>| {
+            format!("{}\n\n{}", terminal::table(&section.facts()), terminal::grid(&section.table()))
+        };
+        sections.map(describe).join("\n\n")
+    }
+}

@@ -1,0 +1,62 @@
+//! `report.html` and its figures, for one run or for a comparison.
+
+mod chart;
+mod curves;
+mod measure;
+mod page;
+mod pictures;
+mod section;
+
+use std::path::Path;
+
+pub(crate) use section::{Section, Variant};
+
+use crate::error::Result;
+use crate::output::{Folder, REPORT};
+
+const FIGURES: &str = "figures";
+
+pub(crate) struct Report<'a> {
+    /// The subcommand that `settings` is for.
+    pub(crate) command: &'static str,
+    pub(crate) settings: String,
+    pub(crate) missing_runs: usize,
+    pub(crate) sections: Vec<Section<'a>>,
+}
+
+struct Figure {
+    /// Its file's name, which never holds a user's text.
+    name: String,
+    caption: String,
+    svg: String,
+}
+
+/// Figures under one heading.
+struct Gallery {
+    heading: &'static str,
+    introduction: String,
+    figures: Vec<Figure>,
+}
+
+impl Report<'_> {
+    pub(crate) fn save(&self, folder: &Folder) -> Result<()> {
+        folder.clear(FIGURES, is_own_figure)?;
+        let mut sections = Vec::new();
+        for (number, section) in (1..).zip(&self.sections) {
+            let mut galleries =
+                vec![curves::progress(section), curves::sweeps(section), pictures::all(section)];
+            galleries.retain(|gallery| !gallery.figures.is_empty());
+            let prefix = if self.sections.len() > 1 { format!("{number}-") } else { String::new() };
+            for Figure { name, svg, .. } in galleries.iter().flat_map(|gallery| &gallery.figures) {
+                folder.write_text(&format!("{FIGURES}/{prefix}{name}.svg"), svg)?;
+            }
+            sections.push((section, galleries));
+        }
+        folder.write_text(REPORT, &page::render(self, &sections).into_string())
+    }
+}
+
+fn is_own_figure(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "svg")
+        && std::fs::read_to_string(path).is_ok_and(|svg| svg.starts_with(chart::OPENING))
+}

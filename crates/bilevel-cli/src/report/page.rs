@@ -1,0 +1,90 @@
+//! The report's HTML. The template escapes all text, and the page loads and runs nothing.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::section::describe;
+use super::{FIGURES, Gallery, Report, Section};
+use crate::output::CONFIG;
+use crate::output::text::counted;
+
+const TERMS: [(&str, &str); 7] = [
+    ("round", "One exchange between neighbours, whatever it carries."),
+    (
+        "status",
+        "Converged: solved. Budget: the rounds were used up. Stalled: more would not help. Diverged: a number stopped being finite, and the scores are those of the last finite state.",
+    ),
+    ("validation loss", "The outer loss, which the hyperparameters x are chosen to minimize."),
+    (
+        "test accuracy",
+        "The share of held-out rows that the model y classifies correctly. Over several seeds, their range follows the mean.",
+    ),
+    ("x moved", "The most that any hyperparameter has moved from its start."),
+    ("consensus error", "The root mean square distance of the agents' x and y from their mean."),
+    ("bytes, rows, seconds", "Totals over all agents. Loading and scoring are not counted."),
+];
+
+pub(super) fn render(report: &Report<'_>, sections: &[(&Section<'_>, Vec<Gallery>)]) -> Markup {
+    let title = format!("bilevel {}", report.command);
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (title) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { (title) }
+                p {
+                    "Agents that each hold their own data, and talk only to their neighbours, together "
+                    "learn a model y and its hyperparameters x. The terms are explained "
+                    a href="#terms" { "below" } "."
+                }
+                @if report.missing_runs > 0 {
+                    p.notice { "This comparison is unfinished: it lacks " (counted(report.missing_runs, "run")) "." }
+                }
+                @for (section, galleries) in sections.iter().filter(|own| !own.0.variants.is_empty()) {
+                    (render_section(section, galleries))
+                }
+                h2 #terms { "Terms" }
+                (definitions(&TERMS))
+                h2 { "Repeating it" }
+                p {
+                    "These settings are saved as " code { (CONFIG) } ", for "
+                    code { "bilevel " (report.command) " --config " (CONFIG) } " (version "
+                    (env!("CARGO_PKG_VERSION")) "). The figures are SVG files in " code { (FIGURES) } "."
+                }
+                pre { (report.settings) }
+            }
+        }
+    }
+}
+
+fn render_section(section: &Section<'_>, galleries: &[Gallery]) -> Markup {
+    let table = section.table();
+    html! {
+        h2 { "Results" @if !section.scenario.is_empty() { " with " (describe(section.scenario)) } }
+        (definitions(&section.facts()))
+        .scroll {
+            table {
+                thead { tr { @for name in table.iter().take(1).flatten() { th { (name) } } } }
+                tbody { @for row in table.iter().skip(1) { tr { @for cell in row { td { (cell) } } } } }
+            }
+        }
+        @for gallery in galleries {
+            h3 { (gallery.heading) }
+            p { (gallery.introduction) }
+            .gallery {
+                @for figure in &gallery.figures {
+                    figure { figcaption { (figure.caption) } (PreEscaped(&figure.svg)) }
+                }
+            }
+        }
+    }
+}
+
+fn definitions(terms: &[(&str, impl AsRef<str>)]) -> Markup {
+    html! { dl { @for (term, meaning) in terms { dt { (term) } dd { (meaning.as_ref()) } } } }
+}
