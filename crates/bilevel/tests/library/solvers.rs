@@ -14,7 +14,7 @@ const TABLE: [(&str, &str, bool); 9] = [
     ("sldbo", "step_x = 0.02\nstep_y = 0.1\nstep_v = 0.1", true),
     (
         "ma-dsbo",
-        "step_x = 0.02\nstep_y = 0.3\nstep_v = 0.3\ninner_steps = 3\nsolve_steps = 3",
+        "step_x = 0.02\nstep_y = 0.1\nstep_v = 0.1\ninner_steps = 3\nsolve_steps = 3",
         false,
     ),
     ("mdbo", "lipschitz = 3\nterms = 150", false),
