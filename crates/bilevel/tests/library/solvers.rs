@@ -12,11 +12,7 @@ const TABLE: [(&str, &str, bool); 9] = [
     ("adasdbo", "m0 = 3", false),
     ("adasdbo-gt", "m0 = 3", true),
     ("sldbo", "step_x = 0.02\nstep_y = 0.1\nstep_v = 0.1", true),
-    (
-        "ma-dsbo",
-        "step_x = 0.02\nstep_y = 0.1\nstep_v = 0.1\ninner_steps = 3\nsolve_steps = 3",
-        false,
-    ),
+    ("ma-dsbo", "step_x = 0.02\nstep_y = 0.1\nstep_v = 0.1", false),
     ("mdbo", "lipschitz = 3\nterms = 150", false),
     ("dbo", "step_x = 0.03\nstep_y = 0.1\nstep_v = 0.1\ninner_steps = 4\nsolve_steps = 4", false),
     ("dbo", "step_x = 0.03\nstep_y = 0.1\nform = 'cg'", false),
@@ -37,7 +33,9 @@ fn solve(
     solver: &Solver,
     settings: &RunSettings,
 ) -> Outcome {
-    Run::new(problem, network, solver, settings).unwrap().advance_to(20_000).unwrap()
+    let mut run = Run::new(problem, network, solver, settings).unwrap();
+    let rounds_per_iteration = run.advance_to(1).unwrap().last.rounds;
+    run.advance_to(20_000.max(4_000 * rounds_per_iteration)).unwrap()
 }
 
 #[test]
