@@ -1,7 +1,7 @@
 //! What can go wrong in a command, and the exit status that it earns.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bilevel::network::Divergence;
 
@@ -34,10 +34,15 @@ pub(crate) enum Error {
     AgentCount { given: usize, found: usize },
     #[error("{} exists already; choose another --out, or pass --overwrite", path.display())]
     WouldOverwrite { path: PathBuf },
-    #[error("{0} holds an earlier comparison; go on with --resume {0}, choose another --out, or pass --overwrite", folder.display())]
+    #[error(
+        "{0} holds an earlier comparison; go on with --resume {0}, choose another --out, or pass --overwrite",
+        quoted(folder)
+    )]
     Resumable { folder: PathBuf },
-    #[error("interrupted; go on with: bilevel compare --resume {}", folder.display())]
+    #[error("interrupted; go on with: bilevel compare --resume {}", quoted(folder))]
     Unfinished { folder: PathBuf },
+    #[error("{cause}")]
+    CannotRun { solver: &'static str, cause: bilevel::SettingError },
     #[error("--out {} cannot be used: {cause}", path.display())]
     BadFolder { path: PathBuf, cause: io::Error },
     #[error("cannot write {}: {cause}", path.display())]
@@ -86,6 +91,12 @@ fn usage_in_one_line(error: &clap::Error) -> String {
     let kept =
         paragraphs.take_while(|text| !text.starts_with("Usage:") && !text.starts_with("For more"));
     kept.map(one_line).collect::<Vec<_>>().join("; ")
+}
+
+/// A path as one word of a shell command.
+fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).map_or_else(|_| format!("{path:?}"), String::from)
 }
 
 pub(crate) fn one_line(text: &str) -> String {

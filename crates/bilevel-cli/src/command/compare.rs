@@ -6,10 +6,11 @@ use std::sync::OnceLock;
 
 use bilevel::setting::Positive;
 
-use crate::comparison::{self, Lists, Plan, Results, Store};
-use crate::config::Config;
+use crate::comparison::{self, Cell, Lists, Plan, Results, Store};
+use crate::config::{Config, bad_config};
 use crate::error::{Error, Result};
-use crate::output::{CONFIG, Trial, text};
+use crate::experiment::Setup;
+use crate::output::{CONFIG, FINISHED, Trial, text};
 use crate::{terminal, threads};
 
 const SET_HELP: &str = "A setting of every solver that has it, or of one; repeat it for more";
@@ -34,19 +35,22 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(Arguments { file, resume, step, lists, flags }: Arguments) -> Result<()> {
+    if let Some(folder) = resume.as_ref().filter(|folder| !folder.join(FINISHED).is_dir()) {
+        return Err(bad_config(folder, "this is not the folder of a comparison"));
+    }
     let file = file.or_else(|| resume.as_ref().map(|folder| folder.join(CONFIG)));
     let plan = file.as_deref().map_or_else(|| Ok(Plan::default()), Plan::read)?;
-    let plan = plan.overridden_by(&flags, lists, &step)?;
-    let (cells, settings) = (plan.cells()?, plan.to_toml()?);
-    let store = open_store(&plan.base, resume.as_deref(), flags.out.as_deref(), &settings)?;
+    let mut plan = plan.overridden_by(&flags, lists, &step)?;
+    let store = open_store(&plan.base, resume.as_deref(), flags.out.as_deref(), &plan.to_toml()?)?;
 
     let pool = threads::pool(plan.base.threads)?;
     let threads = NonZeroUsize::new(pool.current_num_threads()).unwrap_or(NonZeroUsize::MIN);
-    let setups = pool.install(|| comparison::rehearse(&cells))?;
+    let (cells, setups) = pool.install(|| rehearse(&mut plan))?;
+    let settings = plan.to_toml()?;
     let interrupted = terminal::watch_signals()?;
     let mut trials: Vec<OnceLock<Trial>> = cells.iter().map(|_| OnceLock::new()).collect();
     if let Some(store) = &store {
-        store.begin(&settings, &mut trials)?;
+        store.begin(&settings, &cells, &mut trials)?;
     }
     let waiting: Vec<usize> =
         (0..cells.len()).filter(|&index| trials[index].get().is_none()).collect();
@@ -66,7 +70,7 @@ pub(super) fn execute(Arguments { file, resume, step, lists, flags }: Arguments)
     let ran = comparison::run_all(&cells, &waiting, threads, &interrupted, |index, trial| {
         bar.inc(1);
         let trial = trials[index].get_or_init(|| trial);
-        store.as_ref().map_or(Ok(()), |store| store.keep(index, trial))
+        store.as_ref().map_or(Ok(()), |store| store.keep(index, &cells[index], trial))
     });
     drop(bar);
 
@@ -84,6 +88,22 @@ pub(super) fn execute(Arguments { file, resume, step, lists, flags }: Arguments)
         }
         (true, None) => {
             terminal::print("\npass --out DIR to save the results and a report with plots")
+        }
+    }
+}
+
+/// The cells, and the set-up of each scenario. Solvers that cannot run are refused if they were
+/// asked for by name, and otherwise left out.
+fn rehearse(plan: &mut Plan) -> Result<(Vec<Cell>, Vec<Setup>)> {
+    let is_choice_free = plan.names_no_solver();
+    loop {
+        let cells = plan.cells()?;
+        match comparison::rehearse(&cells) {
+            Err(Error::CannotRun { solver, cause }) if is_choice_free => {
+                terminal::note(&format!("leaving out {solver}: {cause}"));
+                plan.leave_out(solver)?;
+            }
+            setups => return Ok((cells, setups?)),
         }
     }
 }

@@ -31,11 +31,8 @@ pub(super) fn execute(Arguments { file, flags }: Arguments) -> Result<()> {
 }
 
 fn run(config: Config) -> Result<()> {
-    let folder = config
-        .out
-        .as_deref()
-        .map(|path| Folder::new(path, &output::RUN_FILES, config.overwrite))
-        .transpose()?;
+    let folder =
+        config.out.as_deref().map(|path| Folder::new(path, config.overwrite)).transpose()?;
     let (setup, mut instance, network) = experiment::prepare(config)?;
     let mut run = Run::new(instance.as_problem(), network, &setup.solver, &setup.run)?;
     let interrupted = terminal::watch_signals()?;

@@ -34,7 +34,10 @@ impl Lists {
         let flag = flag.value_name(name.unwrap_or_default());
         match key.as_str() {
             "solver" => {
-                let help = format!("{} [default: all]", bilevel::Solver::NAMES.join(", "));
+                let help = format!(
+                    "{} [default: every one that can run]",
+                    bilevel::Solver::NAMES.join(", ")
+                );
                 flag.alias("solvers").help(help)
             }
             "seed" => flag.alias("seeds"),

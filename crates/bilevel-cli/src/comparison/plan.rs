@@ -58,10 +58,9 @@ impl Plan {
         self.sweeps.retain(|sweep| {
             flags.solver.is_none() || solvers.iter().any(|own| sweep.applies_to(own))
         });
-        for sweep in sweep::from_flags(&flags.set, steps) {
-            self.sweeps.retain(|earlier| !earlier.has_same_target(&sweep));
-            self.sweeps.push(sweep);
-        }
+        let given = sweep::from_flags(&flags.set, steps);
+        self.sweeps.retain(|earlier| !given.iter().any(|sweep| sweep.replaces(earlier)));
+        self.sweeps.extend(given);
         let mut shared = Table::try_from(flags)?;
         shared.retain(|key, _| key != "set" && !LISTS.contains(&key));
         self.base = self.base.overridden_by(&Config::from_table(shared, Path::new(FLAGS))?)?;
@@ -78,6 +77,17 @@ impl Plan {
             .insert("solver".into(), self.solvers()?.iter().map(Solver::name).collect_vec().into());
         sweep::store(&self.sweeps, &mut table);
         Ok(toml::to_string(&table)?)
+    }
+
+    pub(crate) fn names_no_solver(&self) -> bool {
+        self.values("solver").is_empty()
+    }
+
+    pub(crate) fn leave_out(&mut self, solver: &str) -> Result<()> {
+        let others =
+            self.solvers()?.iter().map(Solver::name).filter(|&name| name != solver).collect_vec();
+        self.lists.insert("solver".into(), others.into());
+        Ok(())
     }
 
     fn values(&self, key: &str) -> &[Value] {

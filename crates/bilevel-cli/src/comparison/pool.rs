@@ -4,11 +4,11 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use bilevel::{Network, Run, Status};
+use bilevel::{Network, Run, SettingError, Status};
 
 use super::Cell;
 use crate::config::Config;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::experiment::{self, Instance, Setup};
 use crate::output::Trial;
 use crate::threads;
@@ -33,7 +33,12 @@ impl Bench {
         };
         setup.set_solver(experiment::solver(config)?)?;
         let network = Network::local(setup.graph.clone());
-        work(setup, Run::new(instance.as_problem(), network, &setup.solver, &setup.run)?)
+        match Run::new(instance.as_problem(), network, &setup.solver, &setup.run) {
+            Err(bilevel::Error::Setting(cause @ SettingError::Conflict { .. })) => {
+                Err(Error::CannotRun { solver: setup.solver.name(), cause })
+            }
+            run => work(setup, run?),
+        }
     }
 }
 

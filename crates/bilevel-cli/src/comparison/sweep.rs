@@ -32,8 +32,8 @@ impl Sweep {
         }
     }
 
-    pub(super) fn has_same_target(&self, other: &Self) -> bool {
-        (&self.solver, &self.key) == (&other.solver, &other.key)
+    pub(super) fn replaces(&self, other: &Self) -> bool {
+        self.key == other.key && (self.solver.is_none() || self.solver == other.solver)
     }
 
     pub(super) fn applies_to(&self, solver: &Solver) -> bool {
@@ -82,7 +82,13 @@ pub(super) fn from_flags(set: &[Assignment], steps: &[Positive]) -> Vec<Sweep> {
         }
     };
     let steps = Sweep::new(None, STEP, steps.iter().map(|step| step.get().into()));
-    set.iter().map(sweep).chain([steps]).filter(|sweep| !sweep.values.is_empty()).collect()
+    let all = set.iter().map(sweep).chain([steps]).filter(|sweep| !sweep.values.is_empty());
+    // A repeated key adds to its list.
+    let lists = all.map(|sweep| ((sweep.solver, sweep.key), sweep.values)).into_group_map();
+    let join = |((solver, key), lists): ((Option<String>, String), Vec<Vec<Value>>)| {
+        Sweep::new(solver.as_deref(), &key, lists.concat())
+    };
+    lists.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).map(join).collect()
 }
 
 /// The reverse of [`from_file`].
@@ -137,7 +143,12 @@ pub(super) fn check(sweeps: &[Sweep], solvers: &[Solver]) -> Result<(), SettingE
 fn for_solver<'a>(sweeps: &'a [Sweep], solver: &Solver) -> Vec<&'a Sweep> {
     let own = sweeps.iter().filter(|sweep| sweep.applies_to(solver));
     let sorted = own.sorted_by_key(|sweep| (sweep.key != STEP, &sweep.key, sweep.solver.is_none()));
-    sorted.unique_by(|sweep| &sweep.key).collect()
+    let mut chosen = sorted.unique_by(|sweep| &sweep.key).collect_vec();
+    let named = chosen.iter().map(|sweep| &sweep.key).collect_vec();
+    chosen.retain(|sweep| {
+        sweep.key != STEP || sweep.settings_of(solver).iter().any(|key| !named.contains(&key))
+    });
+    chosen
 }
 
 pub(super) fn count(sweeps: &[Sweep], solver: &Solver) -> usize {

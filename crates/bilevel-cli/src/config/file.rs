@@ -1,6 +1,6 @@
 //! Settings in TOML files: reading them, putting flags over them, and saving them.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -24,7 +24,11 @@ const RIVALS: [(&str, &str); 4] =
 impl Config {
     /// Reads a file. Paths in it are relative to its folder.
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        Self::from_table(read_table(path, MAX_CONFIG_BYTES)?, path)
+        let table = read_table(path, MAX_CONFIG_BYTES)?;
+        if table.get("solver").is_some_and(Value::is_array) {
+            return Err(bad_config(path, "it lists solvers, so it is for bilevel compare"));
+        }
+        Self::from_table(table, path)
     }
 
     /// The settings in `table`, which was read from the file at `path`.
@@ -74,6 +78,15 @@ impl Config {
             .paths()
             .for_each(|path| *path = std::path::absolute(&path).unwrap_or_else(|_| path.clone()));
         versioned(&saved)
+    }
+
+    /// The settings and the sizes of the files that they name, to notice a change of either.
+    pub(crate) fn fingerprint(&self) -> Result<String> {
+        let mut inputs = Self { out: None, ..self.clone() };
+        let files =
+            inputs.paths().filter_map(|path| path.metadata().ok()).filter(Metadata::is_file);
+        let sizes: Vec<u64> = files.map(|file| file.len()).collect();
+        Ok(format!("{}# bytes: {sizes:?}", self.to_toml()?))
     }
 
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {

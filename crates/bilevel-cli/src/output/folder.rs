@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use super::CONFIG;
+use super::{CONFIG, RESULT_FILES};
 use crate::error::{Error, Result};
 
 pub(crate) struct Folder {
@@ -13,9 +13,14 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    /// Refuses a folder that holds any of these files. It changes nothing yet.
-    pub(crate) fn new(path: &Path, files: &[&str], overwrite: bool) -> Result<Self> {
-        match files.iter().map(|name| path.join(name)).find(|file| file.exists()) {
+    /// Refuses a folder that holds any results. It changes nothing yet.
+    pub(crate) fn new(path: &Path, overwrite: bool) -> Result<Self> {
+        match RESULT_FILES
+            .iter()
+            .chain(&[CONFIG])
+            .map(|name| path.join(name))
+            .find(|file| file.exists())
+        {
             Some(path) if !overwrite => Err(Error::WouldOverwrite { path }),
             _ => Ok(Self { path: path.to_owned(), overwrite }),
         }

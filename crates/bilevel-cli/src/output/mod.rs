@@ -7,6 +7,8 @@ pub(crate) mod table;
 pub(crate) mod text;
 mod trial;
 
+use std::path::Path;
+
 use bilevel::Outcome;
 
 pub(crate) use folder::Folder;
@@ -23,10 +25,15 @@ const MODEL: &str = "model.safetensors";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const SUMMARY: &str = "summary.json";
 
-pub(crate) const RUN_FILES: [&str; 5] = [SUMMARY, MODEL, HISTORY, REPORT, CONFIG];
+pub(crate) const RESULTS: &str = "results.csv";
+pub(crate) const FINISHED: &str = "finished";
+
+/// What a run or a comparison writes beside its settings.
+const RESULT_FILES: [&str; 5] = [SUMMARY, MODEL, HISTORY, RESULTS, REPORT];
 
 /// Writes the files in order of what it would cost to lose them.
 pub(crate) fn save(folder: &Folder, setup: &Setup, outcome: &Outcome) -> Result<()> {
+    clear_results(folder)?;
     folder.write(MODEL, |file| model::write(file, setup, outcome))?;
     let settings = setup.config.to_toml()?;
     folder.write_text(CONFIG, &settings)?;
@@ -38,4 +45,24 @@ pub(crate) fn save(folder: &Folder, setup: &Setup, outcome: &Outcome) -> Result<
         vec![Variant { solver: setup.solver.name(), settings: &[], trials: vec![&trial] }];
     let sections = vec![Section { scenario: &[], setup, variants }];
     Report { command: "run", settings, missing_runs: 0, sections }.save(folder)
+}
+
+/// Removes an earlier run's or comparison's results, so that none is taken for the next one's.
+pub(crate) fn clear_results(folder: &Folder) -> Result<()> {
+    if folder.path().join(FINISHED).is_dir() {
+        folder.clear(FINISHED, is_run_file)?;
+        // It stays if the user has put files of their own there.
+        let _ = std::fs::remove_dir(folder.path().join(FINISHED));
+    }
+    folder.clear("", |file| RESULT_FILES.iter().any(|name| file.ends_with(name)))
+}
+
+pub(crate) fn run_file(index: usize) -> String {
+    format!("{FINISHED}/run-{index}.toml")
+}
+
+fn is_run_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let number = name.strip_prefix("run-").and_then(|rest| rest.strip_suffix(".toml"));
+    number.is_some_and(|number| number.parse::<usize>().is_ok())
 }

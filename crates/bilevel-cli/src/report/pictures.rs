@@ -88,8 +88,13 @@ fn draw_penalties(x: &[f64], image: Option<[usize; 2]>) -> Option<String> {
     // The library draws the first row at the bottom.
     let rows = x.chunks(width).rev().map(<[f64]>::to_vec);
     let plots = vec![Plot::from(Heatmap::new().with_data(rows).with_cell_size(1.0))];
+    // The space keeps a minus sign apart from its tick.
+    let spaced = TickFormat::Custom(std::sync::Arc::new(|x| {
+        format!("\u{a0}{}", TickFormat::Auto.format(x))
+    }));
     let blank = TickFormat::Custom(std::sync::Arc::new(|_| String::new()));
     let layout = Layout::auto_from_plots(&plots)
+        .with_colorbar_tick_format(spaced)
         .with_show_grid(false)
         .with_axis_line_width(0.0)
         .with_equal_aspect();

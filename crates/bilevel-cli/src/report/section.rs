@@ -46,10 +46,10 @@ impl Variant<'_> {
         loss.map_or(f64::INFINITY, |loss| loss.mean)
     }
 
-    fn statuses(&self) -> String {
+    fn statuses(&self, seeds: usize) -> String {
         let all = self.trials.iter().map(|trial| trial.status.to_string());
         match &all.sorted().dedup_with_count().collect_vec()[..] {
-            [(_, only)] => only.clone(),
+            [(count, only)] if *count == seeds => only.clone(),
             several => several.iter().map(|(count, status)| format!("{count} {status}")).join(", "),
         }
     }
@@ -61,6 +61,14 @@ impl Variant<'_> {
         match measure {
             Measure::Accuracy if self.trials.len() > 1 => {
                 format!("{} ({:.2} to {:.2})", measure.show(mean), 100.0 * least, 100.0 * most)
+            }
+            Measure::Rmse if self.trials.len() > 1 => {
+                format!(
+                    "{} ({} to {})",
+                    measure.show(mean),
+                    measure.show(least),
+                    measure.show(most)
+                )
             }
             _ => measure.show(mean),
         }
@@ -106,7 +114,7 @@ impl<'a> Section<'a> {
             ["solver", "status"].into_iter().chain(measures.iter().map(|measure| measure.name()));
         let row = |variant: &Variant<'_>| {
             let cells = measures.iter().map(|&measure| variant.cell(measure));
-            [variant.label(), variant.statuses()].into_iter().chain(cells).collect()
+            [variant.label(), variant.statuses(self.seeds())].into_iter().chain(cells).collect()
         };
         std::iter::once(header.map(str::to_owned).collect())
             .chain(self.variants.iter().map(row))

@@ -103,8 +103,20 @@ fn a_killed_comparison_goes_on_from_what_has_finished() {
         without_times(&sandbox, "unbroken/results.csv")
     );
 
+    sandbox.write("out/config.toml", sandbox.read("out/config.toml").replace("400", "10"));
+    sandbox.refuses("compare --resume out", &["have changed"]);
     sandbox.succeeds("compare --solver sldbo --rounds 3 --out out --overwrite");
     assert!(!sandbox.path("out/finished/run-1.toml").exists());
+    sandbox.succeeds("run --rounds 3 --out out --overwrite");
+    sandbox.refuses("compare --resume out", &["not the folder of a comparison"]);
+}
+
+#[test]
+fn by_default_solvers_that_cannot_run_are_left_out_aloud() {
+    let (table, notes) =
+        Sandbox::new().exits(0, "compare --rounds 2 --drop 0.1 --set gamma=1 --set gamma=2");
+    assert!(notes.contains("leaving out sparkle") && !table.contains("sparkle"));
+    assert!(table.contains("adasdbo gamma=1") && table.contains("adasdbo gamma=2"));
 }
 
 #[test]
@@ -118,7 +130,7 @@ fn what_cannot_run_is_refused_before_anything_does() {
         ("--step 0.1,0", &["positive"]),
         ("--solver sldbo,sparkle --drop 0,0.1", &["sparkle", "fixed graph"]),
         (
-            "--data synthetic --features 2000 --train-rows 50 --penalty per-feature",
+            "--solver dbo --data synthetic --features 2000 --train-rows 50 --penalty per-feature",
             &["1.601 GB", "form=cg"],
         ),
         ("--topology ring,nowhere.txt", &["nowhere.txt"]),
