@@ -20,6 +20,7 @@ pub(crate) enum Purpose {
     Probe = 9,
     Series = 10,
     Links = 11,
+    Corruption = 12,
 }
 
 /// The stream for one `call` by one `owner`, which is usually an agent.

@@ -8,6 +8,8 @@ pub(crate) fn rows_per_task(width: usize) -> usize {
     NUMBERS_PER_TASK.div_ceil(width.max(1))
 }
 
+type VisitBoth<'a> = dyn Fn(usize, &mut [f64], &mut [f64]) + Sync + 'a;
+
 /// A variable of a decentralized method: one row for each agent that this process hosts.
 ///
 /// Rows meet only through the [`Network`](crate::Network), which never sends a private stack.
@@ -72,6 +74,14 @@ impl Stack {
         rows.for_each(|(index, row)| visit(index, row));
     }
 
+    /// Like [`for_each_row`](Self::for_each_row), with the same agent's row of a second stack.
+    pub(crate) fn for_each_row_with(&mut self, second: &mut Stack, visit: &VisitBoth<'_>) {
+        let per_task = rows_per_task(self.rows.first().map_or(0, Vec::len));
+        let rows =
+            self.rows.par_iter_mut().zip(&mut second.rows).enumerate().with_min_len(per_task);
+        rows.for_each(|(index, (first, second))| visit(index, first, second));
+    }
+
     pub(crate) fn copy_from(&mut self, other: &Stack) {
         self.for_each_row(&|index, row| row.copy_from_slice(&other.rows[index]));
     }
@@ -106,9 +116,7 @@ impl Stack {
         others: [&Stack; N],
         formula: impl Fn(&mut f64, &mut f64, [f64; N]) + Sync,
     ) {
-        let per_task = rows_per_task(self.rows.first().map_or(0, Vec::len));
-        let rows = self.rows.par_iter_mut().zip(&mut second.rows).enumerate();
-        rows.with_min_len(per_task).for_each(|(index, (first, second))| {
+        self.for_each_row_with(second, &|index, first, second| {
             let others = others.map(|other| &other.rows[index][..first.len()]);
             for (at, (first, second)) in first.iter_mut().zip(second).enumerate() {
                 formula(first, second, std::array::from_fn(|other| others[other][at]));
@@ -155,6 +163,20 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
         }
     }
     sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+/// The sum of `weights * a * a`, in a fixed order that vectorizes.
+pub(crate) fn weighted_square(a: &[f64], weights: &[f64]) -> f64 {
+    let mut sums = [0.0; 8];
+    for (a, weights) in a.chunks(8).zip(weights.chunks(8)) {
+        sums.iter_mut().zip(a).zip(weights).for_each(|((sum, a), weight)| *sum += weight * a * a);
+    }
+    sums.iter().sum()
+}
+
+/// The maximum norm.
+pub(crate) fn largest(a: &[f64]) -> f64 {
+    a.iter().fold(0.0, |most, entry| entry.abs().max(most))
 }
 
 pub(crate) fn norm(a: &[f64]) -> f64 {

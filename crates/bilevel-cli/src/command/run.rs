@@ -48,12 +48,16 @@ fn run(config: Config) -> Result<()> {
 
     let outcome = solve(&mut run, setup.rounds, &interrupted)?;
 
+    drop(run);
+    let suspects = instance.suspects(&outcome)?;
+
     // Each copy of the results is attempted, whatever becomes of the other.
-    let saved = folder.as_ref().map_or(Ok(()), |folder| output::save(folder, &setup, &outcome));
+    let saved =
+        folder.as_ref().map_or(Ok(()), |folder| output::save(folder, &setup, &outcome, &suspects));
     terminal::print(&if setup.config.json {
         output::summary_json(&setup, &outcome)
     } else {
-        text::describe_outcome(&outcome, folder.as_ref().filter(|_| saved.is_ok()))
+        text::describe_outcome(&outcome, &suspects, folder.as_ref().filter(|_| saved.is_ok()))
     })?;
     saved?;
     if let Some(warning) = text::warning_of_rise(&outcome).filter(|_| outcome.divergence.is_none())

@@ -6,8 +6,9 @@ use toml::{Table, Value};
 use crate::config::typed;
 
 /// The settings that may be lists, in the order in which results are grouped.
-pub(super) const LISTS: [&str; 9] = [
+pub(super) const LISTS: [&str; 10] = [
     "heterogeneity",
+    "corrupt",
     "agents",
     "partition",
     "topology",

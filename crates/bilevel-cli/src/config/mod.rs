@@ -21,6 +21,7 @@ pub(crate) use file::{MAX_CONFIG_BYTES, bad_config, read_table, versioned};
 pub(crate) enum ProblemName {
     #[default]
     Regularization,
+    Cleaning,
     Quadratic,
 }
 
@@ -51,6 +52,9 @@ pub(crate) struct Config {
     #[arg(long, help_heading = PROBLEM)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) no_intercept: bool,
+    /// The penalty on the model's weights, for cleaning [default: 0.002]
+    #[arg(long, value_name = "R", help_heading = PROBLEM)]
+    pub(crate) ridge: Option<Positive>,
     /// Where every entry of x starts [default: 0]
     #[arg(long, value_name = "X", help_heading = PROBLEM)]
     pub(crate) x0: Option<Finite>,
@@ -84,6 +88,9 @@ pub(crate) struct Config {
     /// How one file is split: iid, sorted, dirichlet:A or class-share:S [default: iid]
     #[arg(long, value_name = "KIND", help_heading = DATA)]
     pub(crate) partition: Option<Partition>,
+    /// Redraw each training label at random with this probability [default: 0]
+    #[arg(long, value_name = "P", help_heading = DATA)]
+    pub(crate) corrupt: Option<Fraction>,
     /// LIBSVM indices start at 0, not 1
     #[arg(long, help_heading = DATA)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]

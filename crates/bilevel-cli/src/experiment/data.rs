@@ -24,6 +24,7 @@ pub(super) fn settings(config: &mut Config) -> Result<DataSettings> {
     settings.validation_rows = config.validation_rows.map(NonZeroUsize::get);
     settings.partition = config.partition;
     settings.zero_based = config.zero_based;
+    settings.corrupt = config.corrupt;
     Ok(settings)
 }
 

@@ -1,22 +1,25 @@
 //! From settings to a built-in problem.
 
+use bilevel::data::Shard;
 use bilevel::problem::{
-    Agents, LinearSettings, Penalty, Quadratic, Regularization, RegularizationSettings, RowCounts,
-    Scale, Schema,
+    Agents, Cleaning, CleaningSettings, LinearSettings, Loss, Penalty, Quadratic, Regularization,
+    RegularizationSettings, RowCounts, Scale, Schema, Suspect,
 };
-use bilevel::{Network, Problem};
+use bilevel::{Network, Outcome, Problem};
 
 use super::{data, graph, refuse_keys};
 use crate::config::{Config, ProblemName};
 use crate::error::{Error, Result};
 
 /// The settings that only a problem with rows of data has.
-const ROW_KEYS: [&str; 15] = [
+const ROW_KEYS: [&str; 17] = [
     "loss",
     "penalty",
     "scale",
     "no_intercept",
     "x0",
+    "ridge",
+    "corrupt",
     "train",
     "validation",
     "test",
@@ -31,6 +34,7 @@ const ROW_KEYS: [&str; 15] = [
 
 pub(crate) enum Instance {
     Regularization(Box<Regularization>),
+    Cleaning(Box<Cleaning>),
     Quadratic(Agents<Quadratic>),
 }
 
@@ -46,8 +50,15 @@ impl Instance {
     pub(crate) fn as_problem(&mut self) -> &mut dyn Problem {
         match self {
             Self::Regularization(problem) => &mut **problem,
+            Self::Cleaning(problem) => &mut **problem,
             Self::Quadratic(problem) => problem,
         }
+    }
+
+    /// Each agent's training rows, most suspect first. Only cleaning has any.
+    pub(crate) fn suspects(&self, outcome: &Outcome) -> Result<Vec<Suspect>> {
+        let Self::Cleaning(problem) = self else { return Ok(Vec::new()) };
+        Ok(problem.suspects(&outcome.x, &outcome.y).map_err(bilevel::Error::from)?)
     }
 
     pub(super) fn facts(&self) -> Option<ModelFacts> {
@@ -56,6 +67,11 @@ impl Instance {
                 schema: problem.schema().clone(),
                 rows: problem.rows(),
                 penalty: Some(problem.penalty()),
+            }),
+            Self::Cleaning(problem) => Some(ModelFacts {
+                schema: problem.schema().clone(),
+                rows: problem.rows(),
+                penalty: None,
             }),
             Self::Quadratic(_) => None,
         }
@@ -66,6 +82,7 @@ impl Instance {
 pub(super) fn build(config: &mut Config) -> Result<(Instance, Network)> {
     match *config.problem.get_or_insert_default() {
         ProblemName::Regularization => regularization(config),
+        ProblemName::Cleaning => cleaning(config),
         ProblemName::Quadratic => quadratic(config),
     }
 }
@@ -79,17 +96,35 @@ fn quadratic(config: &mut Config) -> Result<(Instance, Network)> {
     Ok((Instance::Quadratic(Agents::new(agents)), network))
 }
 
-fn regularization(config: &mut Config) -> Result<(Instance, Network)> {
+fn deal(config: &mut Config) -> Result<(Vec<Shard>, Network)> {
     let data = data::settings(config)?;
     let mut network = Network::local(graph(config, data.agents())?);
-    let shards = data.deal(config.seed.unwrap_or(0), &mut network)?;
+    Ok((data.deal(config.seed.unwrap_or(0), &mut network)?, network))
+}
 
+fn cleaning(config: &mut Config) -> Result<(Instance, Network)> {
+    refuse_keys(config, "--problem cleaning, whose penalty is --ridge", |key| key != "penalty")?;
+    let (shards, mut network) = deal(config)?;
+    let mut settings = CleaningSettings::default();
+    settings.model = linear_settings(config);
+    settings.ridge = *config.ridge.get_or_insert(settings.ridge);
+    settings.x0 = *config.x0.get_or_insert(settings.x0);
+    let problem = Cleaning::new(shards, &settings, &mut network)?;
+    record_choices(config, problem.schema())?;
+    Ok((Instance::Cleaning(Box::new(problem)), network))
+}
+
+fn regularization(config: &mut Config) -> Result<(Instance, Network)> {
+    refuse_keys(config, "--problem regularization, which learns its penalties", |key| {
+        key != "ridge"
+    })?;
+    let (shards, mut network) = deal(config)?;
     let mut settings = RegularizationSettings::default();
     settings.model = linear_settings(config);
     settings.penalty = config.penalty;
     settings.x0 = *config.x0.get_or_insert(settings.x0);
     let problem = Regularization::new(shards, &settings, &mut network)?;
-    record_choices(config, problem.schema());
+    record_choices(config, problem.schema())?;
     config.penalty = Some(problem.penalty());
     Ok((Instance::Regularization(Box::new(problem)), network))
 }
@@ -102,7 +137,10 @@ fn linear_settings(config: &mut Config) -> LinearSettings {
     settings
 }
 
-fn record_choices(config: &mut Config, schema: &Schema) {
+fn record_choices(config: &mut Config, schema: &Schema) -> Result<()> {
     config.loss = Some(schema.loss);
     config.scale = Some(if schema.scaling.is_some() { Scale::Standard } else { Scale::None });
+    refuse_keys(config, "the squared loss, which has no classes", |key| {
+        key != "corrupt" || schema.loss != Loss::Squared
+    })
 }

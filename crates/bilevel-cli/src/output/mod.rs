@@ -3,6 +3,7 @@
 mod folder;
 mod model;
 mod summary;
+pub(crate) mod suspects;
 pub(crate) mod table;
 pub(crate) mod text;
 mod trial;
@@ -10,6 +11,7 @@ mod trial;
 use std::path::Path;
 
 use bilevel::Outcome;
+use bilevel::problem::Suspect;
 
 pub(crate) use folder::Folder;
 pub(crate) use summary::summary_json;
@@ -21,6 +23,7 @@ use crate::report::{Report, Section, Variant};
 
 pub(crate) const CONFIG: &str = "config.toml";
 const HISTORY: &str = "history.csv";
+const SUSPECTS: &str = "suspects.csv";
 const MODEL: &str = "model.safetensors";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const SUMMARY: &str = "summary.json";
@@ -29,10 +32,15 @@ pub(crate) const RESULTS: &str = "results.csv";
 pub(crate) const FINISHED: &str = "finished";
 
 /// What a run or a comparison writes beside its settings.
-const RESULT_FILES: [&str; 5] = [SUMMARY, MODEL, HISTORY, RESULTS, REPORT];
+const RESULT_FILES: [&str; 6] = [SUMMARY, MODEL, SUSPECTS, HISTORY, RESULTS, REPORT];
 
 /// Writes the files in order of what it would cost to lose them.
-pub(crate) fn save(folder: &Folder, setup: &Setup, outcome: &Outcome) -> Result<()> {
+pub(crate) fn save(
+    folder: &Folder,
+    setup: &Setup,
+    outcome: &Outcome,
+    suspects: &[Suspect],
+) -> Result<()> {
     clear_results(folder)?;
     folder.write(MODEL, |file| model::write(file, setup, outcome))?;
     let settings = setup.config.to_toml()?;
@@ -40,11 +48,15 @@ pub(crate) fn save(folder: &Folder, setup: &Setup, outcome: &Outcome) -> Result<
     folder.write(HISTORY, |file| table::write_history(file, &outcome.history))?;
     folder.write_text(SUMMARY, &(summary_json(setup, outcome) + "\n"))?;
 
+    if !suspects.is_empty() {
+        folder.write(SUSPECTS, |file| suspects::write(file, suspects))?;
+    }
+
     let trial = Trial::new(setup, outcome);
     let variants =
         vec![Variant { solver: setup.solver.name(), settings: &[], trials: vec![&trial] }];
     let sections = vec![Section { scenario: &[], setup, variants }];
-    Report { command: "run", settings, missing_runs: 0, sections }.save(folder)
+    Report { command: "run", settings, missing_runs: 0, suspects, sections }.save(folder)
 }
 
 /// Removes an earlier run's or comparison's results, so that none is taken for the next one's.

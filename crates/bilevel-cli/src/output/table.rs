@@ -35,6 +35,11 @@ pub(crate) fn fields(record: &Record) -> Map<String, Value> {
     }
 }
 
+/// A label as its file spelled it: a whole number has no decimals.
+pub(super) fn number(value: f64) -> Value {
+    if value as i64 as f64 == value { (value as i64).into() } else { value.into() }
+}
+
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),

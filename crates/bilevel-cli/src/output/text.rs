@@ -1,5 +1,6 @@
 //! The summary for people.
 
+use bilevel::problem::Suspect;
 use bilevel::{Outcome, Record, Status};
 use clap::ValueEnum;
 use indicatif::{DecimalBytes, HumanCount};
@@ -7,7 +8,7 @@ use itertools::Itertools;
 
 use super::Folder;
 use crate::experiment::{ModelFacts, Setup};
-use crate::terminal::table;
+use crate::terminal::{grid, table};
 
 /// What is about to run, with every choice that was made for the user.
 pub(crate) fn describe_setup(setup: &Setup) -> String {
@@ -82,10 +83,17 @@ pub(crate) fn describe_progress(record: &Record) -> String {
     format!("validation loss {}{accuracy}", significant(record.validation_loss, 4))
 }
 
-pub(crate) fn describe_outcome(outcome: &Outcome, folder: Option<&Folder>) -> String {
+pub(crate) fn describe_outcome(
+    outcome: &Outcome,
+    suspects: &[Suspect],
+    folder: Option<&Folder>,
+) -> String {
     let mut lines = outcome_lines(outcome);
     lines.extend(folder.map(|folder| ("saved in", folder.path().display().to_string())));
-    format!("\n{}", table(&lines))
+    if suspects.is_empty() {
+        return format!("\n{}", table(&lines));
+    }
+    format!("\n{}\n\n{}", grid(&super::suspects::worst(suspects, 3, 15)), table(&lines))
 }
 
 fn outcome_lines(outcome: &Outcome) -> Vec<(&'static str, String)> {
@@ -109,6 +117,7 @@ fn outcome_lines(outcome: &Outcome) -> Vec<(&'static str, String)> {
         ("consensus error", significant(last.consensus_error, 3)),
         ("validation loss", significant(last.validation_loss, 6)),
     ];
+    lines.extend(last.scores.cleaning_auc.map(|area| ("cleaning AUC", format!("{area:.4}"))));
     lines.extend(last.scores.test_rmse.map(|error| ("test RMSE", significant(error, 6))));
     lines.extend(last.scores.test_accuracy.map(|share| ("test accuracy", percent(share))));
     lines

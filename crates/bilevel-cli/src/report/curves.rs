@@ -22,7 +22,7 @@ pub(super) fn progress(section: &Section<'_>) -> Gallery {
     let pairs = qualities
         .into_iter()
         .cartesian_product(costs)
-        .chain([(Measure::Consensus, Measure::Rounds)]);
+        .chain([Measure::Consensus, Measure::Cleaning].map(|own| (own, Measure::Rounds)));
     let figure = |(quality, cost): (Measure, Measure)| {
         let series = |(style, variant): (usize, &&Variant<'_>)| Series {
             label: variant.label(),
@@ -67,6 +67,7 @@ pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
             points: sweep(section, solver, key, quality),
         };
         let mut series = section.solvers().into_iter().enumerate().map(series).collect_vec();
+        level_others(section, quality, key, &mut series);
         series.retain(|own| !own.points.is_empty());
         let name = if key == crate::comparison::STEP { "step size" } else { key };
         Some(against(
@@ -85,9 +86,26 @@ pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
         heading: "Sensitivity",
         introduction:
             "Where each run ended. A value at which any seed diverged has no point. Where \
-                       other settings vary too, the point is that of the lowest validation loss."
+                       other settings vary too, the point is that of the lowest validation loss. \
+                       A solver without the setting is a level line."
                 .to_owned(),
         figures: keys.cartesian_product(qualities).filter_map(figure).collect(),
+    }
+}
+
+/// Draws a solver that lacks the swept setting as a level line.
+fn level_others(section: &Section<'_>, quality: Measure, key: &str, series: &mut [Series]) {
+    let places = series.iter().flat_map(|own| &own.points).map(|point| point.0);
+    let Some((first, last)) = places.minmax().into_option() else { return };
+    for own in series {
+        let lacks_key = |variant: &&Variant<'_>| {
+            variant.solver == own.label && variant.settings.iter().all(|setting| setting.0 != key)
+        };
+        let variant =
+            best(section.variants.iter().filter(lacks_key)).filter(|best| !best.has_diverged());
+        if let Some(end) = variant.and_then(|variant| variant.at_end(quality)) {
+            own.points = vec![(first, end), (last, end)];
+        }
     }
 }
 
@@ -112,6 +130,7 @@ fn quality_axis(section: &Section<'_>, quality: Measure) -> Axis {
     let starts = quality.spread(section.records().filter(|record| record.rounds == 0));
     match (quality, starts, quality.spread(section.records())) {
         (Measure::Accuracy, ..) => axis.scale = Scale::Percent,
+        (Measure::Cleaning, ..) => {}
         (Measure::Consensus, ..) => (axis.scale, axis.limits.1) = (Scale::Logarithmic, 1e6),
         (_, Some(start), Some(all)) => {
             axis.limits.1 = start.most + (LOSS_HEADROOM - 1.0) * start.most.abs();

@@ -9,6 +9,7 @@ use crate::output::text::{percent, significant};
 pub(super) enum Measure {
     Accuracy,
     Rmse,
+    Cleaning,
     Loss,
     Moved,
     Consensus,
@@ -23,6 +24,7 @@ impl Measure {
         match self {
             Self::Accuracy => record.scores.test_accuracy,
             Self::Rmse => record.scores.test_rmse,
+            Self::Cleaning => record.scores.cleaning_auc,
             Self::Loss => Some(record.validation_loss),
             Self::Moved => Some(record.x_moved),
             Self::Consensus => Some(record.consensus_error),
@@ -38,6 +40,7 @@ impl Measure {
         match self {
             Self::Accuracy => "test accuracy",
             Self::Rmse => "test RMSE",
+            Self::Cleaning => "cleaning AUC",
             Self::Loss => "validation loss",
             Self::Moved => "x moved",
             Self::Consensus => "consensus error",
@@ -51,6 +54,7 @@ impl Measure {
     pub(super) fn show(self, value: f64) -> String {
         match self {
             Self::Accuracy => percent(value),
+            Self::Cleaning => format!("{value:.4}"),
             Self::Rmse | Self::Loss => significant(value, 5),
             Self::Moved | Self::Consensus | Self::Seconds => significant(value, 3),
             Self::Rounds | Self::Rows => HumanCount(value.round() as u64).to_string(),

@@ -9,6 +9,8 @@ mod section;
 
 use std::path::Path;
 
+use bilevel::problem::Suspect;
+
 pub(crate) use section::{Section, Variant};
 
 use crate::error::Result;
@@ -21,6 +23,7 @@ pub(crate) struct Report<'a> {
     pub(crate) command: &'static str,
     pub(crate) settings: String,
     pub(crate) missing_runs: usize,
+    pub(crate) suspects: &'a [Suspect],
     pub(crate) sections: Vec<Section<'a>>,
 }
 

@@ -4,10 +4,10 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::section::describe;
 use super::{FIGURES, Gallery, Report, Section};
-use crate::output::CONFIG;
 use crate::output::text::counted;
+use crate::output::{CONFIG, suspects};
 
-const TERMS: [(&str, &str); 7] = [
+const TERMS: [(&str, &str); 8] = [
     ("round", "One exchange between neighbours, whatever it carries."),
     (
         "status",
@@ -17,6 +17,10 @@ const TERMS: [(&str, &str); 7] = [
     (
         "test accuracy",
         "The share of held-out rows that the model y classifies correctly. Over several seeds, their range follows the mean.",
+    ),
+    (
+        "cleaning AUC",
+        "The chance that a label which was corrupted on purpose is more suspect than one which was not.",
     ),
     ("x moved", "The most that any hyperparameter has moved from its start."),
     ("consensus error", "The root mean square distance of the agents' x and y from their mean."),
@@ -48,6 +52,14 @@ pub(super) fn render(report: &Report<'_>, sections: &[(&Section<'_>, Vec<Gallery
                 @for (section, galleries) in sections.iter().filter(|own| !own.0.variants.is_empty()) {
                     (render_section(section, galleries))
                 }
+                @if !report.suspects.is_empty() {
+                    h2 { "Suspect rows" }
+                    p {
+                        "Each agent's training rows whose labels fit the cleaned model worst. The weight "
+                        "is what a row came to count for, from 0 to 1. All rows are in " code { "suspects.csv" } "."
+                    }
+                    (render_table(&suspects::worst(report.suspects, 10, 200)))
+                }
                 h2 #terms { "Terms" }
                 (definitions(&TERMS))
                 h2 { "Repeating it" }
@@ -63,16 +75,10 @@ pub(super) fn render(report: &Report<'_>, sections: &[(&Section<'_>, Vec<Gallery
 }
 
 fn render_section(section: &Section<'_>, galleries: &[Gallery]) -> Markup {
-    let table = section.table();
     html! {
         h2 { "Results" @if !section.scenario.is_empty() { " with " (describe(section.scenario)) } }
         (definitions(&section.facts()))
-        .scroll {
-            table {
-                thead { tr { @for name in table.iter().take(1).flatten() { th { (name) } } } }
-                tbody { @for row in table.iter().skip(1) { tr { @for cell in row { td { (cell) } } } } }
-            }
-        }
+        (render_table(&section.table()))
         @for gallery in galleries {
             h3 { (gallery.heading) }
             p { (gallery.introduction) }
@@ -80,6 +86,17 @@ fn render_section(section: &Section<'_>, galleries: &[Gallery]) -> Markup {
                 @for figure in &gallery.figures {
                     figure { figcaption { (figure.caption) } (PreEscaped(&figure.svg)) }
                 }
+            }
+        }
+    }
+}
+
+fn render_table(table: &[Vec<String>]) -> Markup {
+    html! {
+        .scroll {
+            table {
+                thead { tr { @for name in table.iter().take(1).flatten() { th { (name) } } } }
+                tbody { @for row in table.iter().skip(1) { tr { @for cell in row { td { (cell) } } } } }
             }
         }
     }

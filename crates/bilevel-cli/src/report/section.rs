@@ -108,8 +108,9 @@ impl<'a> Section<'a> {
 
     /// A header, and a row for each variant.
     pub(crate) fn table(&self) -> Vec<Vec<String>> {
-        use Measure::{Accuracy, Bytes, Loss, Moved, Rmse, Rounds, Rows, Seconds};
-        let measures = self.measures([Accuracy, Rmse, Loss, Moved, Rounds, Bytes, Rows, Seconds]);
+        use Measure::{Accuracy, Bytes, Cleaning, Loss, Moved, Rmse, Rounds, Rows, Seconds};
+        let measures =
+            self.measures([Accuracy, Rmse, Cleaning, Loss, Moved, Rounds, Bytes, Rows, Seconds]);
         let header =
             ["solver", "status"].into_iter().chain(measures.iter().map(|measure| measure.name()));
         let row = |variant: &Variant<'_>| {

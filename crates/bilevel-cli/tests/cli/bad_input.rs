@@ -5,7 +5,7 @@ use crate::support::Sandbox;
 #[test]
 fn bad_flags_are_named() {
     let sandbox = Sandbox::new();
-    let refusals: [(&str, &[&str]); 27] = [
+    let refusals: [(&str, &[&str]); 33] = [
         ("--data nowhere.svm", &["nowhere.svm"]),
         ("--train nowhere.svm", &["nowhere.svm", "cannot read"]),
         ("--config nowhere.toml", &["nowhere.toml"]),
@@ -22,6 +22,12 @@ fn bad_flags_are_named() {
         ("--solver sparkle --schedule matching", &["sparkle", "fixed graph"]),
         ("--solver sldbo --drop 1", &["below 1"]),
         ("--schedule random:0", &["above 0"]),
+        ("--drop 0.1", &["auto", "fixed graph", "sldbo"]),
+        ("--set gamma=1", &["auto", "\"gamma\""]),
+        ("--ridge 1", &["--ridge", "regularization"]),
+        ("--problem cleaning --penalty shared", &["--penalty", "--ridge"]),
+        ("--problem cleaning --solver dbo", &["private", "cg"]),
+        ("--corrupt 0.5 --loss squared", &["--corrupt", "squared"]),
         ("--set gamma", &["KEY=VALUE"]),
         ("--round 5", &["--round", "--rounds"]),
         ("--rounds -1", &["-1"]),

@@ -32,6 +32,35 @@ fn sldbo_takes_the_known_steps() {
 }
 
 #[test]
+fn the_default_solver_finds_each_optimum_within_its_budget() {
+    let sandbox = Sandbox::with_case("optima");
+    let cases = sandbox.json("expected.json");
+    assert_eq!(cases.as_object().unwrap().len(), 8);
+    for (name, case) in cases.as_object().unwrap() {
+        let run = format!("run --problem quadratic --data {name}.json --rounds {}", case["rounds"]);
+        let error = relative_error(&tensor(&sandbox.model_of(&run), "x"), &case["x"]);
+        assert!(error <= 1e-6, "{name} is off by {error:e}");
+        assert_eq!(sandbox.json("model/summary.json")["status"], "converged", "{name}");
+    }
+}
+
+#[test]
+fn the_scale_of_the_features_changes_no_loss() {
+    let loss_at = |scale: f64| {
+        let line = |row: i32| {
+            let [a, b] = [1.7, 2.9].map(|rate| (rate * f64::from(row)).sin());
+            let label = a + 0.5 * b + (f64::from(row * row)).sin() > 0.0;
+            format!("{} 1:{} 2:{}\n", u8::from(label), a * scale, b * scale)
+        };
+        let sandbox = Sandbox::new();
+        sandbox.write("rows.svm", (0..300).map(line).collect::<String>());
+        number(&sandbox.summary("run --data rows.svm"), "validation_loss")
+    };
+    let [small, usual, large] = [1e-5, 1.0, 1e5].map(loss_at);
+    assert!((small - usual).abs().max((large - usual).abs()) < 1e-3, "{small} {usual} {large}");
+}
+
+#[test]
 fn every_solver_learns_the_digits_at_its_defaults() {
     let summary = Sandbox::new().summary("compare --rounds 5000 --score-every 5000");
     let runs = summary["runs"].as_array().unwrap();
@@ -42,8 +71,9 @@ fn every_solver_learns_the_digits_at_its_defaults() {
 }
 
 #[test]
-fn a_run_with_no_flags_learns_the_digits() {
+fn a_run_with_no_flags_learns_the_digits_and_stops_by_itself() {
     let text = Sandbox::new().succeeds("run");
+    assert!(text.contains("converged"), "{text}");
     let line = text.lines().find(|line| line.starts_with("test accuracy")).unwrap();
     let percent = line.split_whitespace().last().unwrap().trim_end_matches('%');
     assert!(percent.parse::<f64>().unwrap() >= 95.0, "{text}");

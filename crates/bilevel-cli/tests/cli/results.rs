@@ -41,6 +41,27 @@ fn the_summary_the_history_and_the_model_agree() {
 }
 
 #[test]
+fn cleaning_names_the_line_with_the_wrong_label() {
+    let line = |row: i32| {
+        let side = if row % 2 == 0 { 1.0 } else { -1.0 };
+        let label = if row == 7 { -side } else { side };
+        format!("{label} 1:{} 2:{}\n", side + 0.3 * f64::from(row).sin(), f64::from(row).cos())
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("=<b>.svm", format!("# a comment\n{}", (0..40).map(line).collect::<String>()));
+    sandbox.write("trusted.svm", (40..60).map(line).collect::<String>());
+    let text = sandbox.succeeds(
+        "run --problem cleaning --train =<b>.svm --validation trusted.svm --agents 1 --out out",
+    );
+    let suspects = sandbox.read("out/suspects.csv");
+    assert_eq!(suspects.lines().count(), 1 + 40);
+    assert!(suspects.lines().nth(1).unwrap().starts_with("0,1,'=<b>.svm,7,9,1,-1,"), "{suspects}");
+    assert!(text.contains("=<b>.svm, line 9"), "{text}");
+    let report = sandbox.read("out/report.html");
+    assert!(report.contains("=&lt;b&gt;.svm, line 9") && !report.contains("<b>.svm"));
+}
+
+#[test]
 fn threads_change_no_bit() {
     let sandbox = Sandbox::new();
     // Batches this large are cut into several chunks.

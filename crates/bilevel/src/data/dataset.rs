@@ -64,6 +64,8 @@ pub(super) struct Store {
 pub struct Dataset {
     store: Arc<Store>,
     rows: Vec<u32>,
+    /// Labels in place of the stored ones, one for each of `rows`.
+    labels: Option<Vec<f64>>,
 }
 
 /// Where a row came from.
@@ -132,7 +134,11 @@ impl Dataset {
         if let Values::Bytes(bytes) = &mut store.values {
             bytes.extend([0; MAX_LANES]);
         }
-        Ok(Self { rows: (0..store.targets.len() as u32).collect(), store: Arc::new(store) })
+        Ok(Self {
+            rows: (0..store.targets.len() as u32).collect(),
+            store: Arc::new(store),
+            labels: None,
+        })
     }
 
     /// The number of rows.
@@ -152,7 +158,23 @@ impl Dataset {
 
     /// The target of each row.
     pub fn targets(&self) -> impl Iterator<Item = f64> + '_ {
-        self.rows.iter().map(|&row| self.store.targets[row as usize])
+        (0..self.len())
+            .map(|row| self.labels.as_ref().map_or(self.stored_target(row), |labels| labels[row]))
+    }
+
+    fn stored_target(&self, row: usize) -> f64 {
+        self.store.targets[self.rows[row] as usize]
+    }
+
+    pub(super) fn relabel(&mut self, labels: Vec<f64>) {
+        self.labels = Some(labels);
+    }
+
+    /// For each row, the label that it had before, if that was changed.
+    pub(crate) fn changed_labels(&self) -> impl Iterator<Item = Option<f64>> + '_ {
+        self.targets()
+            .enumerate()
+            .map(|(row, now)| Some(self.stored_target(row)).filter(|&was| was != now))
     }
 
     pub(crate) fn kind(&self) -> Kind {
@@ -169,9 +191,14 @@ impl Dataset {
     }
 
     pub(crate) fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        let chosen: Vec<usize> = rows.into_iter().collect();
         Self {
             store: Arc::clone(&self.store),
-            rows: rows.into_iter().map(|row| self.rows[row]).collect(),
+            rows: chosen.iter().map(|&row| self.rows[row]).collect(),
+            labels: self
+                .labels
+                .as_ref()
+                .map(|labels| chosen.iter().map(|&row| labels[row]).collect()),
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use rand::seq::SliceRandom;
 
+use super::corrupt::corrupt;
 use super::partition::apportion;
 use super::{DataError, Dataset, Partition, Shard, Synthetic, digits, idx, libsvm};
 use crate::limits::{self, MAX_GENERATED_VALUES};
@@ -60,6 +61,8 @@ pub struct DataSettings {
     pub partition: Option<Partition>,
     /// Whether LIBSVM indices start at 0 and not at 1.
     pub zero_based: bool,
+    /// The probability that a training label is redrawn, uniformly from all classes.
+    pub corrupt: Option<Fraction>,
 }
 
 /// The numbers key random streams, so they never change.
@@ -81,6 +84,14 @@ impl DataSettings {
     /// read. All processes must make this call together.
     pub fn deal(&self, seed: u64, network: &mut Network) -> Result<Vec<Shard>> {
         self.check()?;
+        let mut shards = self.deal_as_read(seed, network)?;
+        if let Some(probability) = self.corrupt.map(Fraction::get).filter(|&own| own > 0.0) {
+            corrupt(&mut shards, probability, seed, network)?;
+        }
+        Ok(shards)
+    }
+
+    fn deal_as_read(&self, seed: u64, network: &mut Network) -> Result<Vec<Shard>> {
         let (hosted, agents) = (network.hosted(), network.graph().agents());
         let dealer = Dealer { settings: self, seed, hosted, agents };
         let uses_own_test = self.test.is_none() && self.test_fraction.is_none();

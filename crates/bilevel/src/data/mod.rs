@@ -1,5 +1,6 @@
 //! Reading rows, and dealing them to the agents.
 
+mod corrupt;
 mod dataset;
 mod deal;
 mod digits;
@@ -10,6 +11,7 @@ mod partition;
 mod sparse;
 mod synthetic;
 
+pub(crate) use corrupt::keep_distinct;
 pub use dataset::{Dataset, Origin};
 pub(crate) use dataset::{Kind, PIXEL_RANGE};
 pub use deal::{DataSettings, Source};

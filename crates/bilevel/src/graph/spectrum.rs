@@ -13,6 +13,8 @@ const MAX_DENSE_AGENTS: usize = 4_096;
 pub struct Spectrum {
     /// 1 minus the second largest magnitude: the share of any disagreement that a round removes.
     pub gap: f64,
+    /// The second largest eigenvalue, or 0 for a single agent.
+    pub second: f64,
     /// The smallest eigenvalue, which is above -1.
     pub smallest: f64,
 }
@@ -31,7 +33,9 @@ impl Graph {
             }
         }
         let ascending = matrix.self_adjoint_eigenvalues(Side::Lower).ok()?;
-        let second = ascending[..agents - 1].iter().fold(0.0, |most, value| value.abs().max(most));
-        Some(Spectrum { gap: 1.0 - second, smallest: ascending[0] })
+        let others = &ascending[..agents - 1];
+        let (second, smallest) = (others.last().copied().unwrap_or(0.0), ascending[0]);
+        let slowest = others.iter().fold(0.0, |most, value| value.abs().max(most));
+        Some(Spectrum { gap: 1.0 - slowest, second, smallest })
     }
 }

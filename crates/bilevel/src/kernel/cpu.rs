@@ -3,13 +3,13 @@
 use pulp::Arch;
 use rayon::prelude::*;
 
-use super::Kernel;
 use super::batch::Sampler;
 use super::columns::{Columns, Layout};
 use super::encode::Encoder;
 use super::matrix::Matrix;
-use super::pass::{Chunk, Pass};
+use super::pass::{Chunk, Pass, PassWanted};
 use super::real::Real;
+use super::{Kernel, Weighting};
 use crate::data::{DataError, Dataset, Shard};
 use crate::problem::{Precision, ProblemError, Query, Sample, Terms};
 use crate::random::{Purpose, stream};
@@ -22,14 +22,15 @@ pub(crate) fn on_cpu(
     first_agent: usize,
     encoder: &Encoder<'_>,
     row_weights: [f64; 2],
+    weighting: Weighting,
 ) -> Result<Box<dyn Kernel>, DataError> {
     let arch = Arch::new();
     Ok(match precision {
         Precision::F32 => {
-            Box::new(Cpu::<f32>::new(arch, shards, first_agent, encoder, row_weights)?)
+            Box::new(Cpu::<f32>::new(arch, shards, first_agent, encoder, row_weights, weighting)?)
         }
         Precision::F64 => {
-            Box::new(Cpu::<f64>::new(arch, shards, first_agent, encoder, row_weights)?)
+            Box::new(Cpu::<f64>::new(arch, shards, first_agent, encoder, row_weights, weighting)?)
         }
     })
 }
@@ -44,6 +45,7 @@ pub(super) struct Cpu<T> {
 struct Model {
     arch: Arch,
     layout: Layout,
+    weighting: Weighting,
 }
 
 /// One agent's rows for one of its two losses, with all the buffers that a pass needs.
@@ -59,11 +61,15 @@ struct Side<T> {
 }
 
 /// Where a pass puts its results. What is `None` is not computed.
+#[derive(Default)]
 struct Request<'a> {
+    v: &'a [f64],
+    row_odds: Option<&'a [f64]>,
     loss: Option<&'a mut f64>,
     gradient: Option<&'a mut [f64]>,
-    /// v, and the place for H v.
-    product: Option<(&'a [f64], &'a mut [f64])>,
+    products: Option<&'a mut [f64]>,
+    diagonal: Option<&'a mut [f64]>,
+    influences: Option<&'a mut [f64]>,
 }
 
 impl<T: Real> Cpu<T> {
@@ -73,6 +79,7 @@ impl<T: Real> Cpu<T> {
         first_agent: usize,
         encoder: &Encoder<'_>,
         [train_weight, validation_weight]: [f64; 2],
+        weighting: Weighting,
     ) -> Result<Self, DataError> {
         let sides = |(agent, shard): (usize, &Shard)| {
             Ok([
@@ -86,7 +93,7 @@ impl<T: Real> Cpu<T> {
                 )?,
             ])
         };
-        let model = Model { arch, layout: Layout::new(encoder.schema) };
+        let model = Model { arch, layout: Layout::new(encoder.schema), weighting };
         Ok(Self {
             model,
             agents: (first_agent..).zip(shards).map(sides).collect::<Result<_, _>>()?,
@@ -100,15 +107,21 @@ impl<T: Real> Kernel for Cpu<T> {
         self.agents.par_iter_mut().zip(terms).enumerate().for_each(
             |(index, ([train, validation], terms))| {
                 let (y, v) = (query.y.row(index), query.v.row(index));
+                let row_odds = (model.weighting == Weighting::ByX).then(|| query.x.row(index));
                 let inner = Request {
+                    v,
+                    row_odds,
                     loss: wanted.inner_loss.then_some(&mut terms.inner_loss),
                     gradient: wanted.inner_gradient.then_some(&mut terms.inner_gradient),
-                    product: wanted.hessian_product.then_some((v, &mut terms.hessian_product)),
+                    products: wanted.hessian_product.then_some(&mut terms.hessian_product),
+                    diagonal: wanted.diagonal.then_some(&mut terms.diagonal),
+                    influences: (wanted.mixed_product && row_odds.is_some())
+                        .then_some(&mut terms.mixed_product),
                 };
                 let outer = Request {
                     loss: wanted.outer_loss.then_some(&mut terms.outer_loss),
                     gradient: wanted.outer_gradient_y.then_some(&mut terms.outer_gradient_y),
-                    product: None,
+                    ..Request::default()
                 };
                 let rows = rayon::join(
                     || train.evaluate(model, y, sample, inner),
@@ -143,13 +156,20 @@ impl<T: Real> Side<T> {
 
     /// Returns the number of rows read.
     fn evaluate(&mut self, model: Model, y: &[f64], sample: Sample, request: Request<'_>) -> usize {
-        let Request { loss, gradient, product } = request;
-        if loss.is_none() && gradient.is_none() && product.is_none() {
+        let Request { v, row_odds, loss, gradient, products, diagonal, influences } = request;
+        let wanted = PassWanted {
+            loss: loss.is_some(),
+            gradient: gradient.is_some(),
+            products: products.is_some(),
+            curvature: diagonal.is_some(),
+            influences: influences.is_some(),
+        };
+        if wanted == PassWanted::default() {
             return 0;
         }
-        let Model { arch, layout } = model;
+        let Model { arch, layout, .. } = model;
         let (matrix, affine) = (&self.matrix, &*self.matrix.affine);
-        let tangents = product.as_ref().map_or(&[][..], |&(v, _)| v);
+        let tangents = if wanted.products || wanted.influences { v } else { &[] };
         let models = std::iter::once(y).chain(tangents.chunks(y.len()));
         arch.dispatch(
             #[inline(always)]
@@ -165,8 +185,8 @@ impl<T: Real> Side<T> {
             targets: &self.targets,
             layout,
             weights: &self.weights,
-            wants_loss: loss.is_some(),
-            wants_gradient: gradient.is_some(),
+            row_odds,
+            wanted,
         };
         let chunks = pass.run(rows, &mut self.chunks);
 
@@ -174,7 +194,16 @@ impl<T: Real> Side<T> {
         if let Some(loss) = loss {
             *loss = scale * chunks.iter().map(|chunk| chunk.loss).sum::<f64>();
         }
-        let products = product.into_iter().flat_map(|(_, results)| results.chunks_mut(y.len()));
+        if let Some(diagonal) = diagonal {
+            diagonal.fill(scale * chunks.iter().map(|chunk| chunk.curvature).sum::<f64>());
+        }
+        if let Some(influences) = influences {
+            influences.fill(0.0);
+            for (&row, own) in rows.iter().zip(chunks.iter().flat_map(|chunk| &chunk.influences)) {
+                influences[row as usize] = scale * own;
+            }
+        }
+        let products = products.into_iter().flat_map(|results| results.chunks_mut(y.len()));
         let results = gradient.into_iter().chain(products);
         for (first, result) in (0..).step_by(layout.outputs).zip(results) {
             let parts = chunks.iter().map(|chunk| &chunk.sums);

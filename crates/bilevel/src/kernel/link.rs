@@ -17,6 +17,24 @@ pub(crate) fn row_loss(loss: Loss, outputs: impl Iterator<Item = f64> + Clone, t
     total.ln() + (largest - outputs.nth(target as usize).unwrap_or(f64::NAN))
 }
 
+pub(crate) fn sigmoid(log_odds: f64) -> f64 {
+    (1.0 + (-log_odds).exp()).recip()
+}
+
+/// The mean over the classes of p (1 - p), from a row's gradient in its outputs: the probabilities
+/// of all classes but the first, less 1 for its own.
+pub(super) fn row_curvature(loss: Loss, gradient: impl Iterator<Item = f64>, target: f64) -> f64 {
+    if loss == Loss::Squared {
+        return 1.0;
+    }
+    let (mut classes, mut rest, mut spread) = (1.0, 1.0, 0.0);
+    for entry in gradient {
+        let p = entry + f64::from(classes == target);
+        (classes, rest, spread) = (classes + 1.0, rest - p, spread + p * (1.0 - p));
+    }
+    ((spread + rest * (1.0 - rest)) / classes).max(0.0)
+}
+
 /// Replaces the outputs z = y a by the loss's gradient in z, and each tangent u = v a by the loss's
 /// Hessian in z times u.
 #[inline(always)]
@@ -92,7 +110,7 @@ fn softmax<T: Real>(targets: &Block<T>, outputs: &mut [Block<T>], tangents: &mut
 }
 
 #[inline(always)]
-fn combine<T: Real>(own: &mut Block<T>, other: &Block<T>, formula: impl Fn(T, T) -> T) {
+pub(super) fn combine<T: Real>(own: &mut Block<T>, other: &Block<T>, formula: impl Fn(T, T) -> T) {
     for (own, &other) in own.iter_mut().zip(other) {
         *own = formula(*own, other);
     }

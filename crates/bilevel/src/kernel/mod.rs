@@ -21,7 +21,7 @@ mod tiles;
 
 pub(crate) use cpu::on_cpu;
 pub(crate) use encode::Encoder;
-pub(crate) use link::row_loss;
+pub(crate) use link::{row_loss, sigmoid};
 pub(crate) use predictor::Predictor;
 
 use crate::problem::{ProblemError, Query, Terms};
@@ -38,9 +38,18 @@ type Block<T> = [T; BLOCK_ROWS];
 /// the next row, so this many numbers must follow the last one.
 pub(crate) const MAX_LANES: usize = 16;
 
+/// What each training row counts for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Weighting {
+    Equal,
+    /// Row e has the weight sigmoid(x_e). The kernel then writes J v too.
+    ByX,
+}
+
 /// The data terms of a linear model, for all hosted agents at once.
-pub(crate) trait Kernel: Send {
+pub(crate) trait Kernel: Send + Sync {
     /// Writes the wanted losses, gradients by y and H v, without any penalty. A row of v may hold
-    /// several vectors, and H v then holds as many.
+    /// several vectors, and H v then holds as many. The diagonal is filled with that of a feature
+    /// that is always 1.
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError>;
 }

@@ -4,7 +4,7 @@ use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use super::columns::{Columns, Layout};
-use super::link::{differentiate, row_loss};
+use super::link::{combine, differentiate, row_curvature, row_loss, sigmoid};
 use super::matrix::Matrix;
 use super::real::Real;
 use super::{BLOCK_ROWS, Block};
@@ -24,8 +24,18 @@ pub(super) struct Pass<'a, T> {
     pub(super) layout: Layout,
     /// The columns of y, and then those of each tangent.
     pub(super) weights: &'a Columns<T>,
-    pub(super) wants_loss: bool,
-    pub(super) wants_gradient: bool,
+    /// For each of the matrix's rows, the log-odds of its weight.
+    pub(super) row_odds: Option<&'a [f64]>,
+    pub(super) wanted: PassWanted,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct PassWanted {
+    pub(super) loss: bool,
+    pub(super) gradient: bool,
+    pub(super) products: bool,
+    pub(super) curvature: bool,
+    pub(super) influences: bool,
 }
 
 /// The sums over some rows of a batch.
@@ -33,7 +43,12 @@ pub(super) struct Chunk<T> {
     /// The gradient if it is wanted, and then the product with each tangent.
     pub(super) sums: Columns<T>,
     pub(super) loss: f64,
+    pub(super) curvature: f64,
+    /// For each row, the derivative of (its weighted gradient . v) by the log-odds of its weight.
+    pub(super) influences: Vec<f64>,
     outputs: Vec<Block<T>>,
+    /// The outputs of v, as they were before the link.
+    tangents: Vec<Block<T>>,
 }
 
 impl<T: Real> Pass<'_, T> {
@@ -45,7 +60,10 @@ impl<T: Real> Pass<'_, T> {
             chunks.push(Chunk {
                 sums: Columns::new(self.matrix.features),
                 loss: 0.0,
+                curvature: 0.0,
+                influences: Vec::new(),
                 outputs: Vec::new(),
+                tangents: Vec::new(),
             });
         }
         let tasks = chunks.par_iter_mut().zip(rows.par_chunks(chunk_rows)).with_max_len(1);
@@ -75,32 +93,80 @@ impl<T: Real> WithSimd for Task<'_, T> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { pass, rows, chunk } = self;
-        let first_summed = if pass.wants_gradient { 0 } else { pass.layout.outputs };
-        chunk.outputs.resize(pass.weights.len(), [T::zero(); BLOCK_ROWS]);
-        chunk.sums.reset(pass.weights.len() - first_summed);
-        chunk.loss = 0.0;
+        let (wanted, outputs, columns) = (pass.wanted, pass.layout.outputs, pass.weights.len());
+        let summed = if wanted.gradient { 0 } else { outputs }..if wanted.products {
+            columns
+        } else {
+            outputs
+        };
+        chunk.outputs.resize(columns, [T::zero(); BLOCK_ROWS]);
+        chunk.sums.reset(summed.len());
+        chunk.influences.clear();
+        (chunk.loss, chunk.curvature) = (0.0, 0.0);
 
         let mut blocks = rows.chunks(BLOCK_ROWS).peekable();
         while let Some(block) = blocks.next() {
             let ahead = blocks.peek().copied().unwrap_or_default();
             pass.matrix.forward(simd, block, ahead, pass.weights, &mut chunk.outputs);
-
-            let mut targets = [T::zero(); BLOCK_ROWS];
-            targets
-                .iter_mut()
-                .zip(block)
-                .for_each(|(target, &row)| *target = pass.targets[row as usize]);
-            let (outputs, tangents) = chunk.outputs.split_at_mut(pass.layout.outputs);
-            if pass.wants_loss {
-                for (row, target) in targets[..block.len()].iter().enumerate() {
-                    let outputs = outputs.iter().map(|output| output[row].as_f64());
-                    chunk.loss += row_loss(pass.layout.loss, outputs, target.as_f64());
-                }
-            }
-            if chunk.sums.len() > 0 {
-                differentiate(pass.layout.loss, &targets, outputs, tangents);
-                pass.matrix.backward(simd, block, &chunk.outputs[first_summed..], &mut chunk.sums);
+            pass.link(block, chunk);
+            if !summed.is_empty() {
+                pass.matrix.backward(simd, block, &chunk.outputs[summed.clone()], &mut chunk.sums);
             }
         }
     }
+}
+
+impl<T: Real> Pass<'_, T> {
+    /// Turns a block's outputs into its rows' weighted derivatives, and adds up what else is wanted.
+    #[inline(always)]
+    fn link(&self, block: &[u32], chunk: &mut Chunk<T>) {
+        let (wanted, loss) = (self.wanted, self.layout.loss);
+        let (mut targets, mut weights) = ([T::zero(); BLOCK_ROWS], [1.0; BLOCK_ROWS]);
+        targets
+            .iter_mut()
+            .zip(block)
+            .for_each(|(target, &row)| *target = self.targets[row as usize]);
+        if let Some(odds) = self.row_odds {
+            weights
+                .iter_mut()
+                .zip(block)
+                .for_each(|(weight, &row)| *weight = sigmoid(odds[row as usize]));
+        }
+        let rows_if = |is_wanted: bool| 0..if is_wanted { block.len() } else { 0 };
+
+        let (outputs, tangents) = chunk.outputs.split_at_mut(self.layout.outputs);
+        for row in rows_if(wanted.loss) {
+            chunk.loss +=
+                weights[row] * row_loss(loss, across(outputs, row), targets[row].as_f64());
+        }
+        if wanted == (PassWanted { loss: true, ..PassWanted::default() }) {
+            return;
+        }
+        if wanted.influences {
+            chunk.tangents.clear();
+            chunk.tangents.extend_from_slice(tangents);
+        }
+        differentiate(loss, &targets, outputs, tangents);
+        for row in rows_if(wanted.curvature) {
+            chunk.curvature +=
+                weights[row] * row_curvature(loss, across(outputs, row), targets[row].as_f64());
+        }
+        for row in rows_if(wanted.influences) {
+            let slope: f64 =
+                across(outputs, row).zip(across(&chunk.tangents, row)).map(|(a, b)| a * b).sum();
+            chunk.influences.push(weights[row] * (1.0 - weights[row]) * slope);
+        }
+        if self.row_odds.is_some() {
+            let weights = weights.map(T::from_f64);
+            for column in &mut chunk.outputs {
+                combine(column, &weights, |own, weight| own * weight);
+            }
+        }
+    }
+}
+
+/// One row's numbers in each of these columns.
+#[inline(always)]
+fn across<T: Real>(columns: &[Block<T>], row: usize) -> impl Iterator<Item = f64> + Clone {
+    columns.iter().map(move |column| column[row].as_f64())
 }

@@ -6,7 +6,7 @@ use rand::RngExt;
 use super::batch::Sampler;
 use super::cpu::Cpu;
 use super::real::Real;
-use super::{Encoder, Kernel};
+use super::{Encoder, Kernel, Weighting};
 use crate::data::{Dataset, Kind, Shard};
 use crate::problem::{Loss, Query, Sample, Scaling, Schema, Terms, Wanted};
 use crate::random::{Purpose, Rng, stream};
@@ -94,8 +94,15 @@ impl Case {
 
     fn check<T: Real>(&self, arch: Arch, batch: Batch, tolerance: f64) {
         let shards = [Shard::new(self.rows.clone(), self.rows.clone())];
-        let mut kernel =
-            Cpu::<T>::new(arch, &shards, 0, &Encoder::new(&self.schema), [1.0; 2]).unwrap();
+        let mut kernel = Cpu::<T>::new(
+            arch,
+            &shards,
+            0,
+            &Encoder::new(&self.schema),
+            [1.0; 2],
+            Weighting::Equal,
+        )
+        .unwrap();
         let [x, y, v] = [&vec![0.0], &self.y, &self.v].map(|row| Stack::new("", vec![row.clone()]));
         let sample = Sample { batch, seed: 3, draw: 4 };
         let everything = Wanted { inner_loss: true, outer_loss: true, ..Wanted::DIRECTIONS };

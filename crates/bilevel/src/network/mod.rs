@@ -8,12 +8,14 @@ mod channels;
 mod fault;
 mod remote;
 mod round;
+mod survey;
 mod transport;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use fault::Divergence;
+pub(crate) use survey::Survey;
 pub use transport::{Link, NetworkError, Transport};
 
 use crate::graph::{ChangingGraph, Graph, GraphError, SpanningTree};

@@ -5,8 +5,11 @@ use std::ops::Range;
 use super::{Link, NetworkError, Transport};
 use crate::graph::Graph;
 
+#[derive(Default)]
 pub(super) struct Remote {
     pub(super) links: Vec<Link>,
+    /// For each link, how many numbers are due in this round.
+    pub(super) expected: Vec<usize>,
     /// For each link, the numbers that arrived in this round.
     pub(super) inboxes: Vec<Vec<f64>>,
     transport: Option<Box<dyn Transport>>,
@@ -24,7 +27,12 @@ impl Remote {
                 links.push(Link { local, remote, outgoing: Vec::new(), incoming: Vec::new() });
             }
         }
-        Self { inboxes: vec![Vec::new(); links.len()], links, transport }
+        Self {
+            expected: vec![0; links.len()],
+            inboxes: vec![Vec::new(); links.len()],
+            links,
+            transport,
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {

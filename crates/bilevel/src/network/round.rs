@@ -1,7 +1,7 @@
-//! A round: every agent replaces its rows by a weighted mean of its neighbours' and its own.
+//! A round: every agent sends its rows to its neighbours, and weighs what it gets by W.
 
-use super::remote::find;
-use super::{Network, NetworkError};
+use super::remote::{Remote, find};
+use super::{Network, NetworkError, Survey};
 use crate::stack::{Stack, add_scaled};
 
 impl Network {
@@ -16,20 +16,81 @@ impl Network {
         stacks: &mut [&mut Stack],
         kept: f64,
     ) -> Result<(), NetworkError> {
-        // Before mixing, a number that is not finite is still with the agent that produced it.
-        for stack in stacks.iter() {
-            self.inspect(stack, self.rounds + 1);
+        self.exchange(stacks.iter().map(|stack| &**stack), None)?;
+        let (mut mixed, mut offset) = (std::mem::take(&mut self.mixed), 0);
+        for (slot, stack) in stacks.iter_mut().filter(|stack| !stack.is_private()).enumerate() {
+            if mixed.len() == slot {
+                mixed.push(stack.zeros_like(""));
+            }
+            let width = stack.row(0).len();
+            mixed[slot].rows_mut().iter_mut().for_each(|row| row.resize(width, 0.0));
+            self.gather(stack, offset, &mut mixed[slot], &|sum, _, row, weight, is_own| {
+                add_scaled(sum, (1.0 - kept) * weight + if is_own { kept } else { 0.0 }, row);
+            });
+            stack.swap(&mut mixed[slot]);
+            offset += width;
         }
-        let width: usize = shared(stacks).map(|stack| stack.row(0).len()).sum();
-        self.swap_with_remote(stacks, width)?;
-        if let Some(changing) = &mut self.changing {
-            changing.draw(self.rounds);
+        self.mixed = mixed;
+        Ok(())
+    }
+
+    /// One round that writes `a - W a` for each shared stack, and takes the survey one hop further.
+    ///
+    /// The two ends of an edge get exactly opposite terms. So rounding is in proportion to the
+    /// differences and not to a, and their sum over many rounds and all agents stays at zero.
+    pub(crate) fn differences<const N: usize>(
+        &mut self,
+        stacks: [&Stack; N],
+        differences: [&mut Stack; N],
+        survey: &mut Survey,
+    ) -> Result<(), NetworkError> {
+        self.exchange(stacks.into_iter(), Some(survey))?;
+        let mut offset = 0;
+        for (stack, differences) in stacks.into_iter().zip(differences) {
+            self.gather(stack, offset, differences, &|sum, own, row, weight, is_own| {
+                if !is_own {
+                    sum.iter_mut()
+                        .zip(own)
+                        .zip(row)
+                        .for_each(|((sum, own), other)| *sum += weight * (own - other));
+                }
+            });
+            offset += stack.row(0).len();
+        }
+        Ok(())
+    }
+
+    /// Sends the shared stacks' rows, fills the inboxes and counts the round.
+    fn exchange<'a>(
+        &mut self,
+        stacks: impl Iterator<Item = &'a Stack> + Clone,
+        survey: Option<&mut Survey>,
+    ) -> Result<(), NetworkError> {
+        // Before mixing, a number that is not finite is still with the agent that produced it.
+        stacks.clone().for_each(|stack| self.inspect(stack, self.rounds + 1));
+        let shared = stacks.filter(|stack| !stack.is_private());
+        let width: usize = shared.clone().map(|stack| stack.row(0).len()).sum();
+        for link in &mut self.remote.links {
+            link.begin_round(self.halt_at);
+            let index = link.local - self.hosted.start;
+            shared.clone().for_each(|stack| link.append(stack.row(index)));
+        }
+        self.remote.expected.fill(width);
+        if let Some(survey) = &survey {
+            self.post(survey);
         }
 
-        let mut offset = 0;
-        for (slot, stack) in stacks.iter_mut().filter(|stack| !stack.is_private()).enumerate() {
-            self.average(stack, slot, offset, kept);
-            offset += stack.row(0).len();
+        self.remote.exchange()?;
+        let Remote { links, expected, inboxes, .. } = &mut self.remote;
+        for ((link, &count), inbox) in links.iter().zip(&*expected).zip(inboxes) {
+            self.halt_at = self.halt_at.min(link.read_round(count, inbox)?);
+        }
+        if let Some(survey) = survey {
+            self.collect(survey, width);
+        }
+
+        if let Some(changing) = &mut self.changing {
+            changing.draw(self.rounds);
         }
         let degree = |agent| match &self.changing {
             Some(changing) => changing.degree(agent),
@@ -41,54 +102,28 @@ impl Network {
         Ok(())
     }
 
-    fn swap_with_remote(
-        &mut self,
-        stacks: &[&mut Stack],
-        width: usize,
-    ) -> Result<(), NetworkError> {
-        for link in &mut self.remote.links {
-            link.begin_round(self.halt_at);
-            let index = link.local - self.hosted.start;
-            shared(stacks).for_each(|stack| link.append(stack.row(index)));
-        }
-        self.remote.exchange()?;
-        for (link, inbox) in self.remote.links.iter().zip(&mut self.remote.inboxes) {
-            self.halt_at = self.halt_at.min(link.read_round(width, inbox)?);
-        }
-        Ok(())
-    }
-
-    /// Mixes one stack, whose rows lie `offset` numbers into the neighbours' messages.
-    fn average(&mut self, stack: &mut Stack, slot: usize, offset: usize, kept: f64) {
-        let Self { layout, hosted, remote, changing, mixed, .. } = self;
-        let width = stack.row(0).len();
-        if mixed.len() == slot {
-            mixed.push(stack.zeros_like(""));
-        }
-        let mixed = &mut mixed[slot];
-        mixed.rows_mut().iter_mut().for_each(|row| row.resize(width, 0.0));
-        mixed.for_each_row(&|index, sum| {
+    /// Sums a term over each hosted agent's neighbours and itself, in order of id. The stack's rows
+    /// lie `offset` numbers into the neighbours' messages.
+    fn gather(&self, stack: &Stack, offset: usize, sums: &mut Stack, add: &AddTerm<'_>) {
+        let Self { layout, hosted, remote: Remote { links, inboxes, .. }, changing, .. } = self;
+        sums.for_each_row(&|index, sum| {
             let agent = hosted.start + index;
             sum.fill(0.0);
             let weights =
                 changing.as_ref().map_or(layout.graph.weights(agent), |now| now.weights(agent));
-            for &(other, weight) in weights {
-                let weight = (1.0 - kept) * weight + if other == agent { kept } else { 0.0 };
-                if weight == 0.0 {
-                    continue;
-                }
+            for &(other, weight) in
+                weights.iter().filter(|&&(other, weight)| weight != 0.0 || other == agent)
+            {
                 let row = if hosted.contains(&other) {
                     stack.row(other - hosted.start)
                 } else {
-                    &remote.inboxes[find(&remote.links, agent, other)][offset..]
+                    &inboxes[find(links, agent, other)][offset..]
                 };
-                add_scaled(sum, weight, row);
+                add(sum, stack.row(index), row, weight, other == agent);
             }
         });
-        stack.rows_mut().swap_with_slice(mixed.rows_mut());
     }
 }
 
-fn shared<'a>(stacks: &'a [&mut Stack]) -> impl Iterator<Item = &'a Stack> {
-    stacks.iter().map(|stack| &**stack).filter(|stack| !stack.is_private())
-}
+/// Takes the sum, the agent's own row, another row, its weight, and whether that is its own too.
+type AddTerm<'a> = dyn Fn(&mut [f64], &[f64], &[f64], f64, bool) + Sync + 'a;

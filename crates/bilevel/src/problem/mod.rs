@@ -11,6 +11,7 @@
 //! [`Agents`]. Implement [`Problem`] instead to use mini-batches, or to serve all agents at once.
 
 mod check;
+mod cleaning;
 mod hints;
 mod linear;
 mod objective;
@@ -19,6 +20,7 @@ mod query;
 mod regularization;
 
 pub use check::check_derivatives;
+pub use cleaning::{Cleaning, CleaningSettings, Suspect};
 pub use hints::Hints;
 pub use linear::{LinearSettings, Loss, Precision, RowCounts, Scale, Scaling, Schema};
 pub use objective::{Agents, Objective};
@@ -47,6 +49,14 @@ pub trait Problem: Send {
     /// What solvers may make use of. The default suits a problem that always uses all its data.
     fn hints(&self) -> Hints {
         Hints::default()
+    }
+
+    /// The least and the most that one entry of the `index`-th hosted agent's x should be. The
+    /// default solver stays between them, so use them to keep x from where the losses go flat. Those
+    /// of a shared x must be the same for all agents.
+    fn bounds(&self, index: usize, entry: usize) -> [f64; 2] {
+        let _ = (index, entry);
+        [f64::NEG_INFINITY, f64::INFINITY]
     }
 
     /// A shortcut for DBO's matrix form, which otherwise makes a call for each entry of x and y.
@@ -100,6 +110,10 @@ pub struct Scores {
     /// The root mean square error of a regression.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test_rmse: Option<f64>,
+    /// How well the ranking of suspect rows finds the labels that were corrupted on purpose: the
+    /// area under the ROC curve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cleaning_auc: Option<f64>,
 }
 
 /// A problem that is ill-formed, or that failed to answer.
@@ -113,6 +127,8 @@ pub enum ProblemError {
     Length { agent: usize, what: String, found: usize, expected: usize },
     #[error("the starting {variable} of agent {agent} is not finite")]
     NonFiniteStart { agent: usize, variable: String },
+    #[error("entry {entry} of x cannot be between {low} and {high}")]
+    Bounds { entry: usize, low: f64, high: f64 },
     #[error("A of agent {agent} is not symmetric at row {row}, column {column}")]
     NotSymmetric { agent: usize, row: usize, column: usize },
     #[error(

@@ -20,6 +20,19 @@ pub trait Objective: Send + Sync {
 
     /// Writes the gradients of the number v . grad_y l(x, y): J v by x, and H v by y.
     fn products(&self, x: &[f64], y: &[f64], v: &[f64], by_x: &mut [f64], by_y: &mut [f64]);
+
+    /// Writes the diagonal of H, or anything of about its shape. It is optional, and speeds up the
+    /// default solver where the entries of y differ in scale.
+    fn diagonal(&self, x: &[f64], y: &[f64], diagonal: &mut [f64]) {
+        let _ = (x, y);
+        diagonal.fill(1.0);
+    }
+
+    /// The least and the most for one entry of x: see [`Problem::bounds`].
+    fn bounds(&self, entry: usize) -> [f64; 2] {
+        let _ = entry;
+        [f64::NEG_INFINITY, f64::INFINITY]
+    }
 }
 
 /// The [`Problem`] made of one [`Objective`] for each hosted agent.
@@ -64,6 +77,9 @@ impl<O: Objective> Problem for Agents<O> {
                 let by_x = zeroed(&mut terms.outer_gradient_x);
                 terms.outer_loss = objective.outer(x, y, by_x, zeroed(&mut terms.outer_gradient_y));
             }
+            if wanted.diagonal {
+                objective.diagonal(x, y, zeroed(&mut terms.diagonal));
+            }
             if wanted.hessian_product || wanted.mixed_product {
                 let (by_x, by_y) =
                     (zeroed(&mut terms.mixed_product), zeroed(&mut terms.hessian_product));
@@ -71,6 +87,10 @@ impl<O: Objective> Problem for Agents<O> {
             }
         });
         Ok(())
+    }
+
+    fn bounds(&self, index: usize, entry: usize) -> [f64; 2] {
+        self.objectives[index].bounds(entry)
     }
 
     fn x_is_private(&self) -> bool {

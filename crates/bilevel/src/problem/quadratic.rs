@@ -129,6 +129,13 @@ impl Objective for Quadratic {
             add_scaled(by_x, -v[row], &self.0.coupling[row]);
         }
     }
+
+    fn diagonal(&self, _: &[f64], _: &[f64], diagonal: &mut [f64]) {
+        diagonal
+            .iter_mut()
+            .enumerate()
+            .for_each(|(row, entry)| *entry = self.0.curvature[row][row]);
+    }
 }
 
 /// Returns (weight / 2) |point - target|^2, and writes its gradient.

@@ -31,6 +31,8 @@ pub struct Wanted {
     pub hessian_product: bool,
     /// [`Terms::mixed_product`].
     pub mixed_product: bool,
+    /// [`Terms::diagonal`].
+    pub diagonal: bool,
     /// [`Terms::outer_loss`].
     pub outer_loss: bool,
     /// [`Terms::outer_gradient_x`].
@@ -45,6 +47,7 @@ impl Wanted {
         inner_gradient: false,
         hessian_product: false,
         mixed_product: false,
+        diagonal: false,
         outer_loss: false,
         outer_gradient_x: false,
         outer_gradient_y: false,
@@ -90,6 +93,9 @@ pub struct Terms {
     pub hessian_product: Vec<f64>,
     /// J v, as long as x.
     pub mixed_product: Vec<f64>,
+    /// The diagonal of H, or anything of about its shape. It comes as ones, which a problem that
+    /// offers none leaves alone.
+    pub diagonal: Vec<f64>,
     /// f(x, y).
     pub outer_loss: f64,
     /// The gradient of f by x.
@@ -108,6 +114,7 @@ impl Terms {
             inner_gradient: vec![0.0; y.len()],
             hessian_product: vec![0.0; y.len()],
             mixed_product: vec![0.0; x.len()],
+            diagonal: vec![1.0; y.len()],
             outer_loss: 0.0,
             outer_gradient_x: vec![0.0; x.len()],
             outer_gradient_y: vec![0.0; y.len()],
@@ -126,6 +133,7 @@ impl Terms {
         check_length(agent, "inner_gradient", self.inner_gradient.len(), y)?;
         check_length(agent, "hessian_product", self.hessian_product.len(), y)?;
         check_length(agent, "mixed_product", self.mixed_product.len(), x)?;
+        check_length(agent, "diagonal", self.diagonal.len(), y)?;
         check_length(agent, "outer_gradient_x", self.outer_gradient_x.len(), x)?;
         check_length(agent, "outer_gradient_y", self.outer_gradient_y.len(), y)
     }

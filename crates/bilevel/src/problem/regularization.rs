@@ -8,13 +8,14 @@
 
 use rayon::prelude::*;
 
-use super::linear::Linear;
+use super::linear::{Linear, SPAN, Weighting};
 use super::{
     Hints, LinearSettings, Loss, Point, Problem, ProblemError, Query, RowCounts, Schema, Scores,
     Terms,
 };
 use crate::data::Shard;
 use crate::setting::{Finite, named_choices};
+use crate::stack::largest;
 use crate::{Network, Result, Stack};
 
 named_choices! {
@@ -63,7 +64,7 @@ impl Regularization {
         settings: &RegularizationSettings,
         network: &mut Network,
     ) -> Result<Self> {
-        let linear = Linear::new(shards, &settings.model, network)?;
+        let linear = Linear::new(&shards, &settings.model, Weighting::Equal, network)?;
         let features = linear.schema.features;
         let plentiful = linear.rows.validation >= (10 * features).max(1_000);
         let default = if plentiful { Penalty::PerFeature } else { Penalty::Shared };
@@ -101,12 +102,20 @@ impl Problem for Regularization {
 
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
         self.linear.kernel.evaluate(query, terms)?;
-        let schema = &self.linear.schema;
+        let (linear, schema) = (&self.linear, &self.linear.schema);
         let agents = self.strengths.par_iter_mut().zip(terms).enumerate();
         agents.with_min_len(crate::stack::rows_per_task(schema.parameters())).for_each(
             |(index, (strengths, terms))| {
                 fill_strengths(schema, query.x.row(index), strengths);
-                add_penalty(schema, strengths, query, index, terms);
+                linear.add_penalty(strengths, query, index, terms);
+                if query.wanted.mixed_product {
+                    write_mixed_product(
+                        schema,
+                        strengths,
+                        [query.y.row(index), query.v.row(index)],
+                        terms,
+                    );
+                }
             },
         );
         Ok(())
@@ -114,6 +123,14 @@ impl Problem for Regularization {
 
     fn hints(&self) -> Hints {
         self.linear.hints
+    }
+
+    /// Penalties range from far below the data's own curvature to far above it.
+    fn bounds(&self, _: usize, entry: usize) -> [f64; 2] {
+        let all = &self.linear.typical_curvatures[..];
+        let own = if self.penalty == Penalty::Shared { all } else { &all[entry..=entry] };
+        let least = own.iter().copied().fold(f64::INFINITY, f64::min);
+        [least / SPAN, largest(own) * SPAN].map(|strength| (strength / k(self.schema())).ln())
     }
 
     fn jacobian_residual(
@@ -159,29 +176,7 @@ fn fill_strengths(schema: &Schema, x: &[f64], strengths: &mut [f64]) {
     }
 }
 
-fn add_penalty(
-    schema: &Schema,
-    strengths: &[f64],
-    query: &Query<'_>,
-    index: usize,
-    terms: &mut Terms,
-) {
-    let (y, v, wanted) = (query.y.row(index), query.v.row(index), query.wanted);
-    if wanted.inner_gradient {
-        schema.add_ridge(strengths, y, &mut terms.inner_gradient);
-    }
-    if wanted.hessian_product {
-        schema.add_ridge(strengths, v, &mut terms.hessian_product);
-    }
-    if wanted.inner_loss {
-        terms.inner_loss += schema.ridge_product(strengths, y, y) / 2.0;
-    }
-    if wanted.outer_gradient_x {
-        terms.outer_gradient_x.fill(0.0);
-    }
-    if !wanted.mixed_product {
-        return;
-    }
+fn write_mixed_product(schema: &Schema, strengths: &[f64], [y, v]: [&[f64]; 2], terms: &mut Terms) {
     // (J v)_j = k exp(x_j) y[:, j] . v[:, j]
     if let [shared] = &mut terms.mixed_product[..] {
         *shared = schema.ridge_product(strengths, y, v);

@@ -92,14 +92,16 @@ impl<'a> Run<'a> {
         let (seed, drop) = (settings.seed, settings.drop.unwrap_or(Fraction(0.0)));
         network.set_changes(ChangingGraph::new(network.graph(), settings.schedule, drop, seed)?);
         let tolerance = settings.tolerance.map(NonNegative::get);
+        let (method, context) =
+            (solver.method(), Context { network: &network, problem, hints, seed, tolerance });
+        let recursion = method.start(at.clone(), &context)?;
+        let tolerance = tolerance.filter(|&own| own > 0.0 && !method.stops_by_itself());
         Ok(Self {
             oracle: Oracle::new(problem, hints, &at, hosted.start, settings.batch, seed),
             kept: [at.x.clone(), at.y.clone()],
             scorer: Scorer::new(&at, settings.score_every),
-            convergence: tolerance.filter(|&own| own > 0.0).map(|own| Convergence::new(&at, own)),
-            recursion: solver
-                .method()
-                .start(at, &Context { network: &network, seed, tolerance })?,
+            convergence: tolerance.map(|own| Convergence::new(&at, own)),
+            recursion,
             network,
             iterations: 0,
             solving: Duration::ZERO,
@@ -129,6 +131,9 @@ impl<'a> Run<'a> {
                     break Status::Converged;
                 }
             }
+            if let Some(status) = self.recursion.status() {
+                break status;
+            }
             if made >= rounds {
                 break Status::Budget;
             }
@@ -149,7 +154,7 @@ impl<'a> Run<'a> {
         let started = Instant::now();
         self.recursion.step(&mut self.oracle, &mut self.network)?;
         self.iterations += 1;
-        let Triple { x, y, .. } = self.recursion.iterate();
+        let [x, y] = self.recursion.answer();
         for stack in [x, y] {
             self.network.inspect(stack, self.network.rounds());
         }

@@ -11,6 +11,7 @@
 
 mod adasdbo;
 mod adasdbo_gt;
+mod auto;
 mod d_soba;
 mod dbo;
 mod ma_dsbo;
@@ -24,6 +25,7 @@ mod triple;
 
 pub use adasdbo::AdaSdbo;
 pub use adasdbo_gt::AdaSdboGt;
+pub use auto::Auto;
 pub use d_soba::DSoba;
 pub use dbo::{Dbo, DboForm};
 pub use ma_dsbo::MaDsbo;
@@ -33,7 +35,8 @@ pub use sldbo::Sldbo;
 pub use sparkle::Sparkle;
 pub(crate) use triple::Triple;
 
-use crate::{Network, Result, SettingError};
+use crate::problem::Hints;
+use crate::{Network, Problem, Result, SettingError, Stack, Status};
 
 /// Declares the solvers, each with its name and the type of its settings.
 macro_rules! solvers {
@@ -115,6 +118,7 @@ macro_rules! solvers {
 }
 
 solvers! {
+    Auto = "auto",
     AdaSdbo = "adasdbo",
     AdaSdboGt = "adasdbo-gt",
     Sldbo = "sldbo",
@@ -127,13 +131,15 @@ solvers! {
 
 impl Default for Solver {
     fn default() -> Self {
-        AdaSdbo::default().into()
+        Auto::default().into()
     }
 }
 
 /// What a solver may know when it starts.
 pub(crate) struct Context<'a> {
     pub(crate) network: &'a Network,
+    pub(crate) problem: &'a dyn Problem,
+    pub(crate) hints: Hints,
     pub(crate) seed: u64,
     /// The user's, if one was given.
     pub(crate) tolerance: Option<f64>,
@@ -141,7 +147,7 @@ pub(crate) struct Context<'a> {
 
 impl Context<'_> {
     fn require_fixed_graph(&self, solver: &str) -> Result<(), SettingError> {
-        let context = "with a schedule or with links that drop: it needs a fixed graph";
+        let context = "with a schedule or with links that drop: it needs a fixed graph, unlike sldbo and adasdbo";
         if self.network.is_fixed() { Ok(()) } else { Err(SettingError::conflict(solver, context)) }
     }
 }
@@ -149,6 +155,11 @@ impl Context<'_> {
 /// A solver's settings, from which its recursion starts.
 pub(crate) trait Method {
     fn start(&self, at: Triple, context: &Context<'_>) -> Result<Box<dyn Recursion>>;
+
+    /// Whether it applies the tolerance itself, and says by [`Recursion::status`] when to stop.
+    fn stops_by_itself(&self) -> bool {
+        false
+    }
 }
 
 /// A solver's state. It sees no data, transport, clock or budget, so a run can always be continued.
@@ -158,4 +169,14 @@ pub(crate) trait Recursion: Send {
 
     /// The hosted agents' current x, y and v.
     fn iterate(&self) -> &Triple;
+
+    /// The x and y to hand back if the run ended now.
+    fn answer(&self) -> [&Stack; 2] {
+        [&self.iterate().x, &self.iterate().y]
+    }
+
+    /// Why it has finished, if it has. All agents say the same in the same round.
+    fn status(&self) -> Option<Status> {
+        None
+    }
 }

@@ -19,6 +19,8 @@ pub(crate) struct Oracle<'a> {
     /// That of the latest call.
     sample: Sample,
     rows_read: u64,
+    /// Whether the solver may change the batch, because the user gave none.
+    is_batch_free: bool,
 }
 
 impl<'a> Oracle<'a> {
@@ -38,6 +40,7 @@ impl<'a> Oracle<'a> {
             terms: Terms::for_agents(&at.x, &at.y),
             sample,
             rows_read: 0,
+            is_batch_free: batch.is_none(),
         }
     }
 
@@ -46,9 +49,28 @@ impl<'a> Oracle<'a> {
         self.rows_read
     }
 
+    /// The most rows that a batch of any agent has.
+    pub(super) fn batch_rows(&self) -> usize {
+        self.sample.batch.of(self.hints.rows)
+    }
+
     /// Whether a batch leaves out any row of any agent.
     pub(super) fn is_sampling(&self) -> bool {
-        self.sample.batch.of(self.hints.rows) < self.hints.rows
+        self.batch_rows() < self.hints.rows
+    }
+
+    /// Doubles the batch, unless the user chose it.
+    pub(super) fn grow_batch(&mut self) {
+        if let (Batch::Rows(rows), true) = (&mut self.sample.batch, self.is_batch_free) {
+            *rows = rows.saturating_add(rows.get());
+        }
+    }
+
+    /// Reads all rows from now on, unless the user chose a batch.
+    pub(super) fn prefer_full_batch(&mut self) {
+        if self.is_batch_free {
+            self.sample.batch = Batch::Full;
+        }
     }
 
     /// Makes the next call read the rows of the last one.
@@ -70,8 +92,19 @@ impl<'a> Oracle<'a> {
 
     /// gx, gy and gv, on a fresh batch.
     pub(crate) fn directions(&mut self, at: &Triple, g: &mut Triple) -> Result<(), ProblemError> {
-        form_directions(self.evaluate(at.each(), Wanted::DIRECTIONS)?, g);
-        Ok(())
+        self.directions_among(Wanted::DIRECTIONS, at, g).map(drop)
+    }
+
+    /// The same from a call that may want more. All its terms but the inner gradient are returned.
+    pub(super) fn directions_among(
+        &mut self,
+        wanted: Wanted,
+        at: &Triple,
+        g: &mut Triple,
+    ) -> Result<&[Terms], ProblemError> {
+        let terms = self.evaluate(at.each(), wanted)?;
+        form_directions(terms, g);
+        Ok(terms)
     }
 
     pub(super) fn inner_gradient(

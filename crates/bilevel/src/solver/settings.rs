@@ -23,6 +23,10 @@ pub(super) fn change<S: Serialize + DeserializeOwned>(
     value: impl Serialize,
 ) -> Result<S, SettingError> {
     let choices = names(settings);
+    if choices.is_empty() {
+        let context = format!("with {solver}, which has no settings; choose another solver");
+        return Err(SettingError::conflict(format!("the setting {key:?}"), context));
+    }
     if !choices.iter().any(|name| name == key) {
         let (what, name) = (format!("{solver} setting"), key.to_owned());
         return Err(SettingError::Unknown { what, name, choices });

@@ -1,6 +1,8 @@
 //! The library, through its public interface.
 #![expect(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
+mod auto;
+mod cleaning;
 mod data;
 mod decentralized;
 mod graphs;

@@ -8,7 +8,8 @@ use crate::support::{exact_settings, graph, ring, shard};
 
 /// Each solver with steps that suit a quadratic of unit scale, and whether it is exact when the
 /// agents differ.
-const TABLE: [(&str, &str, bool); 9] = [
+const TABLE: [(&str, &str, bool); 10] = [
+    ("auto", "", true),
     ("adasdbo", "m0 = 3", false),
     ("adasdbo-gt", "m0 = 3", true),
     ("sldbo", "step_x = 0.02\nstep_y = 0.1\nstep_v = 0.1", true),
@@ -42,15 +43,12 @@ fn solve(
 fn exact_solvers_find_every_optimum_and_biased_ones_that_of_alike_agents() {
     assert!(Solver::NAMES.iter().all(|name| TABLE.iter().any(|row| row.0 == *name)));
     let unlike = Recipe::easy(5).draw();
+    let mut unending = RunSettings::default();
+    unending.tolerance = 0.0.try_into().ok();
     let mut failures = Vec::new();
     for (name, settings, is_exact) in TABLE {
         for (case, is_alike) in [(unlike.alike(), true), (unlike.clone(), false)] {
-            let outcome = solve(
-                &mut case.problem(),
-                ring(5),
-                &solver(name, settings),
-                &RunSettings::default(),
-            );
+            let outcome = solve(&mut case.problem(), ring(5), &solver(name, settings), &unending);
             let error = relative_error(&outcome.x, &case.answer());
             let expected = if is_exact || is_alike { 0.0..1e-8 } else { 1e-5..10.0 };
             if !expected.contains(&error) {

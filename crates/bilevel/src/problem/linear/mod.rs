@@ -1,21 +1,30 @@
 //! What the problems on a linear model share: its schema, its data terms and its scoring.
 
+mod magnitudes;
+mod ranking;
 mod scaling;
 mod schema;
 mod scoring;
 
+pub(super) use ranking::area_under_roc;
 pub use scaling::Scaling;
 pub use schema::Schema;
+pub(super) use scoring::Rows;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Hints, ProblemError, Scores};
+use super::{Hints, ProblemError, Query, Scores, Terms};
 use crate::data::{DataError, Shard};
 use crate::kernel::{self, Encoder, Kernel};
 use crate::limits::{self, MAX_PARAMETERS};
 use crate::setting::named_choices;
 use crate::{Network, Result, Stack};
-use scoring::TestSet;
+pub(super) use kernel::Weighting;
+
+/// How far a penalty or the odds of a row's weight may go either way from a middling value. Beyond,
+/// the loss is flat, and a solver that went there would not find its way back.
+pub(super) const SPAN: f64 = 1e4;
 
 named_choices! {
     /// The loss of one row a with target b.
@@ -88,13 +97,18 @@ pub(super) struct Linear {
     pub(super) rows: RowCounts,
     pub(super) hints: Hints,
     pub(super) kernel: Box<dyn Kernel>,
-    tests: Vec<TestSet>,
+    /// For each feature, the size of H's diagonal before any learning, if it were not rare.
+    pub(super) typical_curvatures: Vec<f64>,
+    /// For each hosted agent, each feature's mean square over its training rows.
+    mean_squares: Vec<Vec<f64>>,
+    tests: Vec<Rows>,
 }
 
 impl Linear {
     pub(super) fn new(
-        shards: Vec<Shard>,
+        shards: &[Shard],
         settings: &LinearSettings,
+        weighting: Weighting,
         network: &mut Network,
     ) -> Result<Self> {
         let hosted = network.hosted();
@@ -103,35 +117,88 @@ impl Linear {
                 ProblemError::AgentCount { found: shards.len(), expected: hosted.len() }.into()
             );
         }
-        let mut schema = Schema::agree(&shards, settings, network)?;
+        let mut schema = Schema::agree(shards, settings, network)?;
         limits::check(
             "parameters over all agents",
             hosted.len() * schema.parameters(),
             MAX_PARAMETERS,
         )?;
-        let rows = count_rows(&shards, &schema, network)?;
+        let rows = count_rows(shards, &schema, network)?;
         if settings.scale.map_or(schema.is_table, |scale| scale == Scale::Standard) {
-            schema.scaling = Some(Scaling::agree(&shards, schema.features, network)?);
+            schema.scaling = Some(Scaling::agree(shards, schema.features, network)?);
         }
 
         let encoder = Encoder::new(&schema);
         let tests = shards
             .iter()
-            .map(|shard| TestSet::new(&shard.test, &encoder))
+            .map(|shard| Rows::new(&shard.test, &encoder))
             .collect::<Result<_, _>>()?;
         // With n / N in place of 1 / N_i, the mean over agents is the loss of the pooled rows.
         let agents = network.graph().agents() as f64;
         let row_weights = [rows.train, rows.validation].map(|total| agents / total as f64);
-        let kernel =
-            kernel::on_cpu(settings.precision, &shards, hosted.start, &encoder, row_weights)?;
+        let kernel = kernel::on_cpu(
+            settings.precision,
+            shards,
+            hosted.start,
+            &encoder,
+            row_weights,
+            weighting,
+        )?;
         let largest =
             shards.iter().map(|shard| shard.train.len().max(shard.validation.len())).max();
-        let hints = Hints { rows: largest.unwrap_or(0) };
-        Ok(Self { schema, rows, hints, kernel, tests })
+        let epsilon =
+            if settings.precision == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+        let hints = Hints { rows: largest.unwrap_or(0), epsilon };
+
+        let tallies: Vec<_> =
+            shards.par_iter().map(|shard| magnitudes::tally(&shard.train, &schema)).collect();
+        let mean_squares = tallies.iter().zip(shards).map(|(tally, shard)| {
+            tally.iter().map(|sums| sums.squares / shard.train.len().max(1) as f64).collect()
+        });
+        let mean_squares = mean_squares.collect();
+        let pooled = network.agree(tallies, |all, more| {
+            all.iter_mut().zip(more).for_each(|(all, more)| all.merge(more));
+        })?;
+        let mut typical_curvatures =
+            magnitudes::typical_squares(&pooled, rows.train, schema.intercept);
+        typical_curvatures.iter_mut().for_each(|own| *own *= schema.starting_curvature());
+        Ok(Self { schema, rows, hints, kernel, typical_curvatures, mean_squares, tests })
     }
 
-    pub(super) fn score(&mut self, y: &Stack, network: &mut Network) -> Result<Scores> {
-        scoring::score(&mut self.tests, &self.schema, self.rows, y, network)
+    /// Completes the kernel's terms for a penalty of `strengths[j] / 2 * |y[:, j]|^2` on each
+    /// feature, all but J v.
+    pub(super) fn add_penalty(
+        &self,
+        strengths: &[f64],
+        query: &Query<'_>,
+        index: usize,
+        terms: &mut Terms,
+    ) {
+        let (schema, y, wanted) = (&self.schema, query.y.row(index), query.wanted);
+        if wanted.inner_gradient {
+            schema.add_ridge(strengths, y, &mut terms.inner_gradient);
+        }
+        if wanted.hessian_product {
+            schema.add_ridge(strengths, query.v.row(index), &mut terms.hessian_product);
+        }
+        if wanted.inner_loss {
+            terms.inner_loss += schema.ridge_product(strengths, y, y) / 2.0;
+        }
+        if wanted.outer_gradient_x {
+            terms.outer_gradient_x.fill(0.0);
+        }
+        // The rows' mean curvature stands in for each one's own, which spares a pass over them.
+        for row in terms.diagonal.chunks_mut(schema.inputs()).filter(|_| wanted.diagonal) {
+            for ((entry, square), strength) in
+                row.iter_mut().zip(&self.mean_squares[index]).zip(strengths)
+            {
+                *entry = *entry * square + strength;
+            }
+        }
+    }
+
+    pub(super) fn score(&self, y: &Stack, network: &mut Network) -> Result<Scores> {
+        scoring::score(&self.tests, &self.schema, self.rows, y, network)
     }
 }
 

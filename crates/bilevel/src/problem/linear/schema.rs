@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{LinearSettings, Loss, Scaling};
-use crate::data::{DataError, Kind, Shard};
+use crate::data::{DataError, Kind, Shard, keep_distinct};
 use crate::limits::MAX_CLASSES;
 use crate::{Network, Result};
 
@@ -58,10 +58,7 @@ impl Outline {
         self.layouts.sort_unstable();
         self.layouts.dedup();
         self.targets.extend(other.targets);
-        self.targets.sort_unstable_by(f64::total_cmp);
-        self.targets.dedup();
-        self.targets.truncate(MAX_CLASSES + 1);
-        self.targets.shrink_to_fit();
+        keep_distinct(&mut self.targets);
     }
 }
 
@@ -111,6 +108,12 @@ impl Schema {
 
     pub(crate) fn parameters(&self) -> usize {
         self.outputs() * self.inputs()
+    }
+
+    /// The second derivative of a row's loss by one output, at y = 0.
+    pub(super) fn starting_curvature(&self) -> f64 {
+        let share = (self.classes.len() as f64).recip();
+        if self.loss == Loss::Squared { 1.0 } else { share * (1.0 - share) }
     }
 
     /// A target as the kernel reads it: the index of its class, or the amount itself.

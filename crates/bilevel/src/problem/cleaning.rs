@@ -1,0 +1,180 @@
+//! Learning a weight for each training row, so that rows with wrong labels stop counting:
+//!
+//! ```text
+//! l = mean_e sigmoid(x_e) loss_e + (ridge/2) |y|^2        f = loss on trusted validation rows
+//! ```
+//!
+//! x is private: each agent keeps the entries of its own rows.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::linear::{Linear, Rows, SPAN, Weighting, area_under_roc};
+use super::{
+    Hints, LinearSettings, Point, Problem, ProblemError, Query, RowCounts, Schema, Scores, Terms,
+};
+use crate::data::{Dataset, Origin, Shard};
+use crate::kernel::{Encoder, sigmoid};
+use crate::setting::{Finite, Positive};
+use crate::{Network, Result, Stack};
+
+/// The settings of [`Cleaning`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CleaningSettings {
+    /// The model and its loss.
+    pub model: LinearSettings,
+    /// The penalty on every weight of the model: 0.002.
+    pub ridge: Positive,
+    /// Where every x_e starts.
+    pub x0: Finite,
+}
+
+impl Default for CleaningSettings {
+    fn default() -> Self {
+        Self { model: LinearSettings::default(), ridge: Positive(0.002), x0: Finite(0.0) }
+    }
+}
+
+/// A training row, and the evidence against its label.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Suspect {
+    /// The agent that holds it.
+    pub agent: usize,
+    /// Where it came from.
+    pub origin: Origin,
+    /// The label or amount that it was trained with.
+    pub label: f64,
+    /// What the model predicts for it.
+    pub prediction: f64,
+    /// Its loss under the model. The higher, the more suspect.
+    pub loss: f64,
+    /// Its learned weight, from 0 to 1.
+    pub weight: f64,
+    /// The label that it had before it was corrupted on purpose.
+    pub original_label: Option<f64>,
+}
+
+/// A linear model y and the log-odds x of its training rows' weights.
+pub struct Cleaning {
+    linear: Linear,
+    /// The ridge, once for each feature.
+    strengths: Vec<f64>,
+    x0: f64,
+    first_agent: usize,
+    training: Vec<(Dataset, Rows)>,
+    is_corrupted: bool,
+}
+
+impl Cleaning {
+    /// Takes one shard for each hosted agent. All processes must make this call together.
+    pub fn new(
+        shards: Vec<Shard>,
+        settings: &CleaningSettings,
+        network: &mut Network,
+    ) -> Result<Self> {
+        let linear = Linear::new(&shards, &settings.model, Weighting::ByX, network)?;
+        let encoder = Encoder::new(&linear.schema);
+        let own = |shard: Shard| Rows::new(&shard.train, &encoder).map(|rows| (shard.train, rows));
+        let training: Vec<_> = shards.into_iter().map(own).collect::<Result<_, _>>()?;
+        let is_corrupted =
+            training.iter().map(|(rows, _)| rows.changed_labels().any(|was| was.is_some()));
+        Ok(Self {
+            strengths: vec![settings.ridge.get(); linear.schema.features],
+            x0: settings.x0.get(),
+            first_agent: network.hosted().start,
+            is_corrupted: network.agree(is_corrupted.collect(), |any, other| *any |= other)?,
+            training,
+            linear,
+        })
+    }
+
+    /// What the agents agreed on, which is all that is needed to apply y to new rows.
+    pub fn schema(&self) -> &Schema {
+        &self.linear.schema
+    }
+
+    /// The rows of all agents.
+    pub fn rows(&self) -> RowCounts {
+        self.linear.rows
+    }
+
+    /// The hosted agents' training rows under an [`Outcome`](crate::Outcome)'s x and y: agent by
+    /// agent, each one's most suspect first.
+    ///
+    /// They are ranked by their loss, and not by their weight. In a long run the weights go on to
+    /// fit the validation rows, and then drop many rows that are right but of no use to those.
+    pub fn suspects(&self, x: &[f64], y: &[f64]) -> Result<Vec<Suspect>, ProblemError> {
+        let rows = self.training.iter().map(|(rows, _)| rows.len()).sum();
+        super::check_length(self.first_agent, "x", x.len(), rows)?;
+        super::check_length(self.first_agent, "y", y.len(), self.schema().parameters())?;
+        let mut suspects = Vec::with_capacity(rows);
+        for (agent, (data, rows)) in (self.first_agent..).zip(&self.training) {
+            let first = suspects.len();
+            let labels = data.targets().zip(data.changed_labels());
+            for (row, ((label, original_label), fit)) in
+                labels.zip(rows.fits(self.schema(), y)).enumerate()
+            {
+                let (origin, weight) = (data.origin(row), sigmoid(x[first + row]));
+                let (prediction, loss) = (fit.prediction, fit.loss.unwrap_or(f64::INFINITY));
+                suspects.push(Suspect {
+                    agent,
+                    origin,
+                    label,
+                    prediction,
+                    loss,
+                    weight,
+                    original_label,
+                });
+            }
+            suspects[first..].sort_by(|a, b| b.loss.total_cmp(&a.loss));
+        }
+        Ok(suspects)
+    }
+}
+
+impl Problem for Cleaning {
+    fn start(&self) -> Vec<Point> {
+        let y = vec![0.0; self.schema().parameters()];
+        self.training
+            .iter()
+            .map(|(rows, _)| Point { x: vec![self.x0; rows.len()], y: y.clone() })
+            .collect()
+    }
+
+    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
+        self.linear.kernel.evaluate(query, terms)?;
+        for (index, terms) in terms.iter_mut().enumerate() {
+            self.linear.add_penalty(&self.strengths, query, index, terms);
+        }
+        Ok(())
+    }
+
+    fn x_is_private(&self) -> bool {
+        true
+    }
+
+    fn hints(&self) -> Hints {
+        self.linear.hints
+    }
+
+    fn bounds(&self, _: usize, _: usize) -> [f64; 2] {
+        [-SPAN.ln(), SPAN.ln()]
+    }
+
+    fn score(&mut self, _: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {
+        let mut scores = self.linear.score(y, network)?;
+        if self.is_corrupted {
+            let own = self.training.par_iter().zip(y.rows()).map(|((data, rows), y)| {
+                let losses = rows
+                    .fits(self.schema(), y)
+                    .into_iter()
+                    .map(|fit| fit.loss.unwrap_or(f64::INFINITY));
+                losses.zip(data.changed_labels().map(|was| was.is_some())).collect()
+            });
+            scores.cleaning_auc = area_under_roc(own.collect(), network)?;
+        }
+        Ok(scores)
+    }
+}

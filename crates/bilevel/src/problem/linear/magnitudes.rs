@@ -1,0 +1,66 @@
+//! How large each feature is, which says where H's diagonal and the useful penalties lie.
+
+use serde::{Deserialize, Serialize};
+
+use super::Schema;
+use crate::data::Dataset;
+
+/// One feature's sums over some rows, as the model sees it.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Sums {
+    values: f64,
+    pub(super) squares: f64,
+    nonzeros: f64,
+}
+
+impl Sums {
+    fn of_constant(value: f64, count: f64) -> Self {
+        Self { values: count * value, squares: count * value * value, nonzeros: count }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.values += other.values;
+        self.squares += other.squares;
+        self.nonzeros += other.nonzeros;
+    }
+}
+
+pub(super) fn tally(rows: &Dataset, schema: &Schema) -> Vec<Sums> {
+    let mut tally = vec![Sums::default(); schema.features];
+    let seen = |column: usize, value: f64| {
+        schema.scaling.as_ref().map_or(value, |by| (value - by.mean[column]) / by.deviation[column])
+    };
+    for row in 0..rows.len() {
+        rows.for_each_nonzero(row, |column, value| {
+            tally[column].merge(Sums::of_constant(seen(column, value), 1.0))
+        });
+    }
+    // Scaling moves the zeros too.
+    for (column, sums) in tally.iter_mut().enumerate().filter(|_| schema.scaling.is_some()) {
+        sums.merge(Sums::of_constant(seen(column, 0.0), rows.len() as f64 - sums.nonzeros));
+    }
+    tally
+}
+
+/// The mean square that each feature would have if it were non-zero as often as the others. It
+/// follows the feature's unit, but not its rarity. An intercept takes out the feature's mean, and
+/// a feature that is left with nothing gets the others' mean.
+pub(super) fn typical_squares(tally: &[Sums], rows: usize, has_intercept: bool) -> Vec<f64> {
+    // What cancellation leaves of a constant's squares is rounding.
+    const ROUNDING: f64 = 1e-10;
+    let spread = |own: &Sums| {
+        let left =
+            own.squares - if has_intercept { own.values * own.values / rows as f64 } else { 0.0 };
+        if left > ROUNDING * own.squares { left } else { 0.0 }
+    };
+    let cells = tally.len() as f64 * rows as f64;
+    let mean_square = tally.iter().map(spread).sum::<f64>() / cells;
+    let density = tally.iter().map(|own| own.nonzeros).sum::<f64>() / cells;
+    let typical = |own: &Sums| {
+        [density * spread(own) / own.nonzeros, mean_square]
+            .into_iter()
+            .find(|own| own.is_normal())
+            .unwrap_or(1.0)
+    };
+    tally.iter().map(typical).collect()
+}

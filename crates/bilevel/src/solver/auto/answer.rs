@@ -1,0 +1,47 @@
+//! What a run hands back if it ends now: an x together with a y that fits it.
+
+use super::pace::NOISE_SHARE;
+use crate::Stack;
+use crate::solver::Triple;
+
+pub(super) struct Answer {
+    x: Stack,
+    y: Stack,
+    /// The mean of y since x last moved. With batches it is much nearer to y*(x) than y is.
+    mean_y: Stack,
+    rounds_in_mean: usize,
+    /// The residual of the stored y, while the current one has yet to catch up with x's last step.
+    residual_to_match: Option<f64>,
+}
+
+impl Answer {
+    pub(super) fn new(start: &Triple) -> Self {
+        let (x, y) = (start.x.clone(), start.y.clone());
+        Self { x, mean_y: y.clone(), y, rounds_in_mean: 0, residual_to_match: None }
+    }
+
+    pub(super) fn get<'a>(&'a self, at: &'a Triple) -> [&'a Stack; 2] {
+        match (self.residual_to_match, self.rounds_in_mean) {
+            (Some(_), _) => [&self.x, &self.y],
+            (None, 0) => [&at.x, &at.y],
+            (None, _) => [&at.x, &self.mean_y],
+        }
+    }
+
+    /// Round k has the weight k, so the mean soon forgets where y started.
+    pub(super) fn note_noisy_round(&mut self, y: &Stack) {
+        self.rounds_in_mean += 1;
+        self.mean_y.blend(y, 2.0 / (self.rounds_in_mean + 1) as f64);
+    }
+
+    pub(super) fn note_residual(&mut self, residual: f64) {
+        self.residual_to_match.take_if(|stored| NOISE_SHARE * residual <= *stored);
+    }
+
+    /// Stores the point that has settled, before x moves on.
+    pub(super) fn keep(&mut self, at: &Triple, residual: f64) {
+        self.x.copy_from(&at.x);
+        self.y.copy_from(if self.rounds_in_mean > 0 { &self.mean_y } else { &at.y });
+        (self.rounds_in_mean, self.residual_to_match) = (0, Some(residual));
+    }
+}

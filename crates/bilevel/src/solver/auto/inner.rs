@@ -1,0 +1,151 @@
+//! The step of every round, for y and likewise for v. It is exact diffusion with momentum:
+//!
+//! ```text
+//! t = g + c;        z = y - step t / D;        s = z + beta (z - z-)
+//! d = (I - W) s;    y = s - d;                 c += gain d D / step
+//! ```
+//!
+//! The corrections c sum to zero over the agents, so the mean of t is that of g. They change until
+//! the agents agree, and then cancel what sets each one's g apart from the mean. A tracker would do
+//! the same, but sends twice as much, and on a sparse graph takes 1 / gap^2 rounds to this 1 / gap.
+
+use super::curvature::Curvature;
+use crate::network::Survey;
+use crate::problem::{Terms, Wanted};
+use crate::solver::{Oracle, Triple};
+use crate::stack::{dot, weighted_square};
+use crate::{Graph, Network, Result, Stack};
+
+/// For alike agents the corrections are stable up to a gain of 1 - beta + gap, by the Routh-Hurwitz
+/// test. Unlike agents need a margin.
+const GAIN_MARGIN: f64 = 0.4;
+
+pub(super) struct Inner {
+    /// gx, and t in place of gy and gv.
+    pub(super) g: Triple,
+    /// Those of y and of v.
+    levels: [Level; 2],
+    /// What I - W is multiplied by, so that W has no negative eigenvalue: momentum would make that
+    /// mode swing.
+    shrink: f64,
+    /// The spectral gap of W after that.
+    gap: f64,
+}
+
+struct Level {
+    correction: Stack,
+    /// z and d of the last round.
+    stepped: Stack,
+    differences: Stack,
+    /// Each agent's t.t / D, and its peak since x last moved.
+    residuals: Stack,
+}
+
+impl Inner {
+    pub(super) fn new(at: &Triple, graph: &Graph) -> Self {
+        let levels = [&at.y, &at.v].map(|start| Level {
+            correction: start.zeros_like(""),
+            stepped: start.clone(),
+            differences: start.zeros_like(""),
+            residuals: Stack::new("", vec![vec![0.0; 2]; start.rows().len()]),
+        });
+        // A graph too large for its spectrum is taken to be as bad as a path of its diameter.
+        let (smallest, second) = graph.spectrum().map_or_else(
+            || (-1.0, 1.0 - (1.0 + graph.diameter() as f64).powi(-2)),
+            |spectrum| (spectrum.smallest, spectrum.second),
+        );
+        let shrink = (1.0 - smallest.min(0.0)).recip();
+        Self {
+            g: at.zeros_like("g"),
+            levels,
+            shrink,
+            gap: (shrink * (1.0 - second)).clamp(f64::EPSILON, 1.0),
+        }
+    }
+
+    pub(super) fn gap(&self) -> f64 {
+        self.gap
+    }
+
+    /// Gets the corrected directions. For a check, the terms also hold f and the diagonal.
+    pub(super) fn measure<'o>(
+        &mut self,
+        at: &Triple,
+        curvature: &Curvature,
+        oracle: &'o mut Oracle<'_>,
+        is_check: bool,
+    ) -> Result<&'o [Terms]> {
+        let wanted = Wanted { outer_loss: is_check, diagonal: is_check, ..Wanted::DIRECTIONS };
+        let terms = oracle.directions_among(wanted, at, &mut self.g)?;
+        for (level, g) in self.levels.iter_mut().zip([&mut self.g.y, &mut self.g.v]) {
+            g.for_each_row_with(&mut level.residuals, &|index, t, residuals| {
+                t.iter_mut().zip(level.correction.row(index)).for_each(|(t, c)| *t += c);
+                residuals[0] = weighted_square(t, &curvature.inverse);
+                residuals[1] = residuals[1].max(residuals[0]);
+            });
+        }
+        Ok(terms)
+    }
+
+    pub(super) fn step(
+        &mut self,
+        at: &mut Triple,
+        curvature: &Curvature,
+        survey: &mut Survey,
+        network: &mut Network,
+    ) -> Result<()> {
+        let Self { g, levels, shrink, gap } = self;
+        let beta = curvature.momentum();
+        for ((level, variable), t) in
+            levels.iter_mut().zip([&mut at.y, &mut at.v]).zip([&g.y, &g.v])
+        {
+            variable.for_each_row_with(&mut level.stepped, &|index, row, stepped| {
+                let step = curvature.own_step(index);
+                let directions = t.row(index).iter().zip(&curvature.inverse);
+                for ((own, last), (t, inverse)) in row.iter_mut().zip(stepped).zip(directions) {
+                    let z = *own - step * t * inverse;
+                    (*own, *last) = (z + beta * (z - *last), z);
+                }
+            });
+        }
+
+        network.differences(
+            [&at.y, &at.v],
+            levels.each_mut().map(|level| &mut level.differences),
+            survey,
+        )?;
+        let gain = GAIN_MARGIN * curvature.care() * (1.0 - beta + *gap).min(1.0) / curvature.step();
+        for (level, variable) in levels.iter_mut().zip([&mut at.y, &mut at.v]) {
+            variable.for_each_row_with(&mut level.correction, &|index, row, correction| {
+                let differences = level.differences.row(index).iter().zip(&curvature.diagonal);
+                for ((own, c), (d, diagonal)) in row.iter_mut().zip(correction).zip(differences) {
+                    *own -= *shrink * d;
+                    *c += gain * *shrink * d * diagonal;
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// An agent's squares in D's metric, each for y and then v: of its residual, of that one's peak,
+    /// and of a bound on its distance from the agents' mean.
+    pub(super) fn squares(&self, index: usize, curvature: &Curvature) -> [[f64; 2]; 3] {
+        let of = |own: &dyn Fn(&Level) -> f64| self.levels.each_ref().map(own);
+        let reach = (self.shrink / self.gap).powi(2);
+        [
+            of(&|level| level.residuals.row(index)[0]),
+            of(&|level| level.residuals.row(index)[1]),
+            of(&|level| reach * weighted_square(level.differences.row(index), &curvature.diagonal)),
+        ]
+    }
+
+    /// An agent's share of Phi(x) - f, to first order in y's residual and the agents' disagreement.
+    pub(super) fn loss_correction(&self, index: usize, at: &Triple) -> f64 {
+        -dot(at.v.row(index), self.g.y.row(index))
+            - dot(self.levels[1].correction.row(index), at.y.row(index))
+    }
+
+    pub(super) fn forget_peaks(&mut self) {
+        self.levels.iter_mut().for_each(|level| level.residuals.fill(0.0));
+    }
+}

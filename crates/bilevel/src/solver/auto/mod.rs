@@ -1,0 +1,226 @@
+//! `auto`: this project's own method, and unproved. It has no settings.
+//!
+//! Every round is an accelerated, preconditioned step of y and v ([`inner`]),
+//! whose constants are measured as it goes ([`curvature`]). Now and then a [`check`] gathers a few
+//! sums and maxima over the network. When one shows that y and v have settled ([`pace`]), all agents
+//! take the same quasi-Newton step of x ([`outer`]), or stop ([`verdict`]).
+//!
+//! What follows from a check is the same for all agents, so each process works it out once.
+
+mod answer;
+mod block;
+mod check;
+mod curvature;
+mod inner;
+mod lbfgs;
+mod outer;
+mod pace;
+mod verdict;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Method, Oracle, Recursion, Triple};
+use crate::network::Survey;
+use crate::problem::Wanted;
+use crate::{Network, Result, Stack, Status};
+use answer::Answer;
+use check::Checker;
+use curvature::Curvature;
+use inner::Inner;
+use outer::Outer;
+use pace::{Pace, Settled};
+use verdict::Verdict;
+
+/// The default solver. There is nothing to set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Auto {}
+
+/// What the survey under way is for. There is one at a time.
+#[derive(Clone, Copy, PartialEq)]
+enum Errand {
+    Unstarted,
+    FirstDiagonal,
+    FirstBound,
+    None,
+    Check,
+    /// Inner products and then the step's length, which for a private x are spread over the agents.
+    Products,
+    Length,
+}
+
+struct State {
+    at: Triple,
+    curvature: Curvature,
+    inner: Inner,
+    checker: Checker,
+    pace: Pace,
+    outer: Outer,
+    verdict: Verdict,
+    survey: Survey,
+    errand: Errand,
+    answer: Answer,
+    status: Option<Status>,
+}
+
+impl Method for Auto {
+    fn start(&self, mut at: Triple, context: &Context<'_>) -> Result<Box<dyn Recursion>> {
+        context.require_fixed_graph("auto")?;
+        let outer = Outer::new(&at.x, context)?;
+        outer.write(&mut at.x);
+        // Half the digits: the gradient of a function is known no better from its values.
+        let tolerance = context.tolerance.unwrap_or(context.hints.epsilon.sqrt());
+        let (graph, epsilon) = (context.network.graph(), context.hints.epsilon);
+        let inner = Inner::new(&at, graph);
+        Ok(Box::new(State {
+            curvature: Curvature::new(&at.y, context),
+            checker: Checker::new(&at, graph.agents(), epsilon, inner.gap()),
+            pace: Pace::new(),
+            outer,
+            verdict: Verdict::new(tolerance, inner.gap()),
+            inner,
+            survey: Survey::new(context.network),
+            errand: Errand::Unstarted,
+            answer: Answer::new(&at),
+            status: None,
+            at,
+        }))
+    }
+
+    fn stops_by_itself(&self) -> bool {
+        true
+    }
+}
+
+impl Recursion for State {
+    fn step(&mut self, oracle: &mut Oracle<'_>, network: &mut Network) -> Result<()> {
+        self.read_surveys(oracle, network)?;
+        if matches!(self.errand, Errand::FirstDiagonal | Errand::FirstBound) {
+            network.differences([], [], &mut self.survey)?;
+        } else {
+            self.inner_round(oracle, network)?;
+        }
+        self.read_surveys(oracle, network)
+    }
+
+    fn iterate(&self) -> &Triple {
+        &self.at
+    }
+
+    fn answer(&self) -> [&Stack; 2] {
+        self.answer.get(&self.at)
+    }
+
+    fn status(&self) -> Option<Status> {
+        self.status
+    }
+}
+
+impl State {
+    fn inner_round(&mut self, oracle: &mut Oracle<'_>, network: &mut Network) -> Result<()> {
+        let Self { at, curvature, inner, checker, pace, survey, errand, answer, .. } = self;
+        let is_check = *errand == Errand::None && pace.is_check_due(network.rounds());
+        if is_check {
+            curvature.probe_bound(at, oracle, 1)?;
+            curvature.probe_motion(at, oracle)?;
+        }
+        let is_sampling = oracle.is_sampling();
+        let terms = inner.measure(at, curvature, oracle, is_check)?;
+        inner.g.each().into_iter().for_each(|g| network.inspect(g, network.rounds() + 1));
+        checker.note_hypergradient(&inner.g.x, is_sampling);
+        if is_check {
+            checker.launch(survey, at, inner, curvature, terms);
+            pace.note_launch(network.rounds());
+            *errand = Errand::Check;
+        }
+        inner.step(at, curvature, survey, network)?;
+        if is_sampling {
+            answer.note_noisy_round(&at.y);
+        }
+        Ok(())
+    }
+
+    /// Acts on each survey that has come back, which may launch the next.
+    fn read_surveys(&mut self, oracle: &mut Oracle<'_>, network: &Network) -> Result<()> {
+        while let Some(result) = self.survey.result() {
+            self.errand = match self.errand {
+                Errand::None => break,
+                Errand::Unstarted => {
+                    // A batch says nothing of the private entries whose rows it leaves out.
+                    if self.at.x.is_private() {
+                        oracle.prefer_full_batch();
+                    }
+                    let terms = oracle
+                        .evaluate(self.at.each(), Wanted { diagonal: true, ..Wanted::NOTHING })?;
+                    self.survey.launch(0, |index, row| row.extend(&terms[index].diagonal));
+                    Errand::FirstDiagonal
+                }
+                Errand::FirstDiagonal => {
+                    self.curvature.set_diagonal(result, 0.0);
+                    self.curvature.probe_bound(&self.at, oracle, curvature::FIRST_PRODUCTS)?;
+                    self.survey.launch(1, |index, row| row.push(self.curvature.own_bound(index)));
+                    Errand::FirstBound
+                }
+                Errand::FirstBound => {
+                    self.curvature.set_bound(result[0]);
+                    self.pace.start_wait(network.rounds());
+                    Errand::None
+                }
+                Errand::Check => self.read_check(oracle, network.rounds())?,
+                Errand::Products => {
+                    self.outer.read_products(result);
+                    self.survey
+                        .launch(outer::LENGTHS, |index, row| row.extend(self.outer.lengths(index)));
+                    Errand::Length
+                }
+                Errand::Length => {
+                    self.outer.read_lengths(result);
+                    self.move_x(oracle, network.rounds())?
+                }
+            };
+        }
+        Ok(())
+    }
+
+    fn read_check(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<Errand> {
+        let Self { at, curvature, checker, pace, outer, survey, answer, .. } = self;
+        let check = checker.read(survey.result().unwrap_or_default(), at);
+        curvature.update(&check, oracle.batch_rows());
+        if pace.sees_instability(&check) {
+            curvature.take_more_care();
+        }
+        pace.set_spacing(curvature.time_constant());
+        answer.note_residual(check.residuals[0]);
+        let Some(settled) = pace.judge(&check, round) else { return Ok(Errand::None) };
+
+        answer.keep(at, check.residuals[0]);
+        self.verdict.note_point(&check, settled, pace.strictness());
+        outer.note_gradient(&check, checker.hypergradient());
+        if settled == Settled::InNoise {
+            oracle.grow_batch();
+        }
+        if at.x.is_private() {
+            survey.launch(outer::PRODUCT_MAXIMA, |index, row| outer.products(index, row));
+            return Ok(Errand::Products);
+        }
+        outer.plan_alone();
+        self.move_x(oracle, round)
+    }
+
+    fn move_x(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<Errand> {
+        self.status = self.verdict.judge(self.outer.plan());
+        if self.status.is_none() {
+            self.outer.advance();
+            self.outer.write(&mut self.at.x);
+            // H may have jumped, and the next check is some rounds away.
+            self.curvature.probe_bound(&self.at, oracle, 1)?;
+            self.curvature.start_wait();
+            self.inner.forget_peaks();
+            self.checker.forget_hypergradients();
+            self.pace.note_step(self.outer.plan().went_uphill);
+            self.pace.start_wait(round);
+        }
+        Ok(Errand::None)
+    }
+}

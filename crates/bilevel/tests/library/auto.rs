@@ -1,0 +1,138 @@
+//! The default solver, with no setting given.
+
+use bilevel::data::DataSettings;
+use bilevel::problem::{Agents, Objective, Point, ProblemError, Quadratic, Regularization};
+use bilevel::{Batch, Error, Graph, Network, Outcome, Problem, Run, RunSettings, Solver, Status};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::quadratics::{Recipe, relative_error};
+use crate::support::ring;
+
+fn solve(problem: &mut dyn Problem, network: Network, settings: &RunSettings) -> Outcome {
+    Run::new(problem, network, &Solver::default(), settings).unwrap().advance_to(50_000).unwrap()
+}
+
+prop_compose! {
+    fn recipes()(
+        seed: u64,
+        agents in 1..=12_usize,
+        x_length in 1..=10_usize,
+        y_length in 2..=20_usize,
+        condition in 2.0..300.0,
+        aligned: bool,
+        powers in [-6.0..6.0, -6.0..6.0],
+    ) -> Recipe {
+        let [inner_scale, outer_scale] = powers.map(|power| 10_f64.powf(power));
+        Recipe { seed, agents, x_length, y_length, condition, aligned, inner_scale, outer_scale }
+    }
+}
+
+const TOPOLOGIES: &[&str] =
+    &["ring", "path", "star", "complete", "random:0.2", "torus", "exponential"];
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(0),
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..ProptestConfig::with_cases(100)
+    })]
+
+    #[test]
+    fn random_quadratics_are_solved_at_any_scale(
+        recipe in recipes(),
+        topology in prop::sample::select(TOPOLOGIES),
+    ) {
+        let graph = Graph::from_topology(&topology.parse().unwrap(), recipe.agents, recipe.seed);
+        let case = recipe.draw();
+        let network = Network::local(graph.unwrap());
+        let outcome = solve(&mut case.problem(), network, &RunSettings::default());
+        let error = relative_error(&outcome.x, &case.answer());
+        prop_assert!(error <= 1e-6, "{} and off by {error:e}", outcome.status);
+    }
+}
+
+/// A quadratic with a start and bounds of its own.
+struct Placed {
+    quadratic: Quadratic,
+    x: Vec<f64>,
+    bounds: [f64; 2],
+}
+
+impl Objective for Placed {
+    fn start(&self) -> Point {
+        Point { x: self.x.clone(), ..self.quadratic.start() }
+    }
+    fn inner(&self, x: &[f64], y: &[f64], by_y: &mut [f64]) -> f64 {
+        self.quadratic.inner(x, y, by_y)
+    }
+    fn outer(&self, x: &[f64], y: &[f64], by_x: &mut [f64], by_y: &mut [f64]) -> f64 {
+        self.quadratic.outer(x, y, by_x, by_y)
+    }
+    fn products(&self, x: &[f64], y: &[f64], v: &[f64], by_x: &mut [f64], by_y: &mut [f64]) {
+        self.quadratic.products(x, y, v, by_x, by_y);
+    }
+    fn bounds(&self, _: usize) -> [f64; 2] {
+        self.bounds
+    }
+}
+
+fn placed(recipe: &Recipe, x: &[f64], bounds: [f64; 2]) -> Agents<Placed> {
+    let place = |quadratic| Placed { quadratic, x: x.to_vec(), bounds };
+    Agents::new(recipe.draw().objectives().into_iter().map(place))
+}
+
+#[test]
+fn started_at_the_optimum_it_ends_there_and_strays_little() {
+    for seed in 0..10 {
+        let recipe = Recipe { seed, condition: 30.0, ..Recipe::easy(5) };
+        let answer = recipe.draw().answer();
+        let mut problem = placed(&recipe, &answer, [f64::NEG_INFINITY, f64::INFINITY]);
+        let outcome = solve(&mut problem, ring(5), &RunSettings::default());
+        assert_eq!(outcome.status, Status::Converged, "seed {seed}");
+        assert!(relative_error(&outcome.x, &answer) < 1e-6, "seed {seed}");
+        let size = answer.iter().fold(0.0, |most, entry| entry.abs().max(most));
+        assert!(outcome.history.iter().all(|own| own.x_moved < 0.1 * size), "seed {seed}");
+    }
+}
+
+#[test]
+fn an_optimum_beyond_the_bounds_is_met_at_the_nearest() {
+    let recipe = Recipe { x_length: 1, ..Recipe::easy(5) };
+    let low = recipe.draw().answer()[0] + 1.0;
+    let mut problem = placed(&recipe, &[0.0], [low, low + 4.0]);
+    let outcome = solve(&mut problem, ring(5), &RunSettings::default());
+    assert!(outcome.status == Status::Converged && (outcome.x[0] - low).abs() < 1e-12);
+
+    let mut problem = placed(&recipe, &[0.0], [2.0, 1.0]);
+    let error = Run::new(&mut problem, ring(5), &Solver::default(), &RunSettings::default()).err();
+    assert!(matches!(error, Some(Error::Problem(ProblemError::Bounds { entry: 0, .. }))));
+}
+
+#[test]
+fn a_tolerance_that_rounding_forbids_is_stalled_and_zero_never_stops() {
+    let case = Recipe::easy(5).draw();
+    for (tolerance, status) in [(1e-30, Status::Stalled), (0.0, Status::Budget)] {
+        let mut settings = RunSettings::default();
+        settings.tolerance = tolerance.try_into().ok();
+        let outcome = solve(&mut case.problem(), ring(5), &settings);
+        assert_eq!(outcome.status, status);
+        assert!(relative_error(&outcome.x, &case.answer()) < 1e-10);
+    }
+}
+
+#[test]
+fn tiny_batches_stay_stable_and_are_never_called_converged() {
+    for (rows, seed) in [(1, 0), (3, 1), (10, 2)] {
+        let mut network = ring(5);
+        let shards = DataSettings::default().deal(seed, &mut network).unwrap();
+        let mut problem = Regularization::new(shards, &Default::default(), &mut network).unwrap();
+        let mut settings = RunSettings::default();
+        (settings.seed, settings.batch) = (seed, Some(Batch::Rows(rows.try_into().unwrap())));
+        let mut run = Run::new(&mut problem, network, &Solver::default(), &settings).unwrap();
+        let Outcome { status, last, .. } = run.advance_to(3_000).unwrap();
+        assert!(matches!(status, Status::Stalled | Status::Budget), "{status} with {rows}");
+        assert!(last.scores.test_accuracy > Some(0.85), "{last:?} with {rows}");
+    }
+}
