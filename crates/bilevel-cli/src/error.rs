@@ -14,6 +14,8 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 pub(crate) enum Error {
     #[error(transparent)]
     Library(bilevel::Error),
+    #[error(transparent)]
+    Images(bilevel_meta::Error),
     #[error("{}", usage_in_one_line(.0))]
     Usage(clap::Error),
     #[error("{}: {reason}", path.display())]
@@ -28,6 +30,10 @@ pub(crate) enum Error {
     Missing { needed: &'static str, context: &'static str },
     #[error("--data {name:?} is not digits, synthetic, or a file or folder that exists{hint}")]
     UnknownData { name: PathBuf, hint: &'static str },
+    #[error("--problem meta needs digits or a folder of images as --data, but got {name:?}")]
+    NotImages { name: PathBuf },
+    #[error("{} cannot be used as a model: {reason}", path.display())]
+    BadModel { path: PathBuf, reason: String },
     #[error(
         "agents is set to {given}, but the files describe {found} agents; pass --agents {found}"
     )]
@@ -68,6 +74,15 @@ macro_rules! from_library {
 }
 
 from_library!(bilevel::Error, bilevel::SettingError, bilevel::graph::GraphError);
+
+impl From<bilevel_meta::Error> for Error {
+    fn from(error: bilevel_meta::Error) -> Self {
+        match error {
+            bilevel_meta::Error::Core(error) => Self::Library(error),
+            other => Self::Images(other),
+        }
+    }
+}
 
 impl Error {
     pub(crate) fn exit_status(&self) -> u8 {

@@ -11,7 +11,11 @@ use crate::error::{Error, FAILURE, Result};
 
 /// Prints to standard output. A reader that has gone away, such as `head`, is no error.
 pub(crate) fn print(text: &str) -> Result<()> {
-    match writeln!(io::stdout(), "{text}") {
+    write(|output| writeln!(output, "{text}"))
+}
+
+pub(crate) fn write(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    match content(&mut io::stdout()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::Write { path: "standard output".into(), cause })
         }

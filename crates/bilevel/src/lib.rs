@@ -34,7 +34,7 @@ pub use file::FileError;
 pub use graph::{Graph, Topology};
 pub use network::Network;
 pub use problem::Problem;
-pub use run::{Outcome, Progress, Record, Run, RunSettings, Status};
+pub use run::{Budget, Outcome, Progress, Record, Run, RunSettings, Status};
 pub use setting::{Batch, SettingError};
 pub use solver::Solver;
 pub use stack::Stack;

@@ -21,6 +21,7 @@ pub(crate) enum Purpose {
     Series = 10,
     Links = 11,
     Corruption = 12,
+    Tasks = 13,
 }
 
 /// The stream for one `call` by one `owner`, which is usually an agent.

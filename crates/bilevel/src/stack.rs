@@ -40,6 +40,11 @@ impl Stack {
         Self::new(name, rows).with_privacy(self.private)
     }
 
+    /// Zeros under the same name, in rows of another length.
+    pub(crate) fn with_width(&self, width: usize) -> Self {
+        Self::new(&self.name, vec![vec![0.0; width]; self.rows.len()])
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
     }

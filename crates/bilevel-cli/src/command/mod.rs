@@ -2,6 +2,7 @@
 
 mod compare;
 mod graph;
+mod predict;
 mod run;
 
 use crate::error::Result;
@@ -12,6 +13,8 @@ pub(crate) enum Command {
     Run(Box<run::Arguments>),
     /// Run every combination of solvers, settings, seeds and graphs, and plot the results
     Compare(Box<compare::Arguments>),
+    /// Classify images with meta-learned features and a few labelled examples
+    Predict(predict::Arguments),
     /// Print a graph's degrees, diameter and spectral gap
     Graph(graph::Arguments),
 }
@@ -21,6 +24,7 @@ impl Command {
         match self {
             Self::Run(arguments) => run::execute(*arguments),
             Self::Compare(arguments) => compare::execute(*arguments),
+            Self::Predict(arguments) => predict::execute(arguments),
             Self::Graph(arguments) => graph::execute(arguments),
         }
     }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bilevel::{Outcome, Run, Status};
+use bilevel::{Budget, Outcome, Run, Status};
 
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -46,7 +46,7 @@ fn run(config: Config) -> Result<()> {
         terminal::print(&text::describe_setup(&setup))?;
     }
 
-    let outcome = solve(&mut run, setup.rounds, &interrupted)?;
+    let outcome = solve(&mut run, setup.budget, &interrupted)?;
 
     drop(run);
     let suspects = instance.suspects(&outcome)?;
@@ -71,11 +71,14 @@ fn run(config: Config) -> Result<()> {
     }
 }
 
-fn solve(run: &mut Run<'_>, rounds: u64, interrupted: &AtomicBool) -> Result<Outcome> {
-    let bar = terminal::progress_bar(rounds, "rounds");
+fn solve(run: &mut Run<'_>, budget: Budget, interrupted: &AtomicBool) -> Result<Outcome> {
+    let bar = match budget.iterations {
+        Some(iterations) => terminal::progress_bar(iterations, "iterations"),
+        None => terminal::progress_bar(budget.rounds.unwrap_or_default(), "rounds"),
+    };
     let mut records_shown = 0;
-    Ok(run.observe_to(rounds, |progress| {
-        bar.set_position(progress.rounds);
+    Ok(run.observe_to(budget, |progress| {
+        bar.set_position(budget.iterations.map_or(progress.rounds, |_| progress.iterations));
         if let Some(latest) = progress.history[records_shown..].last() {
             bar.set_message(text::describe_progress(latest));
             records_shown = progress.history.len();

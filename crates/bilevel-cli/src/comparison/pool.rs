@@ -78,7 +78,7 @@ pub(crate) fn run_all(
                 let observe = |_: &bilevel::Progress<'_>| {
                     if is_stopped() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
                 };
-                Ok(Trial::new(setup, &run.observe_to(setup.rounds, observe)?))
+                Ok(Trial::new(setup, &run.observe_to(setup.budget, observe)?))
             })?;
             if trial.status != Status::Interrupted {
                 finished(index, trial)?;

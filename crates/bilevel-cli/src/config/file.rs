@@ -18,8 +18,14 @@ pub(crate) const MAX_CONFIG_BYTES: u64 = 16 << 20;
 const BUILT_IN_DATA: [&str; 2] = ["digits", "synthetic"];
 
 /// A flag with the first key also replaces the file's value for the second.
-const RIVALS: [(&str, &str); 4] =
-    [("data", "train"), ("train", "data"), ("test", "test_fraction"), ("test_fraction", "test")];
+const RIVALS: [(&str, &str); 6] = [
+    ("rounds", "iterations"),
+    ("iterations", "rounds"),
+    ("data", "train"),
+    ("train", "data"),
+    ("test", "test_fraction"),
+    ("test_fraction", "test"),
+];
 
 impl Config {
     /// Reads a file. Paths in it are relative to its folder.

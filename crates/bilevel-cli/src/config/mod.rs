@@ -11,6 +11,7 @@ use bilevel::graph::Schedule;
 use bilevel::problem::{Loss, Penalty, Precision, Scale};
 use bilevel::setting::{Finite, Fraction, NonNegative, Positive};
 use bilevel::{Batch, Topology};
+use bilevel_meta::Architecture;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use assignment::{Assignment, shown, typed};
@@ -22,11 +23,13 @@ pub(crate) enum ProblemName {
     #[default]
     Regularization,
     Cleaning,
+    Meta,
     Quadratic,
 }
 
 const PROBLEM: &str = "Problem";
 const DATA: &str = "Data";
+const META: &str = "Meta-learning";
 const NETWORK: &str = "Network";
 const SOLVER: &str = "Solver";
 const OUTPUT: &str = "Output";
@@ -52,7 +55,7 @@ pub(crate) struct Config {
     #[arg(long, help_heading = PROBLEM)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) no_intercept: bool,
-    /// The penalty on the model's weights, for cleaning [default: 0.002]
+    /// The penalty on the model's weights, for cleaning and meta [default: 0.002; features / 100]
     #[arg(long, value_name = "R", help_heading = PROBLEM)]
     pub(crate) ridge: Option<Positive>,
     /// Where every entry of x starts [default: 0]
@@ -62,7 +65,7 @@ pub(crate) struct Config {
     #[arg(long, value_name = "TYPE", help_heading = PROBLEM)]
     pub(crate) precision: Option<Precision>,
 
-    /// digits, synthetic, a folder of IDX files, or one file [default: digits]
+    /// digits, synthetic, a folder of IDX files or (for meta) other images, or one file [default: digits]
     #[arg(long, value_name = "NAME|PATH", help_heading = DATA)]
     pub(crate) data: Option<PathBuf>,
     /// A LIBSVM file to split over the agents; repeat it for one file per agent
@@ -73,7 +76,7 @@ pub(crate) struct Config {
     #[arg(long, value_name = "FILE", num_args = 1.., help_heading = DATA)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) validation: Vec<PathBuf>,
-    /// Rows to score on [default: the data set's own]
+    /// Rows to score on, or for meta a folder of images [default: the data set's own]
     #[arg(long, value_name = "FILE", help_heading = DATA)]
     pub(crate) test: Option<PathBuf>,
     /// Score on this share of each agent's rows
@@ -85,7 +88,8 @@ pub(crate) struct Config {
     /// Draw this many validation rows in all
     #[arg(long, value_name = "N", help_heading = DATA, value_parser = count::<NonZeroUsize>)]
     pub(crate) validation_rows: Option<NonZeroUsize>,
-    /// How one file is split: iid, sorted, dirichlet:A or class-share:S [default: iid]
+    /// How one file is split: iid, sorted, dirichlet:A or class-share:S [default: iid;
+    /// class-share:0.3 for meta]
     #[arg(long, value_name = "KIND", help_heading = DATA)]
     pub(crate) partition: Option<Partition>,
     /// Redraw each training label at random with this probability [default: 0]
@@ -95,12 +99,38 @@ pub(crate) struct Config {
     #[arg(long, help_heading = DATA)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) zero_based: bool,
-    /// The features of synthetic data [default: 50]
+    /// The features of synthetic data, or those that meta learns [default: 50; 64]
     #[arg(long, value_name = "N", help_heading = DATA, value_parser = count::<NonZeroUsize>)]
     pub(crate) features: Option<NonZeroUsize>,
     /// Agent i's synthetic features have standard deviation i * R [default: 1]
     #[arg(long, value_name = "R", help_heading = DATA)]
     pub(crate) heterogeneity: Option<Positive>,
+
+    /// The classes of a task [default: 5]
+    #[arg(long, value_name = "N", help_heading = META)]
+    pub(crate) ways: Option<usize>,
+    /// A task's training images per class, and as many for validation [default: half the smallest
+    /// class, at most 50]
+    #[arg(long, value_name = "N", help_heading = META)]
+    pub(crate) shots: Option<usize>,
+    /// The training tasks [default: 512]
+    #[arg(long, value_name = "N", help_heading = META)]
+    pub(crate) tasks: Option<usize>,
+    /// The tasks to score on [default: 300]
+    #[arg(long, value_name = "N", help_heading = META)]
+    pub(crate) test_tasks: Option<usize>,
+    /// The network that gives the features: conv or mlp [default: conv]
+    #[arg(long, value_name = "KIND", help_heading = META)]
+    pub(crate) network: Option<Architecture>,
+    /// The channels of the first convolution, or an eighth of the hidden units [default: 32]
+    #[arg(long, value_name = "N", help_heading = META)]
+    pub(crate) width: Option<usize>,
+    /// Resize images to N x N [default: 32 for PNG and JPEG, else as they are]
+    #[arg(long, value_name = "N", help_heading = META)]
+    pub(crate) image_size: Option<usize>,
+    /// Training tasks shift images by up to N pixels [default: a sixteenth of their side]
+    #[arg(long, value_name = "N", help_heading = META)]
+    pub(crate) shift: Option<usize>,
 
     /// The number of agents [default: 5, or as the files say]
     #[arg(long, value_name = "N", help_heading = NETWORK)]
@@ -122,13 +152,18 @@ pub(crate) struct Config {
     #[arg(long, value_name = "KEY=VALUE", help_heading = SOLVER)]
     #[serde(with = "assignment::as_table", skip_serializing_if = "Vec::is_empty")]
     pub(crate) set: Vec<Assignment>,
-    /// The budget of exchanges with the neighbours [default: 10000]
+    /// The budget of exchanges with the neighbours [default: 10000, or none given iterations]
     #[arg(long, value_name = "N", help_heading = SOLVER, value_parser = storable)]
     pub(crate) rounds: Option<u64>,
+    /// A budget of the solver's iterations, each a batch of tasks for meta [default: none; 1000 for
+    /// meta, unless rounds are given]
+    #[arg(long, value_name = "N", help_heading = SOLVER, value_parser = storable)]
+    pub(crate) iterations: Option<u64>,
     /// Stop once the relative residuals are this small; 0 never stops early [default: the solver's]
     #[arg(long, value_name = "T", help_heading = SOLVER)]
     pub(crate) tolerance: Option<NonNegative>,
-    /// Rows per agent and call, for training and validation each [default: the solver's]
+    /// Rows per agent and call, for training and validation each; for meta, tasks
+    /// [default: the solver's]
     #[arg(long, value_name = "N|full", help_heading = SOLVER)]
     pub(crate) batch: Option<Batch>,
     /// The seed of everything random [default: 0]

@@ -1,9 +1,10 @@
 //! From settings to the problem, the network and the solver of a run.
 
 mod data;
+mod meta;
 mod problem;
 
-use bilevel::{Graph, Network, RunSettings, Solver, Topology};
+use bilevel::{Budget, Graph, Network, RunSettings, Solver, Topology};
 use toml::Table;
 
 pub(crate) use problem::{Instance, ModelFacts};
@@ -21,9 +22,10 @@ pub(crate) struct Setup {
     pub(crate) config: Config,
     pub(crate) solver: Solver,
     pub(crate) run: RunSettings,
-    pub(crate) rounds: u64,
+    pub(crate) budget: Budget,
     pub(crate) graph: Graph,
     pub(crate) model: Option<ModelFacts>,
+    pub(crate) meta: Option<bilevel_meta::Facts>,
 }
 
 impl Setup {
@@ -45,17 +47,20 @@ impl Setup {
 /// Checks the settings and loads the data.
 pub(crate) fn prepare(mut config: Config) -> Result<(Setup, Instance, Network)> {
     let solver = solver(&config)?;
-    let rounds = *config.rounds.get_or_insert(DEFAULT_ROUNDS);
+    let (instance, network) = problem::build(&mut config)?;
+    if config.iterations.is_none() {
+        config.rounds.get_or_insert(DEFAULT_ROUNDS);
+    }
+    let mut budget = Budget::default();
+    (budget.rounds, budget.iterations) = (config.rounds, config.iterations);
     let mut run = RunSettings::default();
     run.seed = *config.seed.get_or_insert(0);
     (run.batch, run.tolerance, run.score_every) =
         (config.batch, config.tolerance, config.score_every);
-
     (run.schedule, run.drop) = (config.schedule.unwrap_or_default(), config.drop);
 
-    let (instance, network) = problem::build(&mut config)?;
-    let (graph, model) = (network.graph().clone(), instance.facts());
-    let mut setup = Setup { config, solver: Solver::default(), run, rounds, graph, model };
+    let (graph, model, meta) = (network.graph().clone(), instance.facts(), instance.meta_facts());
+    let mut setup = Setup { config, solver: Solver::default(), run, budget, graph, model, meta };
     setup.set_solver(solver)?;
     Ok((setup, instance, network))
 }

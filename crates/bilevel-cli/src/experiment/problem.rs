@@ -6,35 +6,36 @@ use bilevel::problem::{
     RegularizationSettings, RowCounts, Scale, Schema, Suspect,
 };
 use bilevel::{Network, Outcome, Problem};
+use bilevel_meta::{Facts, Meta};
 
-use super::{data, graph, refuse_keys};
+use super::{data, graph, meta, refuse_keys};
 use crate::config::{Config, ProblemName};
 use crate::error::{Error, Result};
 
-/// The settings that only a problem with rows of data has.
-const ROW_KEYS: [&str; 17] = [
+/// The settings that only linear models have, that only meta-learning has, and that both have.
+const LINEAR_KEYS: &[&str] = &[
     "loss",
     "penalty",
     "scale",
     "no_intercept",
     "x0",
-    "ridge",
     "corrupt",
     "train",
     "validation",
-    "test",
     "test_fraction",
     "train_rows",
     "validation_rows",
-    "partition",
     "zero_based",
-    "features",
     "heterogeneity",
 ];
+const META_KEYS: &[&str] =
+    &["ways", "shots", "tasks", "test_tasks", "network", "width", "image_size", "shift"];
+const DATA_KEYS: &[&str] = &["ridge", "test", "partition", "features"];
 
 pub(crate) enum Instance {
     Regularization(Box<Regularization>),
     Cleaning(Box<Cleaning>),
+    Meta(Box<Meta>),
     Quadratic(Agents<Quadratic>),
 }
 
@@ -44,6 +45,7 @@ pub(crate) struct ModelFacts {
     pub(crate) schema: Schema,
     pub(crate) rows: RowCounts,
     pub(crate) penalty: Option<Penalty>,
+    pub(crate) unevenness: f64,
 }
 
 impl Instance {
@@ -51,6 +53,7 @@ impl Instance {
         match self {
             Self::Regularization(problem) => &mut **problem,
             Self::Cleaning(problem) => &mut **problem,
+            Self::Meta(problem) => &mut **problem,
             Self::Quadratic(problem) => problem,
         }
     }
@@ -67,29 +70,44 @@ impl Instance {
                 schema: problem.schema().clone(),
                 rows: problem.rows(),
                 penalty: Some(problem.penalty()),
+                unevenness: problem.unevenness(),
             }),
             Self::Cleaning(problem) => Some(ModelFacts {
                 schema: problem.schema().clone(),
                 rows: problem.rows(),
                 penalty: None,
+                unevenness: problem.unevenness(),
             }),
-            Self::Quadratic(_) => None,
+            Self::Meta(_) | Self::Quadratic(_) => None,
         }
+    }
+
+    pub(super) fn meta_facts(&self) -> Option<Facts> {
+        if let Self::Meta(problem) = self { Some(problem.facts().clone()) } else { None }
     }
 }
 
 /// Builds the problem, and writes the choices that it made into `config`.
 pub(super) fn build(config: &mut Config) -> Result<(Instance, Network)> {
-    match *config.problem.get_or_insert_default() {
+    let problem = *config.problem.get_or_insert_default();
+    refuse_keys(config, "a run without --problem meta", |key| {
+        problem == ProblemName::Meta || !META_KEYS.contains(&key)
+    })?;
+    match problem {
         ProblemName::Regularization => regularization(config),
         ProblemName::Cleaning => cleaning(config),
+        ProblemName::Meta => {
+            refuse_keys(config, "--problem meta", |key| !LINEAR_KEYS.contains(&key))?;
+            meta::build(config)
+                .map(|(problem, network)| (Instance::Meta(Box::new(problem)), network))
+        }
         ProblemName::Quadratic => quadratic(config),
     }
 }
 
 fn quadratic(config: &mut Config) -> Result<(Instance, Network)> {
     let context = "--problem quadratic";
-    refuse_keys(config, context, |key| !ROW_KEYS.contains(&key))?;
+    refuse_keys(config, context, |key| !LINEAR_KEYS.contains(&key) && !DATA_KEYS.contains(&key))?;
     let path = config.data.as_ref().ok_or(Error::Missing { needed: "--data FILE", context })?;
     let agents = Quadratic::read(path)?;
     let network = Network::local(graph(config, Some(agents.len()))?);

@@ -1,7 +1,7 @@
 //! What a run leaves behind: its summary, and the files of its folder.
 
 mod folder;
-mod model;
+pub(crate) mod model;
 mod summary;
 pub(crate) mod suspects;
 pub(crate) mod table;

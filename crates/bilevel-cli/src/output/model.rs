@@ -2,46 +2,88 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::path::Path;
 
 use bilevel::Outcome;
 use bilevel::problem::{Penalty, Schema};
-use safetensors::Dtype;
+use bilevel_meta::FeatureMap;
 use safetensors::tensor::TensorView;
-use serde::Serialize;
+use safetensors::{Dtype, SafeTensors};
+use serde::{Deserialize, Serialize};
 
 use crate::config::ProblemName;
+use crate::error::{Error, Result};
 use crate::experiment::Setup;
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: i64 = 1;
 /// All metadata is JSON under one key. Several keys would be written in a random order, and equal
 /// runs should give equal files.
 const METADATA_KEY: &str = "bilevel";
 
 #[derive(Serialize)]
 struct Metadata<'a> {
-    format_version: u32,
+    format_version: i64,
     problem: Option<ProblemName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     penalty: Option<Penalty>,
     #[serde(flatten)]
     schema: Option<&'a Schema>,
+    #[serde(flatten)]
+    map: Option<&'a FeatureMap>,
 }
 
 pub(super) fn write(file: &mut dyn Write, setup: &Setup, outcome: &Outcome) -> io::Result<()> {
     let schema = setup.model.as_ref().map(|model| &model.schema);
+    let map = setup.meta.as_ref().map(|meta| &meta.map);
     let metadata = Metadata {
         format_version: FORMAT_VERSION,
         problem: setup.config.problem,
         penalty: setup.config.penalty,
         schema,
+        map,
     };
     let metadata = HashMap::from([(METADATA_KEY.to_owned(), serde_json::to_string(&metadata)?)]);
 
-    let y_shape =
-        schema.map_or(vec![outcome.y.len()], |schema| vec![schema.outputs(), schema.inputs()]);
+    let y_shape = match (schema, map, setup.config.tasks.zip(setup.config.ways)) {
+        (Some(schema), ..) => vec![schema.outputs(), schema.inputs()],
+        (_, Some(map), Some((tasks, ways))) => vec![tasks, ways, map.features],
+        _ => vec![outcome.y.len()],
+    };
     let [x, y] = [&outcome.x, &outcome.y]
         .map(|values| values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>());
     let tensor = |shape, bytes| TensorView::new(Dtype::F64, shape, bytes).map_err(io::Error::other);
     let tensors = [("x", tensor(vec![outcome.x.len()], &x)?), ("y", tensor(y_shape, &y)?)];
     file.write_all(&safetensors::serialize(tensors, Some(metadata)).map_err(io::Error::other)?)
+}
+
+/// The network and its weights, from a run of meta-learning: its folder, or the file itself.
+pub(crate) fn read_features(run: &Path) -> Result<(FeatureMap, Vec<f64>)> {
+    #[derive(Deserialize)]
+    struct Kind {
+        format_version: i64,
+        problem: String,
+    }
+
+    let path = if run.is_dir() { run.join(super::MODEL) } else { run.to_owned() };
+    let bad =
+        |reason: &dyn ToString| Error::BadModel { path: path.clone(), reason: reason.to_string() };
+    let bytes = std::fs::read(&path).map_err(|cause| bad(&cause))?;
+    let (_, header) = SafeTensors::read_metadata(&bytes).map_err(|cause| bad(&cause))?;
+    let metadata = header.metadata().as_ref().and_then(|all| all.get(METADATA_KEY));
+    let metadata = metadata.ok_or_else(|| bad(&"bilevel did not write it"))?;
+    let Kind { format_version, problem } =
+        serde_json::from_str(metadata).map_err(|cause| bad(&cause))?;
+    if format_version > FORMAT_VERSION {
+        return Err(Error::NewerFormat { path, found: format_version, known: FORMAT_VERSION });
+    }
+    if problem != "meta" {
+        return Err(bad(&format!("it is of --problem {problem}, and predict needs one of meta")));
+    }
+    let map = serde_json::from_str(metadata).map_err(|cause| bad(&cause))?;
+    let tensors = SafeTensors::deserialize(&bytes).map_err(|cause| bad(&cause))?;
+    let x = tensors.tensor("x").map_err(|cause| bad(&cause))?;
+    if x.dtype() != Dtype::F64 {
+        return Err(bad(&format!("x has the type {}, and not F64", x.dtype())));
+    }
+    Ok((map, x.data().as_chunks().0.iter().map(|&word| f64::from_le_bytes(word)).collect()))
 }

@@ -38,5 +38,17 @@ pub(crate) fn summary_json(setup: &Setup, outcome: &Outcome) -> String {
             "test_rows": model.rows.test,
         }));
     }
+    if let Some(meta) = &setup.meta {
+        add(json!({
+            "network": meta.map.network,
+            "ways": config.ways,
+            "shots": meta.shots,
+            "tasks": config.tasks,
+            "batch": config.batch,
+            "partition": meta.partition,
+            "test_tasks": config.test_tasks,
+            "tested_on": meta.unseen,
+        }));
+    }
     format!("{:#}", Value::Object(summary))
 }

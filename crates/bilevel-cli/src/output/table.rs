@@ -18,11 +18,15 @@ pub(crate) fn write(
     rows: impl Iterator<Item = Map<String, Value>>,
 ) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(file);
-    writer.write_record(columns)?;
+    let io_error = |error: csv::Error| match error.into_kind() {
+        csv::ErrorKind::Io(cause) => cause,
+        other => io::Error::other(format!("{other:?}")),
+    };
+    writer.write_record(columns).map_err(io_error)?;
     for row in rows {
-        writer.write_record(
-            columns.iter().map(|column| row.get(column).map_or(String::new(), cell)),
-        )?;
+        writer
+            .write_record(columns.iter().map(|column| row.get(column).map_or(String::new(), cell)))
+            .map_err(io_error)?;
     }
     writer.flush()
 }

@@ -1,12 +1,14 @@
 //! The summary for people.
 
-use bilevel::problem::Suspect;
-use bilevel::{Outcome, Record, Status};
+use bilevel::problem::{Penalty, Suspect};
+use bilevel::{Budget, Outcome, Record, Status};
+use bilevel_meta::Facts;
 use clap::ValueEnum;
 use indicatif::{DecimalBytes, HumanCount};
 use itertools::Itertools;
 
 use super::Folder;
+use crate::config::{Config, ProblemName};
 use crate::experiment::{ModelFacts, Setup};
 use crate::terminal::{grid, table};
 
@@ -29,11 +31,46 @@ pub(crate) fn problem_lines(setup: &Setup) -> Vec<(&'static str, String)> {
         problem = format!("{problem}: {}", describe_model(model));
         data = format!("{data}: {}", describe_rows(model));
     }
+    let mut tasks = Vec::new();
+    if let Some(Facts { classes, images, map, weights, .. }) = &setup.meta {
+        let [train, test] = [0, 1]
+            .map(|set| format!("{} of {} classes", counted(images[set], "image"), classes[set]));
+        problem = format!(
+            "{problem}: {} network of {}, {} features",
+            map.network,
+            counted(*weights, "weight"),
+            map.features
+        );
+        data = format!("{data}: {train} to train on, and {test} to test on; {}", map.image);
+        tasks.extend(setup.meta.iter().flat_map(|facts| task_lines(config, facts)));
+    }
     let topology = config.topology.clone().unwrap_or_default();
     let mut network = vec![counted(setup.graph.agents(), "agent"), topology.to_string()];
     network.extend(config.schedule.map(|schedule| format!("schedule {schedule}")));
     network.extend(config.drop.map(|drop| format!("links drop with probability {drop}")));
-    vec![("problem", problem), ("data", data), ("network", network.join(", "))]
+    [vec![("problem", problem), ("data", data)], tasks, vec![("network", network.join(", "))]]
+        .concat()
+}
+
+fn task_lines(
+    config: &Config,
+    Facts { shots, partition, unseen, .. }: &Facts,
+) -> [(&'static str, String); 2] {
+    let [ways, tasks, test_tasks] =
+        [config.ways, config.tasks, config.test_tasks].map(Option::unwrap_or_default);
+    let batch = config.batch.map_or(tasks, |batch| batch.of(tasks));
+    [
+        (
+            "training tasks",
+            format!("{tasks}, {ways}-way {shots}-shot, {batch} in a batch, split by {partition}"),
+        ),
+        ("test tasks", format!("{test_tasks}, of {unseen}")),
+    ]
+}
+
+pub(crate) fn describe_budget(budget: Budget) -> String {
+    let parts = [(budget.rounds, "round"), (budget.iterations, "iteration")];
+    parts.into_iter().filter_map(|(most, unit)| Some(counted(most? as usize, unit))).join(" or ")
 }
 
 fn describe_model(ModelFacts { schema, penalty, .. }: &ModelFacts) -> String {
@@ -60,12 +97,31 @@ fn describe_rows(ModelFacts { schema, rows, .. }: &ModelFacts) -> String {
 }
 
 pub(crate) fn warnings(setup: &Setup) -> Vec<String> {
-    let unknown = setup.model.as_ref().map_or(0, |model| model.rows.test_of_unknown_class);
-    let warning = format!(
-        "{} with a label that no training or validation row has will count as wrong",
-        counted(unknown, "test row")
-    );
-    (unknown > 0).then_some(warning).into_iter().collect()
+    const UNEVEN: f64 = 1e3;
+    let (config, Some(model)) = (&setup.config, &setup.model) else { return Vec::new() };
+    let mut warnings = Vec::new();
+    if let unknown @ 1.. = model.rows.test_of_unknown_class {
+        warnings.push(format!(
+            "{} with a label that no training or validation row has will count as wrong",
+            counted(unknown, "test row")
+        ));
+    }
+    if model.unevenness > UNEVEN && model.penalty != Some(Penalty::PerFeature) {
+        warnings.push(format!(
+            "some features are {:.0e} times as large as others, so one penalty cannot suit all; pass --scale standard",
+            model.unevenness
+        ));
+    }
+    if config.problem == Some(ProblemName::Cleaning)
+        && config.validation.is_empty()
+        && config.corrupt.is_none()
+    {
+        warnings.push(format!(
+            "{} will be trusted, and left out of the suspects; give rows that you trust by --validation",
+            counted(model.rows.validation, "random row")
+        ));
+    }
+    warnings
 }
 
 /// A run can go wrong without ever leaving the finite numbers.
@@ -99,7 +155,7 @@ pub(crate) fn describe_outcome(
 fn outcome_lines(outcome: &Outcome) -> Vec<(&'static str, String)> {
     let last = &outcome.last;
     let meaning = match outcome.status {
-        Status::Budget => " (the rounds are used up)",
+        Status::Budget => " (it is used up)",
         Status::Stalled => " (more rounds would not help)",
         Status::Diverged => " (what follows is for the last finite x and y)",
         _ => "",
@@ -119,7 +175,12 @@ fn outcome_lines(outcome: &Outcome) -> Vec<(&'static str, String)> {
     ];
     lines.extend(last.scores.cleaning_auc.map(|area| ("cleaning AUC", format!("{area:.4}"))));
     lines.extend(last.scores.test_rmse.map(|error| ("test RMSE", significant(error, 6))));
-    lines.extend(last.scores.test_accuracy.map(|share| ("test accuracy", percent(share))));
+    let margin = last
+        .scores
+        .test_accuracy_margin
+        .map_or(String::new(), |margin| format!(" ± {} at 95% confidence", percent(margin)));
+    lines
+        .extend(last.scores.test_accuracy.map(|share| ("test accuracy", percent(share) + &margin)));
     lines
 }
 

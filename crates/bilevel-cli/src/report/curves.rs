@@ -18,7 +18,9 @@ pub(super) fn progress(section: &Section<'_>) -> Gallery {
     let shown =
         if is_thinned { best_of_each_solver(section) } else { section.variants.iter().collect() };
     let qualities = section.measures([Measure::Accuracy, Measure::Rmse, Measure::Loss]);
-    let costs = [Measure::Rounds, Measure::Bytes, Measure::Seconds];
+    // Images are what meta-learning costs most of.
+    let images = section.setup.meta.as_ref().map(|_| Measure::Rows);
+    let costs = images.into_iter().chain([Measure::Rounds, Measure::Bytes, Measure::Seconds]);
     let pairs = qualities
         .into_iter()
         .cartesian_product(costs)

@@ -99,7 +99,7 @@ impl<'a> Section<'a> {
     pub(crate) fn facts(&self) -> Vec<(&'static str, String)> {
         let mut facts = text::problem_lines(self.setup);
         facts.extend((!self.scenario.is_empty()).then(|| ("with", describe(self.scenario))));
-        facts.push(("budget", text::counted(self.setup.rounds as usize, "round")));
+        facts.push(("budget", text::describe_budget(self.setup.budget)));
         facts.extend(
             (self.seeds() > 1).then(|| ("means over", text::counted(self.seeds(), "seed"))),
         );

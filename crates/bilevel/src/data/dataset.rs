@@ -95,6 +95,16 @@ impl Dataset {
         Self::dense("the table", Kind::Table, values, features, targets)
     }
 
+    /// The embedded digits of 8 x 8 counts up to 16: the rows to learn from, and those to test on.
+    pub fn digits() -> Result<(Self, Self)> {
+        super::digits::read()
+    }
+
+    /// The images of the IDX files in `folder` whose names start with `prefix`: `train` or `t10k`.
+    pub fn read_idx(folder: &std::path::Path, prefix: &str) -> Result<Self> {
+        super::idx::read_images(folder, prefix)
+    }
+
     pub(super) fn dense(
         name: &str,
         kind: Kind,
@@ -154,6 +164,20 @@ impl Dataset {
     /// The number of features.
     pub fn width(&self) -> usize {
         self.store.width
+    }
+
+    /// The height and width, if the rows are images.
+    pub fn image_shape(&self) -> Option<[usize; 2]> {
+        if let Kind::Image(shape) = self.kind() { Some(shape) } else { None }
+    }
+
+    /// The features of each row. An image's are from 0 to 1.
+    pub fn features(&self) -> impl Iterator<Item = Vec<f64>> + '_ {
+        (0..self.len()).map(|row| {
+            let mut features = vec![0.0; self.width()];
+            self.for_each_nonzero(row, |column, value| features[column] = value);
+            features
+        })
     }
 
     /// The target of each row.

@@ -30,6 +30,11 @@ pub enum Partition {
 }
 
 impl Partition {
+    /// For each agent, the positions of its rows among rows with these targets, in ascending order.
+    pub fn assign(self, targets: &[f64], agents: usize, seed: u64) -> Result<Vec<Vec<usize>>> {
+        self.assign_as(targets, agents, seed, 0)
+    }
+
     /// The rows of every agent. `role` keeps the shuffles of different files apart.
     pub(super) fn split(
         self,
@@ -38,8 +43,18 @@ impl Partition {
         seed: u64,
         role: u64,
     ) -> Result<Vec<Dataset>> {
-        let targets: Vec<f64> = rows.targets().collect();
-        let mut order: Vec<usize> = (0..rows.len()).collect();
+        let parts = self.assign_as(&rows.targets().collect::<Vec<_>>(), agents, seed, role)?;
+        Ok(parts.into_iter().map(|part| rows.select(part)).collect())
+    }
+
+    fn assign_as(
+        self,
+        targets: &[f64],
+        agents: usize,
+        seed: u64,
+        role: u64,
+    ) -> Result<Vec<Vec<usize>>> {
+        let mut order: Vec<usize> = (0..targets.len()).collect();
         order.shuffle(&mut stream(seed, Purpose::Partition, 0, role));
         if self != Self::Iid {
             order.sort_by(|&a, &b| targets[a].total_cmp(&targets[b]));
@@ -62,7 +77,7 @@ impl Partition {
         }
         fill_empty(&mut parts);
         parts.iter_mut().for_each(|part| part.sort_unstable());
-        Ok(parts.into_iter().map(|part| rows.select(part)).collect())
+        Ok(parts)
     }
 
     /// The agents' shares of one class, up to a common factor.

@@ -107,7 +107,7 @@ impl Case {
         let sample = Sample { batch, seed: 3, draw: 4 };
         let everything = Wanted { inner_loss: true, outer_loss: true, ..Wanted::DIRECTIONS };
         let (mut fused, mut alone) = (Terms::for_agents(&x, &y), Terms::for_agents(&x, &y));
-        let query = Query { x: &x, y: &y, v: &v, wanted: everything, sample };
+        let query = Query { x: &x, y: &y, v: &v, wanted: everything, sample, tasks: &[] };
         kernel.evaluate(&query, &mut fused).unwrap();
         let wanted = Wanted { hessian_product: true, ..Wanted::NOTHING };
         kernel.evaluate(&Query { wanted, ..query }, &mut alone).unwrap();

@@ -1,8 +1,8 @@
 //! Network-wide maxima and sums for solvers. They ride on ordinary rounds, one hop at a time, up the
 //! spanning tree and back down, so that all agents have the same result in the same round.
 
-use super::Network;
 use super::remote::find;
+use super::{Network, NetworkError};
 use crate::Stack;
 
 /// One row of numbers for each hosted agent, on its way to being that of the whole network.
@@ -42,6 +42,17 @@ impl Survey {
 }
 
 impl Network {
+    /// Makes rounds that carry the survey alone, until it is back.
+    pub(crate) fn wait_for<'s>(
+        &mut self,
+        survey: &'s mut Survey,
+    ) -> Result<&'s [f64], NetworkError> {
+        while survey.result().is_none() {
+            self.differences([], [], survey)?;
+        }
+        Ok(survey.rows.row(0))
+    }
+
     /// The (sender, receiver) pairs of the survey's next hop.
     fn moves(&self, survey: &Survey) -> impl Iterator<Item = (usize, usize)> + use<'_> {
         let hop = (survey.hop < survey.hops).then_some(survey.hop);

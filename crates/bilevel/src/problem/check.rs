@@ -23,10 +23,14 @@ pub fn check_derivatives(problem: &mut dyn Problem) -> Result<(), ProblemError> 
     let y = moved(&start_y, &random_like(&start_y, 3), 0.1);
     let v = random_like(&start_y, 4);
 
+    let tasks: Vec<usize> = (0..problem.hints().tasks).collect();
     let mut evaluate = |x: &Stack, y: &Stack| -> Result<Vec<Terms>, ProblemError> {
         let wanted = Wanted { inner_loss: true, outer_loss: true, ..Wanted::DIRECTIONS };
         let mut terms = Terms::for_agents(x, y);
-        problem.evaluate(&Query { x, y, v: &v, wanted, sample: Sample::FULL }, &mut terms)?;
+        problem.evaluate(
+            &Query { x, y, v: &v, wanted, sample: Sample::FULL, tasks: &tasks },
+            &mut terms,
+        )?;
         for (agent, terms) in terms.iter().enumerate() {
             terms.check_lengths(agent, x.row(agent).len(), y.row(agent).len())?;
         }

@@ -95,6 +95,12 @@ impl Cleaning {
         &self.linear.schema
     }
 
+    /// How many times the largest feature's typical size is the smallest one's. One penalty cannot suit
+    /// both if that is in the thousands.
+    pub fn unevenness(&self) -> f64 {
+        self.linear.unevenness()
+    }
+
     /// The rows of all agents.
     pub fn rows(&self) -> RowCounts {
         self.linear.rows

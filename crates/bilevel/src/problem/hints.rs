@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Batch;
+
 /// Facts that hold for a whole run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -11,11 +13,19 @@ pub struct Hints {
     pub rows: usize,
     /// The relative rounding error of its arithmetic. That of `f64` by default.
     pub epsilon: f64,
+    /// The number of tasks, if both losses are means over tasks that share only x. 0 by default.
+    ///
+    /// y is then one block for each task, all equally long. A batch is a few whole tasks, the same on
+    /// all agents and for all calls of an iteration, and a [`Query`](super::Query) holds only their
+    /// blocks. Its losses are the means over those tasks.
+    pub tasks: usize,
+    /// The tasks in a batch, unless the run sets that: 1 by default.
+    pub task_batch: usize,
 }
 
 impl Default for Hints {
     fn default() -> Self {
-        Self { rows: 0, epsilon: f64::EPSILON }
+        Self { rows: 0, epsilon: f64::EPSILON, tasks: 0, task_batch: 1 }
     }
 }
 
@@ -23,5 +33,11 @@ impl Hints {
     /// Makes these the hints of both processes' agents.
     pub(crate) fn merge(&mut self, other: Self) {
         (self.rows, self.epsilon) = (self.rows.max(other.rows), self.epsilon.max(other.epsilon));
+        self.tasks = self.tasks.max(other.tasks);
+        self.task_batch = self.task_batch.max(other.task_batch);
+    }
+
+    pub(crate) fn tasks_in_batch(self, batch: Option<Batch>) -> usize {
+        batch.map_or(self.task_batch.max(1).min(self.tasks), |batch| batch.of(self.tasks))
     }
 }

@@ -107,6 +107,9 @@ pub struct Scores {
     /// The share of test rows that are classified correctly, from 0 to 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test_accuracy: Option<f64>,
+    /// Half the width of its 95% confidence interval, where it is a mean over test tasks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_accuracy_margin: Option<f64>,
     /// The root mean square error of a regression.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test_rmse: Option<f64>,
@@ -127,6 +130,8 @@ pub enum ProblemError {
     Length { agent: usize, what: String, found: usize, expected: usize },
     #[error("the starting {variable} of agent {agent} is not finite")]
     NonFiniteStart { agent: usize, variable: String },
+    #[error("y has length {length}, which does not make {tasks} equal blocks")]
+    Blocks { length: usize, tasks: usize },
     #[error("entry {entry} of x cannot be between {low} and {high}")]
     Bounds { entry: usize, low: f64, high: f64 },
     #[error("A of agent {agent} is not symmetric at row {row}, column {column}")]
@@ -159,6 +164,10 @@ pub(crate) fn starting_stacks(
         for (index, row) in stack.rows().iter().enumerate().filter(|_| !stack.is_private()) {
             check_length(first_agent + index, &variable, row.len(), stack.row(0).len())?;
         }
+    }
+    let (length, tasks) = (y.rows().first().map_or(0, Vec::len), problem.hints().tasks);
+    if tasks > 0 && !length.is_multiple_of(tasks) {
+        return Err(ProblemError::Blocks { length, tasks });
     }
     Ok((x, y))
 }

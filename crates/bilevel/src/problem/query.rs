@@ -17,6 +17,9 @@ pub struct Query<'a> {
     pub wanted: Wanted,
     /// The rows to use.
     pub sample: Sample,
+    /// For a problem with [tasks](super::Hints::tasks), those to use, in ascending order. y, v and the
+    /// terms of their length hold just these tasks' blocks. Empty for any other problem.
+    pub tasks: &'a [usize],
 }
 
 /// Which fields of [`Terms`] a call must fill in.
@@ -121,6 +124,16 @@ impl Terms {
             rows_read: 0,
         };
         x.rows().iter().zip(y.rows()).map(terms).collect()
+    }
+
+    /// Gives the vectors that are as long as y another length.
+    pub(crate) fn resize_y(&mut self, length: usize) {
+        self.diagonal.resize(length, 1.0);
+        for term in
+            [&mut self.inner_gradient, &mut self.hessian_product, &mut self.outer_gradient_y]
+        {
+            term.resize(length, 0.0);
+        }
     }
 
     /// Refuses vectors that a problem has replaced by ones of another length.

@@ -1,5 +1,6 @@
 //! The loop: budgets, stopping, observers and scoring. It knows no solver in particular.
 
+mod budget;
 mod convergence;
 mod outcome;
 mod scoring;
@@ -7,6 +8,7 @@ mod scoring;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+pub use budget::Budget;
 pub use outcome::{Outcome, Progress, Record, Status};
 
 use crate::graph::{ChangingGraph, Schedule};
@@ -23,7 +25,7 @@ use scoring::Scorer;
 pub struct RunSettings {
     /// The seed of the batches, and of the graph's changes.
     pub seed: u64,
-    /// The solver's choice by default.
+    /// Rows, or tasks if the problem has any. The solver's or the problem's choice by default.
     pub batch: Option<Batch>,
     /// The relative size of residuals at which the run has converged; 0 never stops early. The
     /// solver's own by default.
@@ -33,6 +35,7 @@ pub struct RunSettings {
     /// The probability that a link carries nothing in a round: none, by default.
     pub drop: Option<Fraction>,
     /// The rounds between scorings. By default they thin out, to about 35 for each tenfold.
+    /// With tasks they are 100 iterations apart or more.
     pub score_every: Option<std::num::NonZeroU64>,
 }
 
@@ -92,14 +95,16 @@ impl<'a> Run<'a> {
         let (seed, drop) = (settings.seed, settings.drop.unwrap_or(Fraction(0.0)));
         network.set_changes(ChangingGraph::new(network.graph(), settings.schedule, drop, seed)?);
         let tolerance = settings.tolerance.map(NonNegative::get);
-        let (method, context) =
-            (solver.method(), Context { network: &network, problem, hints, seed, tolerance });
+        let (method, context) = (
+            solver.method(),
+            Context { network: &network, problem, hints, seed, batch: settings.batch, tolerance },
+        );
         let recursion = method.start(at.clone(), &context)?;
         let tolerance = tolerance.filter(|&own| own > 0.0 && !method.stops_by_itself());
         Ok(Self {
             oracle: Oracle::new(problem, hints, &at, hosted.start, settings.batch, seed),
             kept: [at.x.clone(), at.y.clone()],
-            scorer: Scorer::new(&at, settings.score_every),
+            scorer: Scorer::new(&at, settings.score_every, hints.tasks > 0),
             convergence: tolerance.map(|own| Convergence::new(&at, own)),
             recursion,
             network,
@@ -109,22 +114,23 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Iterates until `rounds` rounds have been made in all, or until the run stops by itself.
+    /// Iterates until the budget, which counts from round 0, is used up, or until the run stops by itself.
     /// It stops only between iterations, so a solver with inner loops may go a little further.
-    pub fn advance_to(&mut self, rounds: u64) -> Result<Outcome> {
-        self.observe_to(rounds, |_| ControlFlow::Continue(()))
+    pub fn advance_to(&mut self, budget: impl Into<Budget>) -> Result<Outcome> {
+        self.observe_to(budget, |_| ControlFlow::Continue(()))
     }
 
     /// Like [`advance_to`](Self::advance_to), but calls `observer` before each iteration, off the
     /// clock. If that breaks, all agents stop together as [`Status::Interrupted`].
     pub fn observe_to(
         &mut self,
-        rounds: u64,
+        budget: impl Into<Budget>,
         mut observer: impl FnMut(&Progress<'_>) -> ControlFlow<()>,
     ) -> Result<Outcome> {
+        let budget = budget.into();
         let status = loop {
-            let made = self.network.rounds();
-            if self.history.last().is_none_or(|last| self.scorer.is_due(last.rounds, made)) {
+            let (rounds, iterations) = (self.network.rounds(), self.iterations);
+            if self.history.last().is_none_or(|last| self.scorer.is_due(last, rounds, iterations)) {
                 let record = self.score()?;
                 self.history.push(record);
                 if self.has_converged()? {
@@ -134,11 +140,11 @@ impl<'a> Run<'a> {
             if let Some(status) = self.recursion.status() {
                 break status;
             }
-            if made >= rounds {
+            if budget.is_used_up(rounds, iterations) {
                 break Status::Budget;
             }
             let is_stopped =
-                observer(&Progress { rounds: made, history: &self.history }).is_break();
+                observer(&Progress { rounds, iterations, history: &self.history }).is_break();
             if is_stopped || self.network.has_fault() {
                 self.network.request_halt();
             }
@@ -152,6 +158,7 @@ impl<'a> Run<'a> {
 
     fn iterate(&mut self) -> Result<()> {
         let started = Instant::now();
+        self.oracle.draw_tasks();
         self.recursion.step(&mut self.oracle, &mut self.network)?;
         self.iterations += 1;
         let [x, y] = self.recursion.answer();
@@ -180,7 +187,10 @@ impl<'a> Run<'a> {
     }
 
     fn finish(&mut self, status: Status) -> Result<Outcome> {
-        let last = self.score()?;
+        let last = match self.history.last() {
+            Some(last) if last.iterations == self.iterations => last.clone(),
+            _ => self.score()?,
+        };
         let mut history = self.history.clone();
         history.retain(|record| record.rounds < last.rounds);
         history.push(last.clone());

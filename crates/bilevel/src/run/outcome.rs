@@ -36,7 +36,7 @@ pub struct Record {
     pub rows_read: u64,
     /// The time that this process spent iterating.
     pub solve_seconds: f64,
-    /// The mean of the outer losses f_i on all rows.
+    /// The mean of the outer losses f_i on all rows. With tasks, on those of the last 16 batches.
     pub validation_loss: f64,
     /// The root mean square distance of the agents' y and shared x from their mean.
     pub consensus_error: f64,
@@ -53,6 +53,8 @@ pub struct Record {
 pub struct Progress<'a> {
     /// The rounds made so far.
     pub rounds: u64,
+    /// The iterations made so far.
+    pub iterations: u64,
     /// The records so far.
     pub history: &'a [Record],
 }

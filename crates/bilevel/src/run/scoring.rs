@@ -4,26 +4,34 @@ use std::num::NonZeroU64;
 
 use super::Record;
 use crate::problem::Wanted;
-use crate::solver::{Oracle, Triple};
+use crate::solver::{Oracle, Scope, Triple};
 use crate::{Network, Result, Stack};
 
 pub(super) struct Scorer {
     every: Option<NonZeroU64>,
+    has_tasks: bool,
     start_x: Stack,
     /// The point that was scored last.
     mean: Triple,
 }
 
 impl Scorer {
-    pub(super) fn new(start: &Triple, every: Option<NonZeroU64>) -> Self {
-        Self { every, start_x: start.x.clone(), mean: start.clone() }
+    pub(super) fn new(start: &Triple, every: Option<NonZeroU64>, has_tasks: bool) -> Self {
+        Self { every, has_tasks, start_x: start.x.clone(), mean: start.clone() }
     }
 
     /// Whether a round on the schedule has passed since the last scoring. The schedule ignores the
     /// budget, so a run that is continued has the history of an unbroken one.
-    pub(super) fn is_due(&self, scored_at: u64, rounds: u64) -> bool {
-        let spacing = self.every.map_or_else(|| default_spacing(scored_at), NonZeroU64::get);
-        rounds / spacing > scored_at / spacing
+    pub(super) fn is_due(&self, last: &Record, rounds: u64, iterations: u64) -> bool {
+        let (then, now, spacing) = match self.every {
+            Some(every) => (last.rounds, rounds, every.get()),
+            // New tasks must be solved to be scored, which costs as much as many iterations.
+            None if self.has_tasks => {
+                (last.iterations, iterations, 10_u64.pow(last.iterations.max(100).ilog10()))
+            }
+            None => (last.rounds, rounds, default_spacing(last.rounds)),
+        };
+        now / spacing > then / spacing
     }
 
     /// A record of all but the iterations and the time.
@@ -36,7 +44,11 @@ impl Scorer {
         let mean = &mut self.mean;
         let apart = centre(x, &mut mean.x, network)?.hypot(centre(y, &mut mean.y, network)?);
 
-        let terms = oracle.measure(mean.each(), Wanted { outer_loss: true, ..Wanted::NOTHING })?;
+        let terms = oracle.measure(
+            mean.each(),
+            Wanted { outer_loss: true, ..Wanted::NOTHING },
+            Scope::Recent,
+        )?;
         let losses = Stack::new(
             "the validation loss",
             terms.iter().map(|terms| vec![terms.outer_loss]).collect(),

@@ -20,6 +20,7 @@ mod oracle;
 mod settings;
 mod sldbo;
 mod sparkle;
+mod tasks;
 mod tracker;
 mod triple;
 
@@ -33,10 +34,11 @@ pub use mdbo::Mdbo;
 pub(crate) use oracle::Oracle;
 pub use sldbo::Sldbo;
 pub use sparkle::Sparkle;
+pub(crate) use tasks::Scope;
 pub(crate) use triple::Triple;
 
 use crate::problem::Hints;
-use crate::{Network, Problem, Result, SettingError, Stack, Status};
+use crate::{Batch, Network, Problem, Result, SettingError, Stack, Status};
 
 /// Declares the solvers, each with its name and the type of its settings.
 macro_rules! solvers {
@@ -141,7 +143,8 @@ pub(crate) struct Context<'a> {
     pub(crate) problem: &'a dyn Problem,
     pub(crate) hints: Hints,
     pub(crate) seed: u64,
-    /// The user's, if one was given.
+    /// The user's, if they were given.
+    pub(crate) batch: Option<Batch>,
     pub(crate) tolerance: Option<f64>,
 }
 
@@ -164,7 +167,7 @@ pub(crate) trait Method {
 
 /// A solver's state. It sees no data, transport, clock or budget, so a run can always be continued.
 pub(crate) trait Recursion: Send {
-    /// One iteration, which makes at least one round.
+    /// One iteration, which makes at least one round. Its tasks have been drawn.
     fn step(&mut self, oracle: &mut Oracle<'_>, network: &mut Network) -> Result<()>;
 
     /// The hosted agents' current x, y and v.

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 
 use super::Triple;
+use super::tasks::{Scope, Tasks};
 use crate::problem::{Hints, Problem, ProblemError, Query, Sample, Terms, Wanted, check_length};
 use crate::stack::add_scaled;
 use crate::{Batch, Stack};
@@ -21,6 +22,7 @@ pub(crate) struct Oracle<'a> {
     rows_read: u64,
     /// Whether the solver may change the batch, because the user gave none.
     is_batch_free: bool,
+    tasks: Option<Tasks>,
 }
 
 impl<'a> Oracle<'a> {
@@ -32,7 +34,9 @@ impl<'a> Oracle<'a> {
         batch: Option<Batch>,
         seed: u64,
     ) -> Self {
-        let sample = Sample { batch: batch.unwrap_or(DEFAULT_BATCH), seed, draw: 0 };
+        let tasks = Tasks::new(hints, &at.y, batch, seed);
+        let rows = if tasks.is_some() { Batch::Full } else { batch.unwrap_or(DEFAULT_BATCH) };
+        let sample = Sample { batch: rows, seed, draw: 0 };
         Self {
             problem,
             hints,
@@ -41,12 +45,22 @@ impl<'a> Oracle<'a> {
             sample,
             rows_read: 0,
             is_batch_free: batch.is_none(),
+            tasks,
         }
     }
 
     /// The rows that the hosted agents have read for the solver.
     pub(crate) fn rows_read(&self) -> u64 {
         self.rows_read
+    }
+
+    /// Draws the tasks of the next iteration, if the problem has any.
+    pub(crate) fn draw_tasks(&mut self) {
+        self.tasks.iter_mut().for_each(Tasks::draw);
+    }
+
+    pub(super) fn tasks(&self) -> &[usize] {
+        self.tasks.as_ref().map_or(&[], Tasks::batch)
     }
 
     /// The most rows that a batch of any agent has.
@@ -85,7 +99,7 @@ impl<'a> Oracle<'a> {
         wanted: Wanted,
     ) -> Result<&mut [Terms], ProblemError> {
         self.sample.draw += 1;
-        self.call(at, wanted, self.sample)?;
+        self.call(at, wanted, self.sample, Scope::Batch)?;
         self.rows_read += self.terms.iter().map(|terms| terms.rows_read).sum::<u64>();
         Ok(&mut self.terms)
     }
@@ -103,7 +117,7 @@ impl<'a> Oracle<'a> {
         g: &mut Triple,
     ) -> Result<&[Terms], ProblemError> {
         let terms = self.evaluate(at.each(), wanted)?;
-        form_directions(terms, g);
+        form_directions(terms, g, wanted.mixed_product);
         Ok(terms)
     }
 
@@ -159,9 +173,12 @@ impl<'a> Oracle<'a> {
         [x, y, z]: [&Stack; 3],
         residual: &mut Stack,
     ) -> Result<bool, ProblemError> {
+        if self.tasks.is_some() {
+            return Ok(false);
+        }
         self.sample.draw += 1;
         let wanted = Wanted { hessian_product: true, ..Wanted::NOTHING };
-        let query = Query { x, y, v: z, wanted, sample: self.sample };
+        let query = Query { x, y, v: z, wanted, sample: self.sample, tasks: &[] };
         self.terms.iter_mut().for_each(|terms| terms.rows_read = 0);
         // The residual's long rows stand in for the usual buffers during the call.
         take(&mut self.terms, residual, |terms| &mut terms.hessian_product);
@@ -179,8 +196,9 @@ impl<'a> Oracle<'a> {
         &mut self,
         at: [&Stack; 3],
         wanted: Wanted,
+        scope: Scope,
     ) -> Result<&mut [Terms], ProblemError> {
-        self.call(at, wanted, Sample { batch: Batch::Full, ..self.sample })?;
+        self.call(at, wanted, Sample { batch: Batch::Full, ..self.sample }, scope)?;
         Ok(&mut self.terms)
     }
 
@@ -190,7 +208,7 @@ impl<'a> Oracle<'a> {
         at: &Triple,
         g: &mut Triple,
     ) -> Result<(), ProblemError> {
-        form_directions(self.measure(at.each(), Wanted::DIRECTIONS)?, g);
+        form_directions(self.measure(at.each(), Wanted::DIRECTIONS, Scope::All)?, g, true);
         Ok(())
     }
 
@@ -199,17 +217,22 @@ impl<'a> Oracle<'a> {
         [x, y, v]: [&Stack; 3],
         wanted: Wanted,
         sample: Sample,
+        scope: Scope,
     ) -> Result<(), ProblemError> {
-        self.terms.iter_mut().for_each(|terms| terms.rows_read = 0);
-        self.problem.evaluate(&Query { x, y, v, wanted, sample }, &mut self.terms)?;
-        for (index, terms) in self.terms.iter().enumerate() {
-            terms.check_lengths(
-                self.first_agent + index,
-                x.row(index).len(),
-                y.row(index).len(),
-            )?;
+        let Self { problem, first_agent, terms, tasks, .. } = self;
+        let mut ask = |query: &Query<'_>, terms: &mut [Terms]| {
+            terms.iter_mut().for_each(|terms| terms.rows_read = 0);
+            problem.evaluate(query, terms)?;
+            terms.iter().enumerate().try_for_each(|(index, terms)| {
+                let [x, y] = [query.x, query.y].map(|stack| stack.row(index).len());
+                terms.check_lengths(*first_agent + index, x, y)
+            })
+        };
+        let query = Query { x, y, v, wanted, sample, tasks: &[] };
+        match tasks {
+            Some(tasks) => tasks.narrow(scope, query, terms, ask),
+            None => ask(&query, terms),
         }
-        Ok(())
     }
 }
 
@@ -221,15 +244,17 @@ fn take(terms: &mut [Terms], stack: &mut Stack, term: impl Fn(&mut Terms) -> &mu
         .for_each(|(terms, row)| std::mem::swap(row, term(terms)));
 }
 
-fn form_directions(terms: &mut [Terms], g: &mut Triple) {
+fn form_directions(terms: &mut [Terms], g: &mut Triple, with_gx: bool) {
     take(terms, &mut g.y, |terms| &mut terms.inner_gradient);
     let terms = &*terms;
     g.v.for_each_row(&|index, gv| {
         subtract(gv, &terms[index].hessian_product, &terms[index].outer_gradient_y)
     });
-    g.x.for_each_row(&|index, gx| {
-        subtract(gx, &terms[index].outer_gradient_x, &terms[index].mixed_product)
-    });
+    if with_gx {
+        g.x.for_each_row(&|index, gx| {
+            subtract(gx, &terms[index].outer_gradient_x, &terms[index].mixed_product)
+        });
+    }
 }
 
 fn subtract(difference: &mut [f64], a: &[f64], b: &[f64]) {

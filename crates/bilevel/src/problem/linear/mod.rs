@@ -148,7 +148,7 @@ impl Linear {
             shards.iter().map(|shard| shard.train.len().max(shard.validation.len())).max();
         let epsilon =
             if settings.precision == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON };
-        let hints = Hints { rows: largest.unwrap_or(0), epsilon };
+        let hints = Hints { rows: largest.unwrap_or(0), epsilon, ..Hints::default() };
 
         let tallies: Vec<_> =
             shards.par_iter().map(|shard| magnitudes::tally(&shard.train, &schema)).collect();
@@ -163,6 +163,11 @@ impl Linear {
             magnitudes::typical_squares(&pooled, rows.train, schema.intercept);
         typical_curvatures.iter_mut().for_each(|own| *own *= schema.starting_curvature());
         Ok(Self { schema, rows, hints, kernel, typical_curvatures, mean_squares, tests })
+    }
+
+    pub(super) fn unevenness(&self) -> f64 {
+        let least = self.typical_curvatures.iter().copied().fold(f64::INFINITY, f64::min);
+        (crate::stack::largest(&self.typical_curvatures) / least).sqrt()
     }
 
     /// Completes the kernel's terms for a penalty of `strengths[j] / 2 * |y[:, j]|^2` on each

@@ -1,5 +1,6 @@
 //! The entries of x that are in one place: all of a shared x, or one agent's of a private one.
 
+use super::bounds::start_within;
 use super::lbfgs::{Pairs, Recipe};
 use crate::problem::{Problem, ProblemError};
 use crate::stack::{dot, largest};
@@ -24,29 +25,13 @@ pub(super) struct Block {
 }
 
 impl Block {
-    /// The block of the `index`-th hosted agent. An entry that starts beyond its bounds says nothing
-    /// of the problem, so it starts in their middle, where the losses are least flat.
+    /// The block of the `index`-th hosted agent.
     pub(super) fn new(
         start: &[f64],
         index: usize,
         problem: &dyn Problem,
     ) -> Result<Self, ProblemError> {
-        let check = |entry: usize| match problem.bounds(index, entry) {
-            [low, high] if low <= high && low < f64::INFINITY && high > f64::NEG_INFINITY => {
-                Ok([low, high])
-            }
-            [low, high] => Err(ProblemError::Bounds { entry, low, high }),
-        };
-        let bounds = (0..start.len()).map(check).collect::<Result<Vec<_>, _>>()?;
-        let inside = |(&x, &[low, high]): (&f64, &[f64; 2])| {
-            let middle = low.midpoint(high);
-            if (low..=high).contains(&x) || !middle.is_finite() {
-                x.clamp(low, high)
-            } else {
-                middle
-            }
-        };
-        let x = start.iter().zip(&bounds).map(inside).collect();
+        let (x, bounds) = start_within(start, index, problem)?;
         let [g, last_x, sizes, h, direction] = [(); 5].map(|()| vec![0.0; start.len()]);
         Ok(Self { x, bounds, g, last_x, sizes, h, pairs: Pairs::new(start.len()), direction })
     }

@@ -20,9 +20,13 @@ const MOST_NOISY_MOMENTUM: f64 = 0.95;
 const MOST_MOMENTUM: f64 = 0.99;
 /// What is kept of a batch's estimate from one check to the next. The largest of the last ten or so
 /// then counts, because a few rows hold most of the curvature and most batches miss them.
-const REMEMBERED_SHARE: f64 = 0.9;
+pub(super) const REMEMBERED_SHARE: f64 = 0.9;
 /// Smaller batches than this are remembered for longer, so that as many rows count.
 const AMPLE_ROWS: f64 = 100.0;
+
+pub(super) fn remembered(batch_rows: usize) -> f64 {
+    REMEMBERED_SHARE.powf((batch_rows as f64 / AMPLE_ROWS).min(1.0))
+}
 
 pub(super) struct Curvature {
     /// The sum of the agents' diagonals, and its reciprocal.
@@ -134,9 +138,8 @@ impl Curvature {
         self.bound = [bound, self.bound].into_iter().find(|&own| own > 0.0).unwrap_or(1.0);
     }
 
-    pub(super) fn update(&mut self, check: &Check<'_>, batch_rows: usize) {
-        let remembered = REMEMBERED_SHARE.powf((batch_rows as f64 / AMPLE_ROWS).min(1.0));
-        let kept = if check.is_sampling { remembered } else { 0.0 };
+    /// No estimate falls below the share `kept` of the last.
+    pub(super) fn update(&mut self, check: &Check<'_>, kept: f64) {
         self.set_bound(check.bound.max(kept * self.bound));
         let noise = check.product_noise.unwrap_or(0.0).max(kept * self.noise.unwrap_or(0.0));
         self.noise = check.is_sampling.then_some(noise);

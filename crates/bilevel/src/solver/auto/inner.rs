@@ -20,6 +20,9 @@ use crate::{Graph, Network, Result, Stack};
 /// test. Unlike agents need a margin.
 const GAIN_MARGIN: f64 = 0.4;
 
+/// The terms that a check needs.
+pub(super) const CHECK: Wanted = Wanted { outer_loss: true, diagonal: true, ..Wanted::DIRECTIONS };
+
 pub(super) struct Inner {
     /// gx, and t in place of gy and gv.
     pub(super) g: Triple,
@@ -67,15 +70,14 @@ impl Inner {
         self.gap
     }
 
-    /// Gets the corrected directions. For a check, the terms also hold f and the diagonal.
+    /// Gets the corrected directions.
     pub(super) fn measure<'o>(
         &mut self,
         at: &Triple,
         curvature: &Curvature,
         oracle: &'o mut Oracle<'_>,
-        is_check: bool,
+        wanted: Wanted,
     ) -> Result<&'o [Terms]> {
-        let wanted = Wanted { outer_loss: is_check, diagonal: is_check, ..Wanted::DIRECTIONS };
         let terms = oracle.directions_among(wanted, at, &mut self.g)?;
         for (level, g) in self.levels.iter_mut().zip([&mut self.g.y, &mut self.g.v]) {
             g.for_each_row_with(&mut level.residuals, &|index, t, residuals| {
@@ -143,6 +145,18 @@ impl Inner {
     pub(super) fn loss_correction(&self, index: usize, at: &Triple) -> f64 {
         -dot(at.v.row(index), self.g.y.row(index))
             - dot(self.levels[1].correction.row(index), at.y.row(index))
+    }
+
+    pub(super) fn corrections(&mut self) -> [&mut Stack; 2] {
+        self.levels.each_mut().map(|level| &mut level.correction)
+    }
+
+    /// Starts at rest from another y and v.
+    pub(super) fn restart(&mut self, at: &Triple) {
+        for (level, start) in self.levels.iter_mut().zip([&at.y, &at.v]) {
+            level.stepped.copy_from(start);
+        }
+        self.forget_peaks();
     }
 
     pub(super) fn forget_peaks(&mut self) {

@@ -6,9 +6,13 @@
 //! take the same quasi-Newton step of x ([`outer`]), or stop ([`verdict`]).
 //!
 //! What follows from a check is the same for all agents, so each process works it out once.
+//! Where each hypergradient is a fresh sample, [`by_tasks`] puts the same parts under another outer step.
 
+mod adam;
 mod answer;
 mod block;
+mod bounds;
+mod by_tasks;
 mod check;
 mod curvature;
 mod inner;
@@ -24,6 +28,7 @@ use crate::network::Survey;
 use crate::problem::Wanted;
 use crate::{Network, Result, Stack, Status};
 use answer::Answer;
+use by_tasks::ByTasks;
 use check::Checker;
 use curvature::Curvature;
 use inner::Inner;
@@ -67,6 +72,9 @@ struct State {
 impl Method for Auto {
     fn start(&self, mut at: Triple, context: &Context<'_>) -> Result<Box<dyn Recursion>> {
         context.require_fixed_graph("auto")?;
+        if context.hints.tasks > 0 {
+            return Ok(Box::new(ByTasks::new(at, context)?));
+        }
         let outer = Outer::new(&at.x, context)?;
         outer.write(&mut at.x);
         // Half the digits: the gradient of a function is known no better from its values.
@@ -126,7 +134,8 @@ impl State {
             curvature.probe_motion(at, oracle)?;
         }
         let is_sampling = oracle.is_sampling();
-        let terms = inner.measure(at, curvature, oracle, is_check)?;
+        let wanted = if is_check { inner::CHECK } else { Wanted::DIRECTIONS };
+        let terms = inner.measure(at, curvature, oracle, wanted)?;
         inner.g.each().into_iter().for_each(|g| network.inspect(g, network.rounds() + 1));
         checker.note_hypergradient(&inner.g.x, is_sampling);
         if is_check {
@@ -186,7 +195,8 @@ impl State {
     fn read_check(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<Errand> {
         let Self { at, curvature, checker, pace, outer, survey, answer, .. } = self;
         let check = checker.read(survey.result().unwrap_or_default(), at);
-        curvature.update(&check, oracle.batch_rows());
+        let kept = if check.is_sampling { curvature::remembered(oracle.batch_rows()) } else { 0.0 };
+        curvature.update(&check, kept);
         if pace.sees_instability(&check) {
             curvature.take_more_care();
         }

@@ -47,8 +47,8 @@ pub struct Dbo {
     pub inner_steps: Steps,
     /// N, the steps of the linear solve in each iteration: 10.
     pub solve_steps: Steps,
-    /// The matrix form by default.
-    pub form: DboForm,
+    /// The matrix form by default, but `cg` for a private x and for tasks.
+    pub form: Option<DboForm>,
     /// The gigabytes that the matrix form may take in one process: 1.
     pub memory: Positive,
 }
@@ -61,7 +61,7 @@ impl Default for Dbo {
             step_v: Positive(0.01),
             inner_steps: Steps(10),
             solve_steps: Steps(10),
-            form: DboForm::Matrix,
+            form: None,
             memory: Positive(1.0),
         }
     }
@@ -85,7 +85,9 @@ struct State {
 
 impl Method for Dbo {
     fn start(&self, at: Triple, context: &Context<'_>) -> Result<Box<dyn Recursion>> {
-        let solve = match self.form {
+        let suits_matrix = !at.x.is_private() && context.hints.tasks == 0;
+        let usual = if suits_matrix { DboForm::Matrix } else { DboForm::ConjugateGradients };
+        let solve = match self.form.unwrap_or(usual) {
             DboForm::Matrix => Solve::Together(Box::new(Jacobian::new(self, &at, context)?)),
             DboForm::ConjugateGradients => {
                 Solve::Alone(Box::new(ConjugateGradients::new(&at.v, self.solve_steps.get())))

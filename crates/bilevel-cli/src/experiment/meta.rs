@@ -1,0 +1,49 @@
+//! From settings to the meta-learning problem.
+
+use std::num::NonZeroUsize;
+
+use bilevel::Network;
+use bilevel_meta::{Meta, MetaSettings};
+
+use super::graph;
+use crate::config::Config;
+use crate::error::{Error, Result};
+
+/// Whatever the solver, an iteration reads one batch, so all get the same number of images.
+const DEFAULT_ITERATIONS: u64 = 1_000;
+
+/// Builds the problem, and writes the choices that it made into `config`.
+pub(super) fn build(config: &mut Config) -> Result<(Meta, Network)> {
+    let mut settings = MetaSettings::default();
+    let data = config.data.get_or_insert_with(|| "digits".into());
+    settings.folder = match data.to_str() {
+        Some("digits") => None,
+        _ if data.is_dir() => Some(data.clone()),
+        _ => return Err(Error::NotImages { name: data.clone() }),
+    };
+    settings.test = config.test.clone();
+    settings.ways = *config.ways.get_or_insert(settings.ways);
+    settings.tasks = *config.tasks.get_or_insert(settings.tasks);
+    settings.test_tasks = *config.test_tasks.get_or_insert(settings.test_tasks);
+    settings.architecture = *config.network.get_or_insert(settings.architecture);
+    settings.width = *config.width.get_or_insert(settings.width);
+    settings.features = config.features.map_or(settings.features, NonZeroUsize::get);
+    settings.precision = *config.precision.get_or_insert(settings.precision);
+    (settings.shots, settings.shift, settings.image_size) =
+        (config.shots, config.shift, config.image_size);
+    (settings.ridge, settings.partition) = (config.ridge, config.partition);
+
+    let mut network = Network::local(graph(config, None)?);
+    let problem = Meta::new(&settings, config.seed.unwrap_or(0), &mut network)?;
+    let facts = problem.facts();
+    let (map, image) = (&facts.map, facts.map.image);
+    (config.shots, config.shift, config.partition) =
+        (Some(facts.shots), Some(facts.shift), Some(facts.partition));
+    (config.features, config.ridge) = (NonZeroUsize::new(map.features), Some(map.ridge));
+    config.image_size = (image.height == image.width).then_some(image.height);
+    config.batch = config.batch.or(NonZeroUsize::new(facts.batch).map(bilevel::Batch::Rows));
+    if config.rounds.is_none() {
+        config.iterations.get_or_insert(DEFAULT_ITERATIONS);
+    }
+    Ok((problem, network))
+}

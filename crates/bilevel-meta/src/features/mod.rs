@@ -1,0 +1,148 @@
+//! The network that turns an image into features. Its weights are x.
+
+mod convolution;
+mod pass;
+mod storage;
+
+use std::fmt;
+use std::str::FromStr;
+
+use bilevel::SettingError;
+use bilevel::limits::MAX_PARAMETERS;
+use bilevel::setting::Positive;
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+
+use crate::Shape;
+use crate::random::{Purpose, stream};
+use crate::settings::{MAX_LAYER_WIDTH, MAX_SIDE, check_limit, check_range};
+use convolution::Convolution;
+pub(crate) use pass::{Extractor, Pass, View};
+
+/// The channels of each convolution, and the hidden units of the perceptron, in widths.
+const CHANNELS: [usize; 3] = [1, 2, 2];
+const HIDDEN_UNITS: usize = 8;
+
+/// The kind of network. Each ends in a linear map to the features.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Architecture {
+    /// `conv`: three 3 x 3 convolutions of stride 2, each with a ReLU.
+    #[default]
+    Conv,
+    /// `mlp`: one hidden layer with a ReLU.
+    Mlp,
+}
+
+impl FromStr for Architecture {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(name.into_deserializer())
+    }
+}
+
+impl fmt::Display for Architecture {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// All that is needed beside x to get an image's features, and to fit a head on them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FeatureMap {
+    /// What images are converted to.
+    pub image: Shape,
+    /// For each channel, a byte b is read as `(b - mean) / deviation`.
+    pub mean: Vec<f64>,
+    /// See `mean`.
+    pub deviation: Vec<Positive>,
+    /// The kind of network.
+    pub network: Architecture,
+    /// The channels of the first convolution, or an eighth of the hidden units.
+    pub width: usize,
+    /// The number of features. An image's are scaled to a root mean square of 1.
+    pub features: usize,
+    /// The penalty on a head.
+    pub ridge: Positive,
+}
+
+/// Its part of x is a matrix, row by row: a row for each input and one of biases, by the outputs.
+#[derive(Clone, Copy)]
+enum Layer {
+    Convolution(Convolution),
+    Dense { inputs: usize, outputs: usize, has_relu: bool },
+}
+
+impl Layer {
+    fn inputs_and_outputs(self) -> (usize, usize) {
+        match self {
+            Self::Convolution(own) => (own.patch(), own.output().channels),
+            Self::Dense { inputs, outputs, .. } => (inputs, outputs),
+        }
+    }
+
+    fn weights(self) -> usize {
+        let (inputs, outputs) = self.inputs_and_outputs();
+        (inputs + 1) * outputs
+    }
+}
+
+impl FeatureMap {
+    /// The length of x.
+    pub(crate) fn weights(&self) -> usize {
+        self.layers().into_iter().map(Layer::weights).sum()
+    }
+
+    /// A map may come from a file, so nothing about it is taken on trust.
+    pub(crate) fn check(&self, agents: usize) -> Result<(), SettingError> {
+        let Shape { height, width, channels } = self.image;
+        check_range("the images' height", height, 1..=MAX_SIDE)?;
+        check_range("the images' width", width, 1..=MAX_SIDE)?;
+        let grey_or_colour = if channels == 1 { 1 } else { 3 };
+        for count in [channels, self.mean.len(), self.deviation.len()] {
+            check_range("channels", count, grey_or_colour..=grey_or_colour)?;
+        }
+        check_range("width", self.width, 1..=MAX_LAYER_WIDTH)?;
+        check_range("features", self.features, 2..=MAX_LAYER_WIDTH)?;
+        check_limit("numbers in x over all agents", &[agents, self.weights()], MAX_PARAMETERS)
+    }
+
+    /// He's normal weights, and biases of zero.
+    pub(crate) fn initial_weights(&self, seed: u64) -> Vec<f64> {
+        let (mut x, mut rng) = (Vec::new(), stream(seed, Purpose::Weights, 0));
+        for (inputs, outputs) in self.layers().into_iter().map(Layer::inputs_and_outputs) {
+            let deviation = (2.0 / inputs as f64).sqrt();
+            x.extend(
+                (0..inputs * outputs).map(|_| deviation * rng.sample::<f64, _>(StandardNormal)),
+            );
+            x.extend(std::iter::repeat_n(0.0, outputs));
+        }
+        x
+    }
+
+    fn layers(&self) -> Vec<Layer> {
+        let (mut layers, mut shape) = (Vec::new(), self.image);
+        let inputs = match self.network {
+            Architecture::Conv => {
+                for channels in CHANNELS {
+                    let convolution = Convolution::new(shape, channels * self.width);
+                    layers.push(Layer::Convolution(convolution));
+                    shape = convolution.output();
+                }
+                shape.size()
+            }
+            Architecture::Mlp => {
+                let outputs = HIDDEN_UNITS * self.width;
+                layers.push(Layer::Dense { inputs: shape.size(), outputs, has_relu: true });
+                outputs
+            }
+        };
+        layers.push(Layer::Dense { inputs, outputs: self.features, has_relu: false });
+        layers
+    }
+}
