@@ -152,9 +152,11 @@ impl Stack {
     /// The index of the first row that holds a NaN or an infinity.
     pub(crate) fn first_non_finite(&self) -> Option<usize> {
         // A fold has no early exit, so it vectorizes.
+        let per_task = rows_per_task(self.rows.first().map_or(0, Vec::len));
         self.rows
-            .iter()
-            .position(|row| !row.iter().fold(true, |all, value| all & value.is_finite()))
+            .par_iter()
+            .with_min_len(per_task)
+            .position_first(|row| !row.iter().fold(true, |all, value| all & value.is_finite()))
     }
 }
 

@@ -26,7 +26,7 @@ fn bad_flags_are_named() {
         ("--set gamma=1", &["auto", "\"gamma\""]),
         ("--ridge 1", &["--ridge", "regularization"]),
         ("--problem cleaning --penalty shared", &["--penalty", "--ridge"]),
-        ("--problem cleaning --solver dbo", &["private", "cg"]),
+        ("--problem cleaning --solver dbo --set form=matrix", &["private", "cg"]),
         ("--corrupt 0.5 --loss squared", &["--corrupt", "squared"]),
         ("--set gamma", &["KEY=VALUE"]),
         ("--round 5", &["--round", "--rounds"]),

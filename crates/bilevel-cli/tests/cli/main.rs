@@ -6,6 +6,7 @@ mod compare;
 mod files;
 mod graph;
 mod known_answers;
+mod meta;
 mod report;
 mod results;
 mod support;

@@ -112,3 +112,15 @@ fn an_interrupted_run_saves_what_it_has() {
     assert_eq!(child.wait().unwrap().code(), Some(1));
     assert_eq!(sandbox.json("out/summary.json")["status"], "interrupted");
 }
+
+#[test]
+fn uneven_features_and_cleaning_with_no_trusted_rows_are_warned_of() {
+    let line = |row: u32| format!("{} 1:{}e-3 2:{}e4\n", row % 2, row % 2 + row % 3, row % 7);
+    let sandbox = Sandbox::new();
+    sandbox.write("rows.svm", (0..60).map(line).collect::<String>());
+    let warnings =
+        |flags: &str| sandbox.exits(0, &format!("run --data rows.svm --rounds 1 {flags}")).1;
+    assert!(warnings("").contains("--scale standard"));
+    assert_eq!(warnings("--scale standard"), "");
+    assert!(warnings("--scale standard --problem cleaning").contains("--validation"));
+}

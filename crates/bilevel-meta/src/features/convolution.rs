@@ -1,6 +1,6 @@
 //! A 3 x 3 convolution of stride 2 with its bias and ReLU, as one operation of `candle`.
 //!
-//! `candle`'s own is several times slower. This one unfolds a few images at a time into a matrix of
+//! `candle`'s own makes many passes over memory. This one unfolds a few images at a time into a matrix of
 //! patches that stays in the cache, and leaves the rest to one matrix product. Tensors have a row for
 //! each image, with the channels last, so a patch is three runs of adjacent numbers.
 

@@ -35,8 +35,9 @@ pub(crate) struct Extractor {
     layers: Vec<(Layer, Var)>,
     dtype: DType,
     features: usize,
-    /// For each channel, the input that each byte stands for.
-    levels: Vec<[f32; 256]>,
+    /// What standardizes each byte of a line of pixels.
+    means: Vec<f32>,
+    factors: Vec<f32>,
 }
 
 /// The features of some images.
@@ -71,10 +72,11 @@ impl Extractor {
             Ok((layer, weights?))
         };
         let layers = map.layers().into_iter().map(with_weights).collect::<Result<_>>()?;
-        let levels = map.mean.iter().zip(&map.deviation).map(|(mean, deviation)| {
-            std::array::from_fn(|byte| ((byte as f64 - mean) / deviation.get()) as f32)
-        });
-        Ok(Self { layers, dtype, features: map.features, levels: levels.collect() })
+        let along_line = |of_channels: Vec<f32>| of_channels.repeat(map.image.width);
+        let means = along_line(map.mean.iter().map(|&mean| mean as f32).collect());
+        let factors =
+            along_line(map.deviation.iter().map(|own| own.get().recip() as f32).collect());
+        Ok(Self { layers, dtype, features: map.features, means, factors })
     }
 
     /// Without its tapes a pass takes far less memory, but going back repeats it.
@@ -143,25 +145,34 @@ impl Extractor {
 
     fn inputs(&self, images: &Images, views: &[View]) -> Result<Tensor> {
         let Shape { height, width, channels } = images.shape;
-        let source = |at: usize, by: i16, side: usize| {
-            at.saturating_add_signed(-isize::from(by)).min(side - 1)
-        };
-        let mut values = vec![0.0; views.len() * images.shape.size()];
-        for (&View { image, shift: [down, right] }, values) in
-            views.iter().zip(values.chunks_mut(images.shape.size()))
-        {
-            for (row, values) in values.chunks_mut(width * channels).enumerate() {
-                let line = &images.pixels(image)[source(row, down, height) * width * channels..];
-                for (column, values) in values.chunks_mut(channels).enumerate() {
-                    let bytes = &line[source(column, right, width) * channels..];
-                    for ((value, &byte), levels) in values.iter_mut().zip(bytes).zip(&self.levels) {
-                        *value = levels[usize::from(byte)];
-                    }
-                }
+        let line = width * channels;
+        let mut values = Vec::with_capacity(views.len() * images.shape.size());
+        for &View { image, shift: [down, right] } in views {
+            for row in 0..height {
+                let source = row.saturating_add_signed(-isize::from(down)).min(height - 1);
+                let bytes = &images.pixels(image)[source * line..][..line];
+                let scaled = bytes.iter().zip(&self.means).zip(&self.factors);
+                values.extend(
+                    scaled.map(|((&byte, mean), factor)| (f32::from(byte) - mean) * factor),
+                );
+                let start = values.len() - line;
+                shift_line(&mut values[start..], right, channels);
             }
         }
         Tensor::from_vec(values, (views.len(), images.shape.size()), &Device::Cpu)?
             .to_dtype(self.dtype)
+    }
+}
+
+fn shift_line(line: &mut [f32], right: i16, channels: usize) {
+    let gap = usize::from(right.unsigned_abs()) * channels;
+    let kept = line.len() - gap;
+    if right > 0 {
+        line.copy_within(..kept, gap);
+        (channels..gap).for_each(|at| line[at] = line[at - channels]);
+    } else if right < 0 {
+        line.copy_within(gap.., 0);
+        (kept..line.len()).for_each(|at| line[at] = line[at - channels]);
     }
 }
 
@@ -174,4 +185,42 @@ fn add(sums: &mut [f64], terms: &Tensor) -> Result<()> {
         Ok(())
     }
     if terms.dtype() == DType::F64 { typed::<f64>(sums, terms) } else { typed::<f32>(sums, terms) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Meta, MetaSettings};
+
+    #[test]
+    fn a_shifted_line_repeats_its_edge() {
+        for (right, expected) in [(2, [1, 2, 1, 2, 1, 2, 3, 4]), (-2, [5, 6, 7, 8, 7, 8, 7, 8])] {
+            let mut line = [1, 2, 3, 4, 5, 6, 7, 8].map(|own: u8| f32::from(own));
+            shift_line(&mut line, right, 2);
+            assert_eq!(line, expected.map(|own: u8| f32::from(own)));
+        }
+    }
+
+    #[test]
+    fn a_pass_without_its_tapes_has_the_same_gradient() {
+        let settings = MetaSettings { width: 2, tasks: 1, ..MetaSettings::default() };
+        let graph = bilevel::Graph::from_topology(&bilevel::Topology::Ring, 1, 0).unwrap();
+        let map = Meta::new(&settings, 0, &mut bilevel::Network::local(graph))
+            .unwrap()
+            .facts()
+            .map
+            .clone();
+        let [images, _] = Images::read(&settings, 0).unwrap();
+        let extractor = Extractor::new(&map, &map.initial_weights(0), Precision::F32).unwrap();
+        let count = CHUNK * CHUNKS_AT_ONCE + 5;
+        let cotangent: Vec<f64> = (0..count * map.features).map(|at| (at as f64).sin()).collect();
+        let [taped, repeated] = [true, false].map(|keeps_tapes| {
+            let pass =
+                extractor.forward(&images, (0..count).map(View::from).collect(), keeps_tapes);
+            let mut gradient = vec![0.0; map.weights()];
+            extractor.backward(&images, &pass.unwrap(), &cotangent, &mut gradient).unwrap();
+            gradient
+        });
+        assert!(taped == repeated && taped[0] != 0.0);
+    }
 }

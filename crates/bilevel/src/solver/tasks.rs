@@ -5,9 +5,11 @@
 use std::collections::VecDeque;
 
 use rand::seq::SliceRandom;
+use rayon::prelude::*;
 
 use crate::problem::{Hints, ProblemError, Query, Terms};
 use crate::random::{Purpose, stream};
+use crate::stack::rows_per_task;
 use crate::{Batch, Stack};
 
 /// Scoring reads the tasks of this many batches, the latest. The blocks of the others are out of date.
@@ -99,13 +101,12 @@ impl Tasks {
         gather(y, query.y, asked, *block);
         gather(v, query.v, asked, *block);
         ask(&Query { y, v, tasks: asked, ..query }, terms)?;
-        for terms in terms {
-            terms.resize_y(given);
+        terms.par_iter_mut().with_min_len(rows_per_task(given)).for_each(|terms| {
             let Terms { inner_gradient, hessian_product, outer_gradient_y, .. } = terms;
             for term in [inner_gradient, hessian_product, outer_gradient_y] {
-                spread(term, asked, *block);
+                spread(term, given, asked, *block);
             }
-        }
+        });
         Ok(())
     }
 }
@@ -127,13 +128,12 @@ pub(super) fn scatter(part: &Stack, whole: &mut Stack, tasks: &[usize], block: u
     }
 }
 
-/// Moves the blocks at the start of a row to their tasks' places, and zeroes all else.
-fn spread(row: &mut [f64], tasks: &[usize], block: usize) {
-    let mut end = row.len();
-    for (slot, task) in tasks.iter().enumerate().rev() {
-        row.copy_within(slot * block..(slot + 1) * block, task * block);
-        row[(task + 1) * block..end].fill(0.0);
-        end = task * block;
+/// Lengthens a row of the tasks' blocks, so that each is in its place among zeros.
+fn spread(row: &mut Vec<f64>, length: usize, tasks: &[usize], block: usize) {
+    row.resize(length, 0.0);
+    for (slot, &task) in tasks.iter().enumerate().rev().filter(|&(slot, &task)| slot != task) {
+        let from = slot * block..(slot + 1) * block;
+        row.copy_within(from.clone(), task * block);
+        row[from].fill(0.0);
     }
-    row[..end].fill(0.0);
 }

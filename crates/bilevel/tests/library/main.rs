@@ -11,3 +11,4 @@ mod quadratics;
 mod runs;
 mod solvers;
 mod support;
+mod tasks;

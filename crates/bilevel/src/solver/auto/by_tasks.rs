@@ -75,7 +75,7 @@ impl ByTasks {
             survey: Survey::new(network),
             inner_rounds: None,
             trend: Trend {
-                resolution: resolution(hints.epsilon).max(tolerance.unwrap_or(0.0)),
+                resolution: resolution(hints.epsilon).max(super::tolerance(context)),
                 sum: 0.0,
                 steps: 0,
                 lowest: f64::MAX,

@@ -77,8 +77,6 @@ impl Method for Auto {
         }
         let outer = Outer::new(&at.x, context)?;
         outer.write(&mut at.x);
-        // Half the digits: the gradient of a function is known no better from its values.
-        let tolerance = context.tolerance.unwrap_or(context.hints.epsilon.sqrt());
         let (graph, epsilon) = (context.network.graph(), context.hints.epsilon);
         let inner = Inner::new(&at, graph);
         Ok(Box::new(State {
@@ -86,7 +84,7 @@ impl Method for Auto {
             checker: Checker::new(&at, graph.agents(), epsilon, inner.gap()),
             pace: Pace::new(),
             outer,
-            verdict: Verdict::new(tolerance, inner.gap()),
+            verdict: Verdict::new(tolerance(context), inner.gap()),
             inner,
             survey: Survey::new(context.network),
             errand: Errand::Unstarted,
@@ -99,6 +97,11 @@ impl Method for Auto {
     fn stops_by_itself(&self) -> bool {
         true
     }
+}
+
+/// By default half the digits: the gradient of a function is known no better from its values.
+fn tolerance(context: &Context<'_>) -> f64 {
+    context.tolerance.unwrap_or(context.hints.epsilon.sqrt())
 }
 
 impl Recursion for State {
