@@ -18,6 +18,8 @@ pub enum Error {
     Unreadable { path: PathBuf, cause: Box<dyn std::error::Error + Send + Sync> },
     #[error("{} holds no PNG or JPEG images", folder.display())]
     NoImages { folder: PathBuf },
+    #[error("{} and all images beside it are neither PNG nor JPEG; convert them", path.display())]
+    OtherFormat { path: PathBuf },
     #[error("{} has no subfolders of PNG or JPEG images, one for each class", folder.display())]
     NoClasses { folder: PathBuf },
     #[error("{} has {bytes} bytes, which are not whole CIFAR-10 records of 3,073", path.display())]
@@ -26,7 +28,7 @@ pub enum Error {
     BatchLabel { path: PathBuf, record: usize, label: u8 },
     #[error("{ways} ways need as many classes, but the {role} images have {classes}")]
     TooFewClasses { role: &'static str, ways: usize, classes: usize },
-    #[error("class {class:?} has too few {role} images for {shots}-shot tasks: {images}, and not {}", shots.saturating_mul(2))]
+    #[error("{shots}-shot tasks need {needed} training and {needed} test images of a class, but the {role} images have {images} of {class:?}", needed = shots.saturating_mul(2))]
     TooFewImages { role: &'static str, class: String, images: usize, shots: usize },
     #[error("{} has examples of only one class, {class:?}", folder.display())]
     OneClass { folder: PathBuf, class: String },

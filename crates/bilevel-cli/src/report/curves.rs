@@ -39,10 +39,12 @@ pub(super) fn progress(section: &Section<'_>) -> Gallery {
             let ends = ends.sorted_by(f64::total_cmp).collect_vec();
             axis.limits.0 = ends.first()?.min(ends[ends.len() / 2] - ACCURACY_DEPTH);
         }
+        // Batches of tasks are scored at even intervals.
+        let scale = if cost == Measure::Rows { Scale::Linear } else { Scale::Logarithmic };
         Some(against(
             quality,
             cost.name(),
-            chart::lines(&Axis::new(cost.name(), Scale::Logarithmic), &axis, &series, false)?,
+            chart::lines(&Axis::new(cost.name(), scale), &axis, &series, false)?,
         ))
     };
     let mut introduction = "Scores are those of the agents' mean model.".to_owned();

@@ -112,7 +112,7 @@ fn bad_images_and_settings_are_named_with_their_numbers() {
         .write("label/data_batch_1.bin", [10; 3073]);
     for (flags, parts) in [
         ("--data d --ways 4", &["4 ways", "have 3"][..]),
-        ("--data d --shots 3", &["group/c0", "3-shot", "4, and not 6"]),
+        ("--data d --shots 3", &["group/c0", "3-shot", "need 6", "have 4"]),
         ("--data d --shift 17", &["shift = 17", "0 to 16"]),
         ("--data empty", &["empty", "no subfolders"]),
         ("--data short", &["data_batch_1.bin", "3000"]),
@@ -127,7 +127,13 @@ fn bad_images_and_settings_are_named_with_their_numbers() {
     ] {
         sandbox.refuses(&format!("{RUN} {flags}"), parts);
     }
-    sandbox.write("d/group/c1/3.png", "<html>").refuses(&format!("{RUN} --data d"), &["c1/3.png"]);
+    let run = format!("{RUN} --data d");
+    sandbox.write("d/group/c9/0.webp", "").refuses(&run, &["c9/0.webp", "convert"]);
+    let jpeg = encoded(&stripes(0, 0, 64), ImageFormat::Jpeg);
+    sandbox
+        .write("d/group/c9/1.jpg", &jpeg[..jpeg.len() - 100])
+        .refuses(&run, &["1.jpg", "truncated"]);
+    sandbox.write("d/group/c1/3.png", "<html>").refuses(&run, &["c1/3.png"]);
 }
 
 #[test]

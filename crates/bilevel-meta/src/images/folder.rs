@@ -1,5 +1,6 @@
 //! Folders of PNG and JPEG files. Each subfolder that holds some, at any depth, is a class.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use image::ImageFormat;
@@ -28,14 +29,24 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
         let name = entry.file_name();
         entry.depth() == 0 || !(name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX")
     };
-    let mut files = Vec::new();
+    let (mut files, mut others) = (Vec::new(), Vec::new());
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
     for entry in walk.into_iter().filter_entry(is_visible) {
         let entry = entry.map_err(|cause| Error::unreadable(folder, cause))?;
-        let format = ImageFormat::from_path(entry.path());
-        if entry.file_type().is_file() && format.is_ok_and(|format| format.reading_enabled()) {
-            files.push(entry.into_path());
+        let is_heic = entry.path().extension().is_some_and(|own| own.eq_ignore_ascii_case("heic"));
+        match ImageFormat::from_path(entry.path()) {
+            _ if !entry.file_type().is_file() => {}
+            Ok(ImageFormat::Png | ImageFormat::Jpeg) => files.push(entry.into_path()),
+            format if entry.depth() > 1 && (format.is_ok() || is_heic) => {
+                others.push(entry.into_path())
+            }
+            _ => {}
         }
     }
-    Ok(files)
+    // An image of another format is a stray, unless a whole class would be lost with it.
+    let classes: BTreeSet<_> = files.iter().map(|file| file.parent()).collect();
+    match others.into_iter().find(|other| !classes.contains(&other.parent())) {
+        Some(path) => Err(Error::OtherFormat { path }),
+        None => Ok(files),
+    }
 }

@@ -19,7 +19,14 @@ use crate::{MetaSettings, Result};
 /// The side that PNG and JPEG images get.
 const USUAL_SIDE: usize = 32;
 /// Subfolders that hold a data set's own training and test images. The first pair is Omniglot's.
-const SPLITS: [[&str; 2]; 2] = [["images_background", "images_evaluation"], ["train", "test"]];
+const SPLITS: [[&str; 2]; 6] = [
+    ["images_background", "images_evaluation"],
+    ["train", "test"],
+    ["train", "val"],
+    ["train", "validation"],
+    ["Train", "Test"],
+    ["Training", "Test"],
+];
 /// Classes are held out if they would fill this many tasks. Features that are learned from fewer do
 /// not carry over to others.
 const MANY_CLASSES: usize = 10;

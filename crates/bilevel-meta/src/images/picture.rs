@@ -1,5 +1,6 @@
 //! From an image of any size and colour mode to the bytes of one shape.
 
+use std::io::{self, Cursor};
 use std::path::Path;
 
 use image::imageops::FilterType;
@@ -28,7 +29,14 @@ pub(crate) fn collect<T: Sync>(
 /// The picture as a viewer shows it: upright, and on white where it is transparent.
 pub(crate) fn open(path: &Path) -> Result<DynamicImage> {
     let decode = || -> ImageResult<DynamicImage> {
-        let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+        let bytes = std::fs::read(path)?;
+        if is_cut_jpeg(&bytes) {
+            return Err(
+                io::Error::new(io::ErrorKind::UnexpectedEof, "the JPEG is truncated").into()
+            );
+        }
+        let mut decoder =
+            ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
         image::Limits::default().reserve(decoder.total_bytes())?;
         let orientation = decoder.orientation()?;
         let mut picture = DynamicImage::from_decoder(decoder)?;
@@ -45,6 +53,19 @@ pub(crate) fn open(path: &Path) -> Result<DynamicImage> {
         Rgb(colour.map(|own| (255 - (255 - own) * alpha / 255) as u8))
     };
     Ok(RgbImage::from_fn(layer.width(), layer.height(), on_white).into())
+}
+
+/// The decoder would fill the rest with grey. Segments that give their lengths lead up to the pixels,
+/// and a marker must end those.
+fn is_cut_jpeg(bytes: &[u8]) -> bool {
+    const START_OF_SCAN: u8 = 0xda;
+    let Some(mut rest) = bytes.strip_prefix(&[0xff, 0xd8]) else { return false };
+    while let &[0xff, marker @ ..=0xfe, high, low, ..] = rest
+        && marker != START_OF_SCAN
+    {
+        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
+    }
+    !rest.array_windows().any(|pair| *pair == [0xff, 0xd9])
 }
 
 pub(super) fn from_bytes(bytes: &[u8], Shape { height, width, channels }: Shape) -> DynamicImage {
