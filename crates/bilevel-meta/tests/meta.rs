@@ -94,11 +94,14 @@ fn gx_agrees_with_finite_differences_of_phi() {
 
 #[test]
 fn however_the_images_are_split_phi_and_gx_are_those_of_the_pooled_ones() {
-    // One agent's 72 images go through the network in two chunks.
-    let mut settings = tiny(Architecture::Conv);
-    (settings.shots, settings.tasks) = (Some(8), 3);
-    let (pooled_phi, pooled_gx) = phi(&settings, 1, off_the_kinks);
-    for partition in ["class-share:0.8", "iid", "sorted", "dirichlet:0.5"] {
+    // A lone agent's 72 images go through the network in two chunks. With several tasks, class-share
+    // can give one image to two agents, and it then counts twice in the channels' means.
+    let cases =
+        [("class-share:0.8", 9, 1), ("iid", 3, 3), ("sorted", 3, 3), ("dirichlet:0.5", 3, 3)];
+    for (partition, ways, tasks) in cases {
+        let mut settings = tiny(Architecture::Conv);
+        (settings.ways, settings.shots, settings.tasks) = (ways, Some(8), tasks);
+        let (pooled_phi, pooled_gx) = phi(&settings, 1, off_the_kinks);
         settings.partition = partition.parse().ok();
         let (phi, gx) = phi(&settings, 3, off_the_kinks);
         assert!((phi - pooled_phi).abs() < 1e-9, "{partition}");
