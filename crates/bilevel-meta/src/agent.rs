@@ -1,5 +1,7 @@
 //! One agent's losses and their derivatives. It keeps a batch's features while x stands still.
 
+use std::cell::LazyCell;
+
 use bilevel::problem::{Precision, Query, Terms};
 use candle_core::Result;
 use faer::{Mat, MatRef, Scale};
@@ -138,7 +140,8 @@ impl Loss<'_> {
             first += labels.len();
 
             let outputs = Outputs::new(features, labels, y);
-            let (residuals, change) = (&outputs.residuals, || outputs.change_along(features, v));
+            let residuals = &outputs.residuals;
+            let change = LazyCell::new(|| outputs.change_along(features, v));
             loss += weight * outputs.loss + ridge / 2.0 * y.squared_norm_l2();
             let write = |term: &mut [f64], by_outputs: &Mat<f64>, penalized: MatRef<'_, f64>| {
                 let sum =
@@ -149,9 +152,9 @@ impl Loss<'_> {
                     .for_each(|(own, value)| *own = value);
             };
             by_y.iter_mut().for_each(|term| write(term, residuals, y));
-            hessian_product.iter_mut().for_each(|term| write(term, &change(), v));
+            hessian_product.iter_mut().for_each(|term| write(term, &change, v));
             if mixed_product.is_some() {
-                cotangent.extend(by_rows(&((residuals * v + change() * y) * Scale(weight))));
+                cotangent.extend(by_rows(&((residuals * v + &*change * y) * Scale(weight))));
             } else if by_x.is_some() {
                 cotangent.extend(by_rows(&(residuals * y * Scale(weight))));
             }

@@ -32,7 +32,7 @@ pub(crate) fn problem_lines(setup: &Setup) -> Vec<(&'static str, String)> {
         data = format!("{data}: {}", describe_rows(model));
     }
     let mut tasks = Vec::new();
-    if let Some(Facts { classes, images, map, weights, .. }) = &setup.meta {
+    if let Some(facts @ Facts { classes, images, map, weights, .. }) = &setup.meta {
         let [train, test] = [0, 1]
             .map(|set| format!("{} of {} classes", counted(images[set], "image"), classes[set]));
         problem = format!(
@@ -42,7 +42,7 @@ pub(crate) fn problem_lines(setup: &Setup) -> Vec<(&'static str, String)> {
             map.features
         );
         data = format!("{data}: {train} to train on, and {test} to test on; {}", map.image);
-        tasks.extend(setup.meta.iter().flat_map(|facts| task_lines(config, facts)));
+        tasks.extend(task_lines(config, facts));
     }
     let topology = config.topology.clone().unwrap_or_default();
     let mut network = vec![counted(setup.graph.agents(), "agent"), topology.to_string()];

@@ -3,8 +3,7 @@
 //! Quasi-Newton steps would take the difference between two samples for curvature. Adam only needs
 //! the length of its step, which starts from x's own size and is then doubled or halved as it goes.
 
-use super::bounds::start_within;
-use crate::problem::{Problem, ProblemError};
+use super::bounds::Start;
 use crate::stack::norm;
 
 /// The steps that Adam's second moment remembers. Progress is judged over as many.
@@ -33,14 +32,9 @@ pub(super) struct Adam {
 }
 
 impl Adam {
-    pub(super) fn new(
-        start: &[f64],
-        index: usize,
-        problem: &dyn Problem,
-    ) -> Result<Self, ProblemError> {
-        let (x, bounds) = start_within(start, index, problem)?;
+    pub(super) fn new(Start { x, bounds }: Start) -> Self {
         let size = Some(root_mean_square(&x)).filter(|&size| size > 0.0).unwrap_or(ASSUMED_SIZE);
-        Ok(Self {
+        Self {
             mean_x: x.clone(),
             moments: vec![[0.0; 2]; x.len()],
             window_start: x.clone(),
@@ -48,7 +42,7 @@ impl Adam {
             steps: 0.0,
             bounds,
             x,
-        })
+        }
     }
 
     /// The gradient may have any constant factor.

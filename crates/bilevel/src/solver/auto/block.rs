@@ -1,8 +1,7 @@
 //! The entries of x that are in one place: all of a shared x, or one agent's of a private one.
 
-use super::bounds::start_within;
+use super::bounds::Start;
 use super::lbfgs::{Pairs, Recipe};
-use crate::problem::{Problem, ProblemError};
 use crate::stack::{dot, largest};
 
 /// The share of an entry's recent gradient that is remembered, so that one that passes through zero
@@ -25,15 +24,9 @@ pub(super) struct Block {
 }
 
 impl Block {
-    /// The block of the `index`-th hosted agent.
-    pub(super) fn new(
-        start: &[f64],
-        index: usize,
-        problem: &dyn Problem,
-    ) -> Result<Self, ProblemError> {
-        let (x, bounds) = start_within(start, index, problem)?;
-        let [g, last_x, sizes, h, direction] = [(); 5].map(|()| vec![0.0; start.len()]);
-        Ok(Self { x, bounds, g, last_x, sizes, h, pairs: Pairs::new(start.len()), direction })
+    pub(super) fn new(Start { x, bounds }: Start) -> Self {
+        let [g, last_x, sizes, h, direction] = [(); 5].map(|()| vec![0.0; x.len()]);
+        Self { pairs: Pairs::new(x.len()), x, bounds, g, last_x, sizes, h, direction }
     }
 
     /// Takes `weight * gradient` as g. After a step, that makes a new pair.

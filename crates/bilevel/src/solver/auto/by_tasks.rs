@@ -5,8 +5,9 @@
 //! blocks are neither touched nor sent.
 
 use super::adam::{Adam, WINDOW};
+use super::bounds::starts;
 use super::check::{Check, Checker};
-use super::curvature::{Curvature, FIRST_PRODUCTS, REMEMBERED_SHARE};
+use super::curvature::{Curvature, REMEMBERED_SHARE};
 use super::inner::{CHECK, Inner};
 use super::outer::resolution;
 use crate::network::Survey;
@@ -64,11 +65,9 @@ impl ByTasks {
         let Context { network, problem, hints, batch, tolerance, .. } = *context;
         let block = all.y.row(0).len() / hints.tasks;
         let at = Triple::new(all.x.clone(), all.y.with_width(block * hints.tasks_in_batch(batch)));
-        let owners = all.x.rows().iter().take(if all.x.is_private() { usize::MAX } else { 1 });
-        let adams = owners.enumerate().map(|(index, x)| Adam::new(x, index, problem));
         let inner = Inner::new(&at, network.graph());
         let mut state = Self {
-            adams: adams.collect::<Result<_, _>>()?,
+            adams: starts(&all.x, problem)?.into_iter().map(Adam::new).collect(),
             all_corrections: [(); 2].map(|()| all.y.zeros_like("")),
             curvature: Curvature::new(&at.y, context),
             checker: Checker::new(&at, network.graph().agents(), hints.epsilon, inner.gap()),
@@ -98,11 +97,9 @@ impl ByTasks {
             curvature.probe_bound(at, oracle, LATER_PRODUCTS)?;
             return Ok(rounds);
         }
-        let terms = oracle.evaluate(at.each(), Wanted { diagonal: true, ..Wanted::NOTHING })?;
-        survey.launch(0, |index, row| row.extend(&terms[index].diagonal));
+        Curvature::launch_first_diagonal(at, oracle, survey)?;
         curvature.set_diagonal(network.wait_for(survey)?, 0.0);
-        curvature.probe_bound(at, oracle, FIRST_PRODUCTS)?;
-        survey.launch(1, |index, row| row.push(curvature.own_bound(index)));
+        curvature.launch_first_bound(at, oracle, survey)?;
         curvature.set_bound(network.wait_for(survey)?[0]);
         Ok(FIRST_ROUNDS)
     }

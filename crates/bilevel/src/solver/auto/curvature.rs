@@ -4,6 +4,8 @@
 use rand::RngExt;
 
 use super::check::Check;
+use crate::network::Survey;
+use crate::problem::Wanted;
 use crate::random::{Purpose, stream};
 use crate::solver::{Context, Oracle, Triple};
 use crate::stack::{dot, weighted_square};
@@ -11,7 +13,7 @@ use crate::{Result, Stack};
 
 /// From a random start, k products find L to a factor of about n^(1/4k) for n numbers in y. With
 /// eight, that is within the step's margin up to a billion.
-pub(super) const FIRST_PRODUCTS: usize = 8;
+const FIRST_PRODUCTS: usize = 8;
 /// Momentum is stable up to a step of 4/3 over L. Half of that is the margin for L being low.
 const STEP: f64 = 2.0 / 3.0;
 /// With batches, momentum multiplies their noise by 1 / (1 - beta).
@@ -74,6 +76,29 @@ impl Curvature {
             noise: None,
             care: 1.0,
         }
+    }
+
+    /// Sends off the agents' diagonals, whose sum is for [`set_diagonal`](Self::set_diagonal).
+    pub(super) fn launch_first_diagonal(
+        at: &Triple,
+        oracle: &mut Oracle<'_>,
+        survey: &mut Survey,
+    ) -> Result<()> {
+        let terms = oracle.evaluate(at.each(), Wanted { diagonal: true, ..Wanted::NOTHING })?;
+        survey.launch(0, |index, row| row.extend(&terms[index].diagonal));
+        Ok(())
+    }
+
+    /// Sends off the agents' bounds, whose maximum is for [`set_bound`](Self::set_bound).
+    pub(super) fn launch_first_bound(
+        &mut self,
+        at: &Triple,
+        oracle: &mut Oracle<'_>,
+        survey: &mut Survey,
+    ) -> Result<()> {
+        self.probe_bound(at, oracle, FIRST_PRODUCTS)?;
+        survey.launch(1, |index, row| row.push(self.own_bound(index)));
+        Ok(())
     }
 
     /// An entry with no curvature gets the largest, which makes its step the most careful.

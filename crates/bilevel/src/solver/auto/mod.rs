@@ -163,15 +163,12 @@ impl State {
                     if self.at.x.is_private() {
                         oracle.prefer_full_batch();
                     }
-                    let terms = oracle
-                        .evaluate(self.at.each(), Wanted { diagonal: true, ..Wanted::NOTHING })?;
-                    self.survey.launch(0, |index, row| row.extend(&terms[index].diagonal));
+                    Curvature::launch_first_diagonal(&self.at, oracle, &mut self.survey)?;
                     Errand::FirstDiagonal
                 }
                 Errand::FirstDiagonal => {
                     self.curvature.set_diagonal(result, 0.0);
-                    self.curvature.probe_bound(&self.at, oracle, curvature::FIRST_PRODUCTS)?;
-                    self.survey.launch(1, |index, row| row.push(self.curvature.own_bound(index)));
+                    self.curvature.launch_first_bound(&self.at, oracle, &mut self.survey)?;
                     Errand::FirstBound
                 }
                 Errand::FirstBound => {

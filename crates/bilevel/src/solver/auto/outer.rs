@@ -4,6 +4,7 @@
 //! the last step found at its end instead.
 
 use super::block::Block;
+use super::bounds::starts;
 use super::check::Check;
 use super::lbfgs::{MOST_PRODUCTS, Recipe};
 use crate::Stack;
@@ -61,10 +62,8 @@ pub(super) struct Outer {
 
 impl Outer {
     pub(super) fn new(x: &Stack, context: &Context<'_>) -> Result<Self, ProblemError> {
-        let rows = x.rows().iter().take(if x.is_private() { usize::MAX } else { 1 });
-        let blocks = rows.enumerate().map(|(index, x)| Block::new(x, index, context.problem));
         Ok(Self {
-            blocks: blocks.collect::<Result<_, _>>()?,
+            blocks: starts(x, context.problem)?.into_iter().map(Block::new).collect(),
             resolution: resolution(context.hints.epsilon),
             has_stepped: false,
             is_sampling: false,
