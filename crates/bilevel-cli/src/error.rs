@@ -16,6 +16,8 @@ pub(crate) enum Error {
     Library(bilevel::Error),
     #[error(transparent)]
     Images(bilevel_meta::Error),
+    #[error(transparent)]
+    Download(#[from] crate::download::DownloadError),
     #[error("{}", usage_in_one_line(.0))]
     Usage(clap::Error),
     #[error("{}: {reason}", path.display())]
@@ -28,9 +30,13 @@ pub(crate) enum Error {
     DoesNotApply { flag: String, context: String },
     #[error("{needed} is needed for {context}")]
     Missing { needed: &'static str, context: &'static str },
-    #[error("--data {name:?} is not digits, synthetic, or a file or folder that exists{hint}")]
-    UnknownData { name: PathBuf, hint: &'static str },
-    #[error("--problem meta needs digits or a folder of images as --data, but got {name:?}")]
+    #[error(
+        "--data {name:?} is not a file or folder that exists, nor digits, synthetic, mnist, fashion-mnist, cifar-10 or omniglot"
+    )]
+    UnknownData { name: PathBuf },
+    #[error(
+        "--problem meta needs the name of a set of images, or their folder, as --data, but got {name:?}"
+    )]
     NotImages { name: PathBuf },
     #[error("{} cannot be used as a model: {reason}", path.display())]
     BadModel { path: PathBuf, reason: String },
@@ -89,6 +95,7 @@ impl Error {
         match self {
             Self::Library(error) if !error.is_bad_input() => FAILURE,
             Self::Write { .. }
+            | Self::Download(_)
             | Self::Threads { .. }
             | Self::Signals(_)
             | Self::Diverged(_)

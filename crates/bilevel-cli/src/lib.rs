@@ -3,6 +3,7 @@
 mod command;
 mod comparison;
 mod config;
+mod download;
 mod error;
 mod experiment;
 mod output;

@@ -47,15 +47,19 @@ pub(crate) struct Place<'a> {
 
 impl Place<'_> {
     pub(crate) fn refuse(self, value: &str, reason: impl Into<String>) -> FileError {
-        const SHOWN_CHARACTERS: usize = 40;
-        let value = value.chars().take(SHOWN_CHARACTERS).collect();
         FileError::BadValue {
             path: self.path.to_owned(),
             line: self.line,
-            value,
+            value: shortened(value),
             reason: reason.into(),
         }
     }
+}
+
+/// As much of a user's text as a message shows.
+pub(crate) fn shortened(text: &str) -> String {
+    const SHOWN_CHARACTERS: usize = 60;
+    text.chars().take(SHOWN_CHARACTERS).collect()
 }
 
 /// The file's bytes, unzipped if they are gzip.
@@ -69,37 +73,87 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn BufRead>, FileError> {
     })
 }
 
-/// The file as UTF-8, without its byte-order mark.
-pub(crate) fn open_text(path: &Path) -> Result<impl BufRead + use<>, FileError> {
-    Ok(BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(open(path)?)))
+/// The first few bytes, and a reader of all of them. It works on a pipe too.
+pub(crate) fn peek(
+    path: &Path,
+    mut bytes: Box<dyn BufRead>,
+) -> Result<(Vec<u8>, Box<dyn BufRead>), FileError> {
+    let mut start = Vec::new();
+    bytes
+        .by_ref()
+        .take(16)
+        .read_to_end(&mut start)
+        .map_err(|cause| FileError::from_io(path, cause))?;
+    Ok((start.clone(), Box::new(io::Cursor::new(start).chain(bytes))))
 }
 
-/// Calls `visit` with each line that holds more than blanks and a `#` comment, trimmed of both.
+/// The bytes as UTF-8, without their byte-order mark.
+pub(crate) fn decoded(bytes: Box<dyn BufRead>) -> Box<dyn BufRead> {
+    Box::new(BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes)))
+}
+
+pub(crate) fn open_text(path: &Path) -> Result<Box<dyn BufRead>, FileError> {
+    open(path).map(decoded)
+}
+
+/// The lines that hold more than blanks and a `#` comment, trimmed of both.
+pub(crate) struct Lines {
+    path: PathBuf,
+    reader: Box<dyn BufRead>,
+    line: usize,
+    text: String,
+    /// Where the rest of `text` starts. A lone carriage return ends a line too.
+    next: usize,
+}
+
+impl Lines {
+    pub(crate) fn new(path: &Path, reader: Box<dyn BufRead>, skipped: usize) -> Self {
+        Self { path: path.to_owned(), reader, line: skipped, text: String::new(), next: 0 }
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn next_line(&mut self) -> Result<Option<(Place<'_>, &str)>, FileError> {
+        loop {
+            if self.next >= self.text.len() && !self.refill()? {
+                return Ok(None);
+            }
+            let part = self.text[self.next..].split('\r').next().unwrap_or_default();
+            let content = part.split('#').next().unwrap_or_default().trim_end();
+            let range = self.next..self.next + content.len();
+            self.next += part.len() + 1;
+            if !range.is_empty() {
+                return Ok(Some((
+                    Place { path: &self.path, line: self.line },
+                    self.text[range].trim_start(),
+                )));
+            }
+        }
+    }
+
+    fn refill(&mut self) -> Result<bool, FileError> {
+        let mut bytes = Vec::new();
+        let read = self.reader.by_ref().take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut bytes);
+        let length = read.map_err(|cause| FileError::from_io(&self.path, cause))?;
+        (self.text, self.next, self.line) =
+            (String::from_utf8_lossy(&bytes).into_owned(), 0, self.line + 1);
+        if length == MAX_LINE_BYTES {
+            let place = Place { path: &self.path, line: self.line };
+            return Err(place.refuse(&self.text, format!("starts a line of over {length} bytes")));
+        }
+        Ok(length > 0)
+    }
+}
+
 pub(crate) fn for_each_line(
     path: &Path,
     mut visit: impl FnMut(Place<'_>, &str) -> Result<(), FileError>,
 ) -> Result<(), FileError> {
-    let mut reader = open_text(path)?;
-    let mut bytes = Vec::new();
-    for line in 1.. {
-        bytes.clear();
-        let read = (&mut reader).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut bytes);
-        let length = read.map_err(|cause| FileError::from_io(path, cause))?;
-        let (place, text) = (Place { path, line }, String::from_utf8_lossy(&bytes));
-        match length {
-            0 => break,
-            MAX_LINE_BYTES => {
-                return Err(place.refuse(&text, format!("starts a line of over {length} bytes")));
-            }
-            _ => {}
-        }
-        // A lone carriage return ends a line too.
-        for part in text.split('\r') {
-            let content = part.split('#').next().unwrap_or_default().trim();
-            if !content.is_empty() {
-                visit(place, content)?;
-            }
-        }
+    let mut lines = Lines::new(path, open_text(path)?, 0);
+    while let Some((place, text)) = lines.next_line()? {
+        visit(place, text)?;
     }
     Ok(())
 }

@@ -10,6 +10,12 @@ pub const MAX_EDGES: usize = 5_000_000;
 pub const MAX_FEATURES: usize = 10_000_000;
 /// Classes under the softmax loss.
 pub const MAX_CLASSES: usize = 1_000;
+/// Columns of a table.
+pub const MAX_COLUMNS: usize = 1_000_000;
+/// Categories of one column.
+pub const MAX_CATEGORIES: usize = 100_000;
+/// Cells of one table.
+pub const MAX_CELLS: usize = 2_000_000_000;
 /// Rows of one file.
 pub const MAX_ROWS: usize = 1_000_000_000;
 /// Numbers in generated data, over all agents.

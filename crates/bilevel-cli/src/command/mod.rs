@@ -13,7 +13,7 @@ pub(crate) enum Command {
     Run(Box<run::Arguments>),
     /// Run every combination of solvers, settings, seeds and graphs, and plot the results
     Compare(Box<compare::Arguments>),
-    /// Classify images with meta-learned features and a few labelled examples
+    /// Apply a saved model to new rows or images, and print CSV
     Predict(predict::Arguments),
     /// Print a graph's degrees, diameter and spectral gap
     Graph(graph::Arguments),

@@ -9,7 +9,7 @@ use bilevel::{Budget, Outcome, Run, Status};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::experiment;
-use crate::output::{self, Folder, text};
+use crate::output::{self, Findings, Folder, text};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -49,15 +49,20 @@ fn run(config: Config) -> Result<()> {
     let outcome = solve(&mut run, setup.budget, &interrupted)?;
 
     drop(run);
-    let suspects = instance.suspects(&outcome)?;
+    let details = instance.details(&outcome)?;
+    let findings = setup.model.as_ref().map(|model| Findings {
+        schema: &model.schema,
+        y: &outcome.y,
+        details: &details,
+    });
 
     // Each copy of the results is attempted, whatever becomes of the other.
     let saved =
-        folder.as_ref().map_or(Ok(()), |folder| output::save(folder, &setup, &outcome, &suspects));
+        folder.as_ref().map_or(Ok(()), |folder| output::save(folder, &setup, &outcome, findings));
     terminal::print(&if setup.config.json {
         output::summary_json(&setup, &outcome)
     } else {
-        text::describe_outcome(&outcome, &suspects, folder.as_ref().filter(|_| saved.is_ok()))
+        text::describe_outcome(&outcome, findings, folder.as_ref().filter(|_| saved.is_ok()))
     })?;
     saved?;
     if let Some(warning) = text::warning_of_rise(&outcome).filter(|_| outcome.divergence.is_none())

@@ -56,7 +56,7 @@ impl<'a> Results<'a> {
         let report = Report {
             command: "compare",
             missing_runs: planned.len() - finished.len(),
-            suspects: &[],
+            findings: None,
             sections,
             settings,
         };

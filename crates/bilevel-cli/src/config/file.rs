@@ -9,6 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::{Table, Value};
 
 use super::Config;
+use crate::download::DataSet;
 use crate::error::{Error, Result, one_line};
 
 const VERSION_KEY: &str = "format_version";
@@ -16,6 +17,8 @@ const FORMAT_VERSION: i64 = 1;
 pub(crate) const MAX_CONFIG_BYTES: u64 = 16 << 20;
 /// The names that `data` takes in place of a path.
 const BUILT_IN_DATA: [&str; 2] = ["digits", "synthetic"];
+
+const TEXT_KEYS: [&str; 6] = ["label", "site", "ignore", "categorical", "missing", "header"];
 
 /// A flag with the first key also replaces the file's value for the second.
 const RIVALS: [(&str, &str); 6] = [
@@ -39,7 +42,24 @@ impl Config {
 
     /// The settings in `table`, which was read from the file at `path`.
     pub(crate) fn from_table(mut table: Table, path: &Path) -> Result<Self> {
-        for list in ["train", "validation"] {
+        // A position, a missing value or a yes may be written without quotes.
+        for (key, value) in table.iter_mut().filter(|own| TEXT_KEYS.contains(&own.0.as_str())) {
+            let values = if let Value::Array(all) = value {
+                &mut all[..]
+            } else {
+                std::slice::from_mut(value)
+            };
+            for value in values {
+                match value {
+                    Value::Boolean(has_one) if key == "header" => {
+                        *value = if *has_one { "yes" } else { "no" }.into()
+                    }
+                    Value::Integer(_) | Value::Float(_) => *value = value.to_string().into(),
+                    _ => {}
+                }
+            }
+        }
+        for list in ["train", "validation", "test", "merge", "ignore", "categorical", "missing"] {
             if let Some(single @ Value::String(_)) = table.get_mut(list) {
                 *single = Value::Array(vec![single.clone()]);
             }
@@ -47,7 +67,7 @@ impl Config {
         let folder = path.parent().unwrap_or(Path::new(""));
         let mut config: Self =
             table.try_into().map_err(|cause| bad_config(path, one_line(&cause.to_string())))?;
-        config.paths().for_each(|path| *path = folder.join(&path));
+        config.paths(folder).for_each(|path| *path = folder.join(&path));
         Ok(config)
     }
 
@@ -78,10 +98,16 @@ impl Config {
     }
 
     pub(crate) fn to_saved_table(&self) -> Result<Table> {
-        let mut saved =
-            Self { out: None, overwrite: false, json: false, threads: None, ..self.clone() };
+        let mut saved = Self {
+            out: None,
+            overwrite: false,
+            json: false,
+            threads: None,
+            mirror: None,
+            ..self.clone()
+        };
         saved
-            .paths()
+            .paths(Path::new(""))
             .for_each(|path| *path = std::path::absolute(&path).unwrap_or_else(|_| path.clone()));
         versioned(&saved)
     }
@@ -89,17 +115,21 @@ impl Config {
     /// The settings and the sizes of the files that they name, to notice a change of either.
     pub(crate) fn fingerprint(&self) -> Result<String> {
         let mut inputs = Self { out: None, ..self.clone() };
-        let files =
-            inputs.paths().filter_map(|path| path.metadata().ok()).filter(Metadata::is_file);
+        let files = inputs
+            .paths(Path::new(""))
+            .filter_map(|path| path.metadata().ok())
+            .filter(Metadata::is_file);
         let sizes: Vec<u64> = files.map(|file| file.len()).collect();
         Ok(format!("{}# bytes: {sizes:?}", self.to_toml()?))
     }
 
-    fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let data = self
-            .data
-            .iter_mut()
-            .filter(|data| !BUILT_IN_DATA.iter().any(|name| data.as_os_str() == *name));
+    /// The name of a data set to download is a path only if `folder` has something of that name.
+    fn paths(&mut self, folder: &Path) -> impl Iterator<Item = &mut PathBuf> + use<'_> {
+        let is_name = |data: &Path| {
+            BUILT_IN_DATA.iter().any(|name| data.as_os_str() == *name)
+                || DataSet::meant_by(data, folder).is_some()
+        };
+        let data = self.data.as_mut().filter(|data| !is_name(data)).into_iter();
         let graph =
             if let Some(Topology::File(path)) = &mut self.topology { Some(path) } else { None };
         data.chain(&mut self.train)

@@ -6,7 +6,7 @@ mod file;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use bilevel::data::Partition;
+use bilevel::data::{Delimiter, Format, Header, Merge, Partition};
 use bilevel::graph::Schedule;
 use bilevel::problem::{Loss, Penalty, Precision, Scale};
 use bilevel::setting::{Finite, Fraction, NonNegative, Positive};
@@ -29,6 +29,7 @@ pub(crate) enum ProblemName {
 
 const PROBLEM: &str = "Problem";
 const DATA: &str = "Data";
+const TABLES: &str = "Tables and files";
 const META: &str = "Meta-learning";
 const NETWORK: &str = "Network";
 const SOLVER: &str = "Solver";
@@ -65,10 +66,11 @@ pub(crate) struct Config {
     #[arg(long, value_name = "TYPE", help_heading = PROBLEM)]
     pub(crate) precision: Option<Precision>,
 
-    /// digits, synthetic, a folder of IDX files or (for meta) other images, or one file [default: digits]
+    /// digits or synthetic; mnist, fashion-mnist or (for meta) cifar-10 or omniglot, which are
+    /// downloaded; a folder of IDX files or (for meta) other images; or one file [default: digits]
     #[arg(long, value_name = "NAME|PATH", help_heading = DATA)]
     pub(crate) data: Option<PathBuf>,
-    /// A LIBSVM file to split over the agents; repeat it for one file per agent
+    /// A CSV, TSV, LIBSVM, .npy or .npz file to split over the agents, or one file per agent
     #[arg(long, value_name = "FILE", num_args = 1.., help_heading = DATA)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) train: Vec<PathBuf>,
@@ -76,9 +78,11 @@ pub(crate) struct Config {
     #[arg(long, value_name = "FILE", num_args = 1.., help_heading = DATA)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) validation: Vec<PathBuf>,
-    /// Rows to score on, or for meta a folder of images [default: the data set's own]
-    #[arg(long, value_name = "FILE", help_heading = DATA)]
-    pub(crate) test: Option<PathBuf>,
+    /// Rows to score on: one file, or one per agent; for meta a folder of images [default: the data
+    /// set's own]
+    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = DATA)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) test: Vec<PathBuf>,
     /// Score on this share of each agent's rows
     #[arg(long, value_name = "F", help_heading = DATA)]
     pub(crate) test_fraction: Option<Fraction>,
@@ -95,16 +99,58 @@ pub(crate) struct Config {
     /// Redraw each training label at random with this probability [default: 0]
     #[arg(long, value_name = "P", help_heading = DATA)]
     pub(crate) corrupt: Option<Fraction>,
-    /// LIBSVM indices start at 0, not 1
-    #[arg(long, help_heading = DATA)]
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) zero_based: bool,
+    /// The address of a folder with a named data set's files [default: the publisher's]
+    #[arg(long, value_name = "URL", help_heading = DATA)]
+    pub(crate) mirror: Option<String>,
     /// The features of synthetic data, or those that meta learns [default: 50; 64]
     #[arg(long, value_name = "N", help_heading = DATA, value_parser = count::<NonZeroUsize>)]
     pub(crate) features: Option<NonZeroUsize>,
     /// Agent i's synthetic features have standard deviation i * R [default: 1]
     #[arg(long, value_name = "R", help_heading = DATA)]
     pub(crate) heterogeneity: Option<Positive>,
+
+    /// The column to predict, by name or by position from 1 [default: the last]
+    #[arg(long, value_name = "COLUMN", help_heading = TABLES)]
+    pub(crate) label: Option<String>,
+    /// Labels that count as one class, such as ill=1,2,3; repeat it for more classes
+    #[arg(long, value_name = "CLASS=LABEL,...", allow_hyphen_values = true, help_heading = TABLES)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) merge: Vec<Merge>,
+    /// Split one file into an agent for each value of this column
+    #[arg(long, value_name = "COLUMN", help_heading = TABLES)]
+    pub(crate) site: Option<String>,
+    /// Columns to leave out, such as an identifier
+    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',', help_heading = TABLES)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ignore: Vec<String>,
+    /// Columns whose numbers are categories; columns of text are so anyway
+    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',', help_heading = TABLES)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) categorical: Vec<String>,
+    /// A word or number that stands for a missing value, beside empty, ? and NA; repeat it for more
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = TABLES)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) missing: Vec<String>,
+    /// csv or libsvm [default: by the content]
+    #[arg(long, value_name = "NAME", help_heading = TABLES)]
+    pub(crate) format: Option<Format>,
+    /// Whether the first row names the columns [default: by the content]
+    #[arg(long, value_name = "yes|no", help_heading = TABLES)]
+    pub(crate) header: Option<Header>,
+    /// One character, tab or space [default: by the content]
+    #[arg(long, value_name = "MARK", help_heading = TABLES)]
+    pub(crate) delimiter: Option<Delimiter>,
+    /// Read 1,234 as a little over 1 [default: if the file leaves no doubt]
+    #[arg(long, help_heading = TABLES)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) decimal_comma: bool,
+    /// Lines to skip at the start of each file [default: 0]
+    #[arg(long, value_name = "N", help_heading = TABLES)]
+    pub(crate) skip_lines: Option<usize>,
+    /// LIBSVM indices start at 0, not 1
+    #[arg(long, help_heading = TABLES)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) zero_based: bool,
 
     /// The classes of a task [default: 5]
     #[arg(long, value_name = "N", help_heading = META)]

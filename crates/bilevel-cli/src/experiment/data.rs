@@ -1,12 +1,13 @@
 //! From settings to the rows that each agent gets.
 
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use bilevel::data::{DataSettings, Source, Synthetic};
+use bilevel::data::{DataSettings, Source, Synthetic, TableSettings};
 
 use super::refuse_keys;
-use crate::config::Config;
+use crate::config::{Config, ProblemName};
+use crate::download::DataSet;
 use crate::error::{Error, Result};
 
 pub(super) fn settings(config: &mut Config) -> Result<DataSettings> {
@@ -23,9 +24,34 @@ pub(super) fn settings(config: &mut Config) -> Result<DataSettings> {
     settings.train_rows = config.train_rows.map(NonZeroUsize::get);
     settings.validation_rows = config.validation_rows.map(NonZeroUsize::get);
     settings.partition = config.partition;
-    settings.zero_based = config.zero_based;
+    settings.table = table_settings(config);
     settings.corrupt = config.corrupt;
+    settings.read_sites()?;
     Ok(settings)
+}
+
+fn table_settings(config: &Config) -> TableSettings {
+    let mut table = TableSettings::default();
+    (table.label, table.merge, table.site) =
+        (config.label.clone(), config.merge.clone(), config.site.clone());
+    (table.ignore, table.categorical, table.missing) =
+        (config.ignore.clone(), config.categorical.clone(), config.missing.clone());
+    (table.format, table.header, table.delimiter) =
+        (config.format, config.header, config.delimiter);
+    (table.decimal_comma, table.zero_based) = (config.decimal_comma, config.zero_based);
+    table.skip_lines = config.skip_lines.unwrap_or(0);
+    table
+}
+
+/// The path that `data` stands for, once a data set of that name has been downloaded.
+pub(super) fn locate(data: &Path, config: &Config) -> Result<PathBuf> {
+    match DataSet::meant_by(data, Path::new("")) {
+        Some(set) if !set.is_idx() && config.problem != Some(ProblemName::Meta) => {
+            Err(Error::Missing { needed: "--problem meta", context: set.name })
+        }
+        Some(set) => Ok(set.folder(config.mirror.as_deref())?),
+        None => Ok(data.to_owned()),
+    }
 }
 
 fn source(config: &mut Config) -> Result<Source> {
@@ -43,16 +69,10 @@ fn source(config: &mut Config) -> Result<Source> {
             config.features = NonZeroUsize::new(synthetic.features);
             Source::Synthetic(synthetic)
         }
-        _ if data.is_dir() => Source::Folder(data),
-        _ if data.exists() => Source::Files(vec![data]),
-        _ => return Err(Error::UnknownData { hint: hint(&data), name: data }),
+        _ => match locate(&data, config)? {
+            path if path.is_dir() => Source::Folder(path),
+            path if path.exists() => Source::Files(vec![path]),
+            _ => return Err(Error::UnknownData { name: data }),
+        },
     })
-}
-
-fn hint(data: &Path) -> &'static str {
-    if data.ends_with("mnist") || data.ends_with("fashion-mnist") {
-        "; give the folder of its four IDX files"
-    } else {
-        ""
-    }
 }

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use bilevel::Network;
 use bilevel_meta::{Meta, MetaSettings};
 
-use super::graph;
+use super::{data, graph, refuse_keys};
 use crate::config::Config;
 use crate::error::{Error, Result};
 
@@ -15,13 +15,15 @@ const DEFAULT_ITERATIONS: u64 = 1_000;
 /// Builds the problem, and writes the choices that it made into `config`.
 pub(super) fn build(config: &mut Config) -> Result<(Meta, Network)> {
     let mut settings = MetaSettings::default();
-    let data = config.data.get_or_insert_with(|| "digits".into());
-    settings.folder = match data.to_str() {
-        Some("digits") => None,
-        _ if data.is_dir() => Some(data.clone()),
-        _ => return Err(Error::NotImages { name: data.clone() }),
-    };
-    settings.test = config.test.clone();
+    let name = config.data.get_or_insert_with(|| "digits".into()).clone();
+    if name.as_os_str() != "digits" {
+        let folder = Some(data::locate(&name, config)?).filter(|path| path.is_dir());
+        settings.folder = Some(folder.ok_or(Error::NotImages { name })?);
+    }
+    refuse_keys(config, "--problem meta more than once", |key| {
+        key != "test" || config.test.len() == 1
+    })?;
+    settings.test = config.test.first().cloned();
     settings.ways = *config.ways.get_or_insert(settings.ways);
     settings.tasks = *config.tasks.get_or_insert(settings.tasks);
     settings.test_tasks = *config.test_tasks.get_or_insert(settings.test_tasks);

@@ -26,6 +26,7 @@ pub(crate) struct Setup {
     pub(crate) graph: Graph,
     pub(crate) model: Option<ModelFacts>,
     pub(crate) meta: Option<bilevel_meta::Facts>,
+    pub(crate) notices: Vec<bilevel::data::Notice>,
 }
 
 impl Setup {
@@ -47,7 +48,8 @@ impl Setup {
 /// Checks the settings and loads the data.
 pub(crate) fn prepare(mut config: Config) -> Result<(Setup, Instance, Network)> {
     let solver = solver(&config)?;
-    let (instance, network) = problem::build(&mut config)?;
+    let mut notices = Vec::new();
+    let (instance, network) = problem::build(&mut config, &mut notices)?;
     if config.iterations.is_none() {
         config.rounds.get_or_insert(DEFAULT_ROUNDS);
     }
@@ -60,7 +62,8 @@ pub(crate) fn prepare(mut config: Config) -> Result<(Setup, Instance, Network)> 
     (run.schedule, run.drop) = (config.schedule.unwrap_or_default(), config.drop);
 
     let (graph, model, meta) = (network.graph().clone(), instance.facts(), instance.meta_facts());
-    let mut setup = Setup { config, solver: Solver::default(), run, budget, graph, model, meta };
+    let mut setup =
+        Setup { config, solver: Solver::default(), run, budget, graph, model, meta, notices };
     setup.set_solver(solver)?;
     Ok((setup, instance, network))
 }

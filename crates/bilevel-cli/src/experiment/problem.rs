@@ -1,9 +1,9 @@
 //! From settings to a built-in problem.
 
-use bilevel::data::Shard;
+use bilevel::data::{Notice, Shard};
 use bilevel::problem::{
     Agents, Cleaning, CleaningSettings, LinearSettings, Loss, Penalty, Quadratic, Regularization,
-    RegularizationSettings, RowCounts, Scale, Schema, Suspect,
+    RegularizationSettings, RowCounts, Scale, Schema,
 };
 use bilevel::{Network, Outcome, Problem};
 use bilevel_meta::{Facts, Meta};
@@ -11,6 +11,7 @@ use bilevel_meta::{Facts, Meta};
 use super::{data, graph, meta, refuse_keys};
 use crate::config::{Config, ProblemName};
 use crate::error::{Error, Result};
+use crate::output::Details;
 
 /// The settings that only linear models have, that only meta-learning has, and that both have.
 const LINEAR_KEYS: &[&str] = &[
@@ -27,6 +28,17 @@ const LINEAR_KEYS: &[&str] = &[
     "validation_rows",
     "zero_based",
     "heterogeneity",
+    "label",
+    "merge",
+    "site",
+    "ignore",
+    "categorical",
+    "missing",
+    "format",
+    "header",
+    "delimiter",
+    "decimal_comma",
+    "skip_lines",
 ];
 const META_KEYS: &[&str] =
     &["ways", "shots", "tasks", "test_tasks", "network", "width", "image_size", "shift"];
@@ -58,10 +70,20 @@ impl Instance {
         }
     }
 
-    /// Each agent's training rows, most suspect first. Only cleaning has any.
-    pub(crate) fn suspects(&self, outcome: &Outcome) -> Result<Vec<Suspect>> {
-        let Self::Cleaning(problem) = self else { return Ok(Vec::new()) };
-        Ok(problem.suspects(&outcome.x, &outcome.y).map_err(bilevel::Error::from)?)
+    pub(crate) fn details(&self, Outcome { x, y, .. }: &Outcome) -> bilevel::Result<Details> {
+        Ok(match self {
+            Self::Regularization(problem) => Details {
+                sites: problem.site_scores(y)?,
+                penalties: problem.penalties(x),
+                suspects: Vec::new(),
+            },
+            Self::Cleaning(problem) => Details {
+                sites: problem.site_scores(y)?,
+                penalties: problem.penalties().to_vec(),
+                suspects: problem.suspects(x, y)?,
+            },
+            Self::Meta(_) | Self::Quadratic(_) => Details::default(),
+        })
     }
 
     pub(super) fn facts(&self) -> Option<ModelFacts> {
@@ -88,14 +110,14 @@ impl Instance {
 }
 
 /// Builds the problem, and writes the choices that it made into `config`.
-pub(super) fn build(config: &mut Config) -> Result<(Instance, Network)> {
+pub(super) fn build(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Instance, Network)> {
     let problem = *config.problem.get_or_insert_default();
     refuse_keys(config, "a run without --problem meta", |key| {
         problem == ProblemName::Meta || !META_KEYS.contains(&key)
     })?;
     match problem {
-        ProblemName::Regularization => regularization(config),
-        ProblemName::Cleaning => cleaning(config),
+        ProblemName::Regularization => regularization(config, notices),
+        ProblemName::Cleaning => cleaning(config, notices),
         ProblemName::Meta => {
             refuse_keys(config, "--problem meta", |key| !LINEAR_KEYS.contains(&key))?;
             meta::build(config)
@@ -114,15 +136,22 @@ fn quadratic(config: &mut Config) -> Result<(Instance, Network)> {
     Ok((Instance::Quadratic(Agents::new(agents)), network))
 }
 
-fn deal(config: &mut Config) -> Result<(Vec<Shard>, Network)> {
+fn deal(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Vec<Shard>, Network)> {
     let data = data::settings(config)?;
     let mut network = Network::local(graph(config, data.agents())?);
-    Ok((data.deal(config.seed.unwrap_or(0), &mut network)?, network))
+    let (shards, own) = data.deal_with_notices(config.seed.unwrap_or(0), &mut network)?;
+    let is_moot = |notice: &Notice| match notice {
+        Notice::FewAmounts { .. } => config.loss.is_some(),
+        Notice::LackingClasses { .. } => config.loss == Some(Loss::Squared),
+        _ => false,
+    };
+    notices.extend(own.into_iter().filter(|notice| !is_moot(notice)));
+    Ok((shards, network))
 }
 
-fn cleaning(config: &mut Config) -> Result<(Instance, Network)> {
+fn cleaning(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Instance, Network)> {
     refuse_keys(config, "--problem cleaning, whose penalty is --ridge", |key| key != "penalty")?;
-    let (shards, mut network) = deal(config)?;
+    let (shards, mut network) = deal(config, notices)?;
     let mut settings = CleaningSettings::default();
     settings.model = linear_settings(config);
     settings.ridge = *config.ridge.get_or_insert(settings.ridge);
@@ -132,11 +161,11 @@ fn cleaning(config: &mut Config) -> Result<(Instance, Network)> {
     Ok((Instance::Cleaning(Box::new(problem)), network))
 }
 
-fn regularization(config: &mut Config) -> Result<(Instance, Network)> {
+fn regularization(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Instance, Network)> {
     refuse_keys(config, "--problem regularization, which learns its penalties", |key| {
         key != "ridge"
     })?;
-    let (shards, mut network) = deal(config)?;
+    let (shards, mut network) = deal(config, notices)?;
     let mut settings = RegularizationSettings::default();
     settings.model = linear_settings(config);
     settings.penalty = config.penalty;

@@ -1,5 +1,6 @@
 //! What a run leaves behind: its summary, and the files of its folder.
 
+mod findings;
 mod folder;
 pub(crate) mod model;
 mod summary;
@@ -11,8 +12,8 @@ mod trial;
 use std::path::Path;
 
 use bilevel::Outcome;
-use bilevel::problem::Suspect;
 
+pub(crate) use findings::{Details, Findings};
 pub(crate) use folder::Folder;
 pub(crate) use summary::summary_json;
 pub(crate) use trial::Trial;
@@ -24,6 +25,8 @@ use crate::report::{Report, Section, Variant};
 pub(crate) const CONFIG: &str = "config.toml";
 const HISTORY: &str = "history.csv";
 const SUSPECTS: &str = "suspects.csv";
+const SITES: &str = "site_scores.csv";
+const FEATURES: &str = "feature_weights.csv";
 const MODEL: &str = "model.safetensors";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const SUMMARY: &str = "summary.json";
@@ -32,14 +35,15 @@ pub(crate) const RESULTS: &str = "results.csv";
 pub(crate) const FINISHED: &str = "finished";
 
 /// What a run or a comparison writes beside its settings.
-const RESULT_FILES: [&str; 6] = [SUMMARY, MODEL, SUSPECTS, HISTORY, RESULTS, REPORT];
+const RESULT_FILES: [&str; 8] =
+    [SUMMARY, MODEL, SUSPECTS, SITES, FEATURES, HISTORY, RESULTS, REPORT];
 
 /// Writes the files in order of what it would cost to lose them.
 pub(crate) fn save(
     folder: &Folder,
     setup: &Setup,
     outcome: &Outcome,
-    suspects: &[Suspect],
+    findings: Option<Findings<'_>>,
 ) -> Result<()> {
     clear_results(folder)?;
     folder.write(MODEL, |file| model::write(file, setup, outcome))?;
@@ -48,15 +52,19 @@ pub(crate) fn save(
     folder.write(HISTORY, |file| table::write_history(file, &outcome.history))?;
     folder.write_text(SUMMARY, &(summary_json(setup, outcome) + "\n"))?;
 
-    if !suspects.is_empty() {
-        folder.write(SUSPECTS, |file| suspects::write(file, suspects))?;
+    if let Some(findings) = findings {
+        if !findings.details.suspects.is_empty() {
+            folder.write(SUSPECTS, |file| suspects::write(file, findings))?;
+        }
+        folder.write(SITES, |file| findings.write_sites(file))?;
+        folder.write(FEATURES, |file| findings.write_features(file))?;
     }
 
     let trial = Trial::new(setup, outcome);
     let variants =
         vec![Variant { solver: setup.solver.name(), settings: &[], trials: vec![&trial] }];
     let sections = vec![Section { scenario: &[], setup, variants }];
-    Report { command: "run", settings, missing_runs: 0, suspects, sections }.save(folder)
+    Report { command: "run", settings, missing_runs: 0, findings, sections }.save(folder)
 }
 
 /// Removes an earlier run's or comparison's results, so that none is taken for the next one's.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use bilevel::Outcome;
-use bilevel::problem::{Penalty, Schema};
+use bilevel::problem::{LinearModel, Penalty, Schema};
 use bilevel_meta::FeatureMap;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
@@ -56,8 +56,14 @@ pub(super) fn write(file: &mut dyn Write, setup: &Setup, outcome: &Outcome) -> i
     file.write_all(&safetensors::serialize(tensors, Some(metadata)).map_err(io::Error::other)?)
 }
 
-/// The network and its weights, from a run of meta-learning: its folder, or the file itself.
-pub(crate) fn read_features(run: &Path) -> Result<(FeatureMap, Vec<f64>)> {
+pub(crate) enum Model {
+    Linear(Box<LinearModel>),
+    /// A meta-learned network, and its weights.
+    Features(FeatureMap, Vec<f64>),
+}
+
+/// From a run's folder, or from the file itself.
+pub(crate) fn read(run: &Path) -> Result<Model> {
     #[derive(Deserialize)]
     struct Kind {
         format_version: i64,
@@ -76,14 +82,23 @@ pub(crate) fn read_features(run: &Path) -> Result<(FeatureMap, Vec<f64>)> {
     if format_version > FORMAT_VERSION {
         return Err(Error::NewerFormat { path, found: format_version, known: FORMAT_VERSION });
     }
-    if problem != "meta" {
-        return Err(bad(&format!("it is of --problem {problem}, and predict needs one of meta")));
-    }
-    let map = serde_json::from_str(metadata).map_err(|cause| bad(&cause))?;
     let tensors = SafeTensors::deserialize(&bytes).map_err(|cause| bad(&cause))?;
-    let x = tensors.tensor("x").map_err(|cause| bad(&cause))?;
-    if x.dtype() != Dtype::F64 {
-        return Err(bad(&format!("x has the type {}, and not F64", x.dtype())));
+    let tensor = |name: &str| match tensors.tensor(name).map_err(|cause| bad(&cause))? {
+        own if own.dtype() == Dtype::F64 => {
+            Ok(own.data().as_chunks().0.iter().map(|&word| f64::from_le_bytes(word)).collect())
+        }
+        own => Err(bad(&format!("{name} has the type {}, and not F64", own.dtype()))),
+    };
+    match &problem[..] {
+        "meta" => Ok(Model::Features(
+            serde_json::from_str(metadata).map_err(|cause| bad(&cause))?,
+            tensor("x")?,
+        )),
+        "regularization" | "cleaning" => {
+            let schema = serde_json::from_str(metadata).map_err(|cause| bad(&cause))?;
+            let model = LinearModel::new(schema, tensor("y")?).map_err(|cause| bad(&cause))?;
+            Ok(Model::Linear(Box::new(model)))
+        }
+        _ => Err(bad(&format!("it is of --problem {problem}, which predicts nothing"))),
     }
-    Ok((map, x.data().as_chunks().0.iter().map(|&word| f64::from_le_bytes(word)).collect()))
 }

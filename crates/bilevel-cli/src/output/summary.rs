@@ -27,12 +27,19 @@ pub(crate) fn summary_json(setup: &Setup, outcome: &Outcome) -> String {
         json!({ "agents": setup.graph.agents(), "topology": config.topology, "seed": setup.run.seed }),
     );
     if let Some(model) = &setup.model {
+        let class = |&class: &f64| {
+            if model.schema.has_text_labels() {
+                json!(model.schema.label(class))
+            } else {
+                json!(class)
+            }
+        };
         add(json!({
             "loss": model.schema.loss,
             "penalty": model.penalty,
             "scale": config.scale,
             "features": model.schema.features,
-            "classes": model.schema.classes,
+            "classes": model.schema.classes.iter().map(class).collect::<Value>(),
             "train_rows": model.rows.train,
             "validation_rows": model.rows.validation,
             "test_rows": model.rows.test,
@@ -50,5 +57,6 @@ pub(crate) fn summary_json(setup: &Setup, outcome: &Outcome) -> String {
             "tested_on": meta.unseen,
         }));
     }
+    add(json!({ "warnings": super::text::warnings(setup) }));
     format!("{:#}", Value::Object(summary))
 }

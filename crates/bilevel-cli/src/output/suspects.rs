@@ -6,11 +6,14 @@ use bilevel::problem::Suspect;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::table;
 use super::text::significant;
+use super::{Findings, table};
 
 /// Each agent's rows, most suspect first.
-pub(super) fn write(file: &mut dyn Write, suspects: &[Suspect]) -> io::Result<()> {
+pub(super) fn write(
+    file: &mut dyn Write,
+    Findings { schema, details, .. }: Findings<'_>,
+) -> io::Result<()> {
     let columns = [
         "agent",
         "rank",
@@ -30,11 +33,11 @@ pub(super) fn write(file: &mut dyn Write, suspects: &[Suspect]) -> io::Result<()
             own.origin.source,
             own.origin.row,
             own.origin.line,
-            table::number(own.label),
-            table::number(own.prediction),
+            schema.label(own.label),
+            schema.label(own.prediction),
             own.loss,
             own.weight,
-            own.original_label.map(table::number)
+            own.original_label.map(|label| schema.label(label))
         ]);
         columns
             .map(str::to_owned)
@@ -42,18 +45,22 @@ pub(super) fn write(file: &mut dyn Write, suspects: &[Suspect]) -> io::Result<()
             .zip(cells.as_array().cloned().unwrap_or_default())
             .collect()
     };
-    let rows = by_agent(suspects).flat_map(|own| (1..).zip(own)).map(row);
+    let rows = by_agent(&details.suspects).flat_map(|own| (1..).zip(own)).map(row);
     table::write(file, &columns.map(str::to_owned), rows)
 }
 
 /// A header, and the first few rows of each agent. With many agents, only the worst of those.
-pub(crate) fn worst(suspects: &[Suspect], per_agent: usize, in_all: usize) -> Vec<Vec<String>> {
-    let firsts = by_agent(suspects).flat_map(|own| own.iter().take(per_agent));
+pub(crate) fn worst(
+    Findings { schema, details, .. }: Findings<'_>,
+    per_agent: usize,
+    in_all: usize,
+) -> Vec<Vec<String>> {
+    let firsts = by_agent(&details.suspects).flat_map(|own| own.iter().take(per_agent));
     let shown = firsts
         .k_largest_by(in_all, |a, b| a.loss.total_cmp(&b.loss))
         .sorted_by_key(|own| own.agent);
     let amount =
-        |value: f64| if value.fract() == 0.0 { value.to_string() } else { significant(value, 4) };
+        |value: f64| if value.fract() == 0.0 { schema.label(value) } else { significant(value, 4) };
     let row = |own: &Suspect| {
         let (loss, weight) = (significant(own.loss, 3), format!("{:.4}", own.weight));
         vec![

@@ -17,41 +17,52 @@ pub(crate) fn write(
     columns: &[String],
     rows: impl Iterator<Item = Map<String, Value>>,
 ) -> io::Result<()> {
-    let mut writer = csv::Writer::from_writer(file);
-    let io_error = |error: csv::Error| match error.into_kind() {
-        csv::ErrorKind::Io(cause) => cause,
-        other => io::Error::other(format!("{other:?}")),
-    };
-    writer.write_record(columns).map_err(io_error)?;
+    let mut writer = Writer::new(file);
+    writer.row(columns.iter().cloned())?;
     for row in rows {
-        writer
-            .write_record(columns.iter().map(|column| row.get(column).map_or(String::new(), cell)))
-            .map_err(io_error)?;
+        writer.row(columns.iter().map(|column| match row.get(column) {
+            None | Some(Value::Null) => String::new(),
+            Some(Value::String(text)) => text.clone(),
+            Some(number) => number.to_string(),
+        }))?;
     }
     writer.flush()
 }
 
 /// A record's numbers by name. One that is not finite is null.
-pub(crate) fn fields(record: &Record) -> Map<String, Value> {
+pub(crate) fn fields(record: &impl serde::Serialize) -> Map<String, Value> {
     match serde_json::to_value(record) {
         Ok(Value::Object(fields)) => fields,
         _ => Map::new(),
     }
 }
 
-/// A label as its file spelled it: a whole number has no decimals.
-pub(super) fn number(value: f64) -> Value {
-    if value as i64 as f64 == value { (value as i64).into() } else { value.into() }
+/// Writes CSV in which no text is a formula.
+pub(crate) struct Writer<W: Write>(csv::Writer<W>);
+
+impl<W: Write> Writer<W> {
+    pub(crate) fn new(file: W) -> Self {
+        Self(csv::Writer::from_writer(file))
+    }
+
+    pub(crate) fn row(&mut self, cells: impl Iterator<Item = String>) -> io::Result<()> {
+        self.0.write_record(cells.map(inert)).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(cause) => cause,
+            other => io::Error::other(format!("{other:?}")),
+        })
+    }
+
+    pub(crate) fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
-fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        // The apostrophe keeps a spreadsheet from running the text as a formula.
-        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
-            format!("'{text}")
-        }
-        Value::String(text) => text.clone(),
-        number => number.to_string(),
+/// The apostrophe keeps a spreadsheet from running the text. A number or a lone sign needs none.
+fn inert(text: String) -> String {
+    let is_plain = || matches!(&text[..], "+" | "-") || text.parse().is_ok_and(f64::is_finite);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) && !is_plain() {
+        format!("'{text}")
+    } else {
+        text
     }
 }

@@ -1,13 +1,14 @@
 //! The summary for people.
 
-use bilevel::problem::{Penalty, Suspect};
+use bilevel::data::Encoding;
+use bilevel::problem::{Penalty, SiteScore};
 use bilevel::{Budget, Outcome, Record, Status};
 use bilevel_meta::Facts;
 use clap::ValueEnum;
 use indicatif::{DecimalBytes, HumanCount};
 use itertools::Itertools;
 
-use super::Folder;
+use super::{Findings, Folder};
 use crate::config::{Config, ProblemName};
 use crate::experiment::{ModelFacts, Setup};
 use crate::terminal::{grid, table};
@@ -31,7 +32,9 @@ pub(crate) fn problem_lines(setup: &Setup) -> Vec<(&'static str, String)> {
         problem = format!("{problem}: {}", describe_model(model));
         data = format!("{data}: {}", describe_rows(model));
     }
-    let mut tasks = Vec::new();
+    let table = setup.model.as_ref().and_then(|model| model.schema.table.as_ref());
+    let mut details =
+        Vec::from_iter(table.and_then(describe_columns).map(|text| ("columns", text)));
     if let Some(facts @ Facts { classes, images, map, weights, .. }) = &setup.meta {
         let [train, test] = [0, 1]
             .map(|set| format!("{} of {} classes", counted(images[set], "image"), classes[set]));
@@ -42,14 +45,28 @@ pub(crate) fn problem_lines(setup: &Setup) -> Vec<(&'static str, String)> {
             map.features
         );
         data = format!("{data}: {train} to train on, and {test} to test on; {}", map.image);
-        tasks.extend(task_lines(config, facts));
+        details.extend(task_lines(config, facts));
     }
     let topology = config.topology.clone().unwrap_or_default();
     let mut network = vec![counted(setup.graph.agents(), "agent"), topology.to_string()];
     network.extend(config.schedule.map(|schedule| format!("schedule {schedule}")));
     network.extend(config.drop.map(|drop| format!("links drop with probability {drop}")));
-    [vec![("problem", problem), ("data", data)], tasks, vec![("network", network.join(", "))]]
+    [vec![("problem", problem), ("data", data)], details, vec![("network", network.join(", "))]]
         .concat()
+}
+
+/// Which column is the label, and which hold categories, since either may be a surprise.
+fn describe_columns(table: &Encoding) -> Option<String> {
+    const SHOWN: usize = 8;
+    let (numbers, texts): (Vec<_>, Vec<_>) =
+        table.columns().iter().partition(|own| own.categories().is_empty());
+    let mut text = format!("label in column {}; {} of numbers", table.label()?, numbers.len());
+    if !texts.is_empty() {
+        let named = texts.iter().map(|own| format!("{} ({})", own.name(), own.categories().len()));
+        let more = if texts.len() > SHOWN { ", ..." } else { "" };
+        text += &format!(", {} of categories: {}{more}", texts.len(), named.take(SHOWN).join(", "));
+    }
+    Some(text)
 }
 
 fn task_lines(
@@ -87,7 +104,10 @@ fn describe_rows(ModelFacts { schema, rows, .. }: &ModelFacts) -> String {
     // Listing a few labels shows at once if two files spell theirs differently.
     let classes = match schema.classes.len() {
         0 => String::new(),
-        1..=4 => format!(", classes {}", schema.classes.iter().join(" / ")),
+        1..=4 => format!(
+            ", classes {}",
+            schema.classes.iter().map(|&class| schema.label(class)).join(" / ")
+        ),
         count => format!(", {count} classes"),
     };
     format!(
@@ -99,7 +119,7 @@ fn describe_rows(ModelFacts { schema, rows, .. }: &ModelFacts) -> String {
 pub(crate) fn warnings(setup: &Setup) -> Vec<String> {
     const UNEVEN: f64 = 1e3;
     let (config, Some(model)) = (&setup.config, &setup.model) else { return Vec::new() };
-    let mut warnings = Vec::new();
+    let mut warnings = setup.notices.iter().map(ToString::to_string).collect_vec();
     if let unknown @ 1.. = model.rows.test_of_unknown_class {
         warnings.push(format!(
             "{} with a label that no training or validation row has will count as wrong",
@@ -141,15 +161,19 @@ pub(crate) fn describe_progress(record: &Record) -> String {
 
 pub(crate) fn describe_outcome(
     outcome: &Outcome,
-    suspects: &[Suspect],
+    findings: Option<Findings<'_>>,
     folder: Option<&Folder>,
 ) -> String {
     let mut lines = outcome_lines(outcome);
     lines.extend(folder.map(|folder| ("saved in", folder.path().display().to_string())));
-    if suspects.is_empty() {
-        return format!("\n{}", table(&lines));
-    }
-    format!("\n{}\n\n{}", grid(&super::suspects::worst(suspects, 3, 15)), table(&lines))
+    let are_few_and_named =
+        |sites: &[SiteScore]| sites.len() <= 12 && sites.iter().any(|own| own.site.is_some());
+    let sites = findings.filter(|own| are_few_and_named(&own.details.sites)).map(|own| own.sites());
+    let suspects = findings
+        .filter(|own| !own.details.suspects.is_empty())
+        .map(|own| super::suspects::worst(own, 3, 15));
+    let grids = sites.iter().chain(&suspects).map(|rows| grid(rows));
+    format!("\n{}", grids.chain([table(&lines)]).join("\n\n"))
 }
 
 fn outcome_lines(outcome: &Outcome) -> Vec<(&'static str, String)> {
@@ -174,6 +198,11 @@ fn outcome_lines(outcome: &Outcome) -> Vec<(&'static str, String)> {
         ("validation loss", significant(last.validation_loss, 6)),
     ];
     lines.extend(last.scores.cleaning_auc.map(|area| ("cleaning AUC", format!("{area:.4}"))));
+    lines.extend(last.scores.test_auc.map(|area| ("test AUC", format!("{area:.4}"))));
+    lines.extend(
+        last.scores.test_balanced_accuracy.map(|share| ("balanced accuracy", percent(share))),
+    );
+    lines.extend(last.scores.test_r2.map(|share| ("test R²", format!("{share:.4}"))));
     lines.extend(last.scores.test_rmse.map(|error| ("test RMSE", significant(error, 6))));
     let margin = last
         .scores

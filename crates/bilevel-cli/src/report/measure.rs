@@ -8,7 +8,10 @@ use crate::output::text::{percent, significant};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Measure {
     Accuracy,
+    Balanced,
+    Area,
     Rmse,
+    Explained,
     Cleaning,
     Loss,
     Moved,
@@ -23,6 +26,9 @@ impl Measure {
     pub(super) fn of(self, record: &Record) -> Option<f64> {
         match self {
             Self::Accuracy => record.scores.test_accuracy,
+            Self::Balanced => record.scores.test_balanced_accuracy,
+            Self::Area => record.scores.test_auc,
+            Self::Explained => record.scores.test_r2,
             Self::Rmse => record.scores.test_rmse,
             Self::Cleaning => record.scores.cleaning_auc,
             Self::Loss => Some(record.validation_loss),
@@ -39,6 +45,9 @@ impl Measure {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Accuracy => "test accuracy",
+            Self::Balanced => "balanced accuracy",
+            Self::Area => "test AUC",
+            Self::Explained => "test R²",
             Self::Rmse => "test RMSE",
             Self::Cleaning => "cleaning AUC",
             Self::Loss => "validation loss",
@@ -53,8 +62,8 @@ impl Measure {
 
     pub(super) fn show(self, value: f64) -> String {
         match self {
-            Self::Accuracy => percent(value),
-            Self::Cleaning => format!("{value:.4}"),
+            Self::Accuracy | Self::Balanced => percent(value),
+            Self::Area | Self::Explained | Self::Cleaning => format!("{value:.4}"),
             Self::Rmse | Self::Loss => significant(value, 5),
             Self::Moved | Self::Consensus | Self::Seconds => significant(value, 3),
             Self::Rounds | Self::Rows => HumanCount(value.round() as u64).to_string(),

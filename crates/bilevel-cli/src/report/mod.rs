@@ -9,12 +9,10 @@ mod section;
 
 use std::path::Path;
 
-use bilevel::problem::Suspect;
-
 pub(crate) use section::{Section, Variant};
 
 use crate::error::Result;
-use crate::output::{Folder, REPORT};
+use crate::output::{Findings, Folder, REPORT};
 
 const FIGURES: &str = "figures";
 
@@ -23,7 +21,7 @@ pub(crate) struct Report<'a> {
     pub(crate) command: &'static str,
     pub(crate) settings: String,
     pub(crate) missing_runs: usize,
-    pub(crate) suspects: &'a [Suspect],
+    pub(crate) findings: Option<Findings<'a>>,
     pub(crate) sections: Vec<Section<'a>>,
 }
 

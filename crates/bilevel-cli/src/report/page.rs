@@ -5,9 +5,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::section::describe;
 use super::{FIGURES, Gallery, Report, Section};
 use crate::output::text::counted;
-use crate::output::{CONFIG, suspects};
+use crate::output::{CONFIG, Findings, suspects};
 
-const TERMS: [(&str, &str); 8] = [
+const TERMS: [(&str, &str); 11] = [
     ("round", "One exchange between neighbours, whatever it carries."),
     (
         "status",
@@ -18,6 +18,12 @@ const TERMS: [(&str, &str); 8] = [
         "test accuracy",
         "The share of held-out rows that the model y classifies correctly. Over several seeds, their range follows the mean.",
     ),
+    (
+        "balanced accuracy",
+        "The mean of the classes' own test accuracies, so a rare class counts as much as a common one.",
+    ),
+    ("test AUC", "The chance that the model ranks a test row of one class above one of the other."),
+    ("test R²", "The share of the test targets' variance that the model explains."),
     (
         "cleaning AUC",
         "The chance that a label which was corrupted on purpose is more suspect than one which was not.",
@@ -52,14 +58,7 @@ pub(super) fn render(report: &Report<'_>, sections: &[(&Section<'_>, Vec<Gallery
                 @for (section, galleries) in sections.iter().filter(|own| !own.0.variants.is_empty()) {
                     (render_section(section, galleries))
                 }
-                @if !report.suspects.is_empty() {
-                    h2 { "Suspect rows" }
-                    p {
-                        "Each agent's training rows whose labels fit the cleaned model worst. The weight "
-                        "is what a row came to count for, from 0 to 1. All rows are in " code { "suspects.csv" } "."
-                    }
-                    (render_table(&suspects::worst(report.suspects, 10, 200)))
-                }
+                @if let Some(findings) = report.findings { (render_findings(findings)) }
                 h2 #terms { "Terms" }
                 (definitions(&TERMS))
                 h2 { "Repeating it" }
@@ -87,6 +86,34 @@ fn render_section(section: &Section<'_>, galleries: &[Gallery]) -> Markup {
                     figure { figcaption { (figure.caption) } (PreEscaped(&figure.svg)) }
                 }
             }
+        }
+    }
+}
+
+fn render_findings(findings: Findings<'_>) -> Markup {
+    const MOST_FEATURES: usize = 200;
+    let schema = findings.schema;
+    html! {
+        h2 { "Sites" }
+        p { "How the common model does on each agent's own rows. The numbers are in " code { "site_scores.csv" } "." }
+        (render_table(&findings.sites()))
+        h2 { "Features" }
+        p {
+            "The features with the largest weights"
+            @if schema.scaling.is_some() { ", which for a number are per standard deviation" } ". "
+            @if let ([_, class], 1) = (&schema.classes[..], schema.outputs()) {
+                "A positive weight speaks for the class " (schema.label(*class)) ". "
+            }
+            "A large penalty holds a weight near zero. All are in " code { "feature_weights.csv" } "."
+        }
+        (render_table(&findings.features(MOST_FEATURES)))
+        @if !findings.details.suspects.is_empty() {
+            h2 { "Suspect rows" }
+            p {
+                "Each agent's training rows whose labels fit the cleaned model worst. The weight "
+                "is what a row came to count for, from 0 to 1. All rows are in " code { "suspects.csv" } "."
+            }
+            (render_table(&suspects::worst(findings, 10, 200)))
         }
     }
 }

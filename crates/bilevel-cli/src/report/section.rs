@@ -108,9 +108,11 @@ impl<'a> Section<'a> {
 
     /// A header, and a row for each variant.
     pub(crate) fn table(&self) -> Vec<Vec<String>> {
-        use Measure::{Accuracy, Bytes, Cleaning, Loss, Moved, Rmse, Rounds, Rows, Seconds};
-        let measures =
-            self.measures([Accuracy, Rmse, Cleaning, Loss, Moved, Rounds, Bytes, Rows, Seconds]);
+        use Measure::*;
+        let measures = self.measures([
+            Accuracy, Balanced, Area, Rmse, Explained, Cleaning, Loss, Moved, Rounds, Bytes, Rows,
+            Seconds,
+        ]);
         let header =
             ["solver", "status"].into_iter().chain(measures.iter().map(|measure| measure.name()));
         let row = |variant: &Variant<'_>| {

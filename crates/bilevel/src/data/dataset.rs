@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DataError, SparseRows};
+use super::{DataError, Encoding, SparseRows, Table};
 use crate::Result;
 use crate::kernel::MAX_LANES;
 use crate::limits::{self, MAX_FEATURES, MAX_ROWS};
@@ -37,7 +37,9 @@ impl Kind {
 pub(super) enum Values {
     Bytes(Vec<u8>),
     Dense(Vec<f64>),
-    Sparse(SparseRows<f64>),
+    Sparse(Arc<SparseRows<f64>>),
+    /// Not features yet: these rows can be dealt, and no more.
+    Cells(Arc<Table>),
 }
 
 /// All the rows of one file or array.
@@ -49,6 +51,8 @@ pub(super) struct Store {
     pub(super) targets: Vec<f64>,
     /// The line of each row, if they come from a text file.
     pub(super) lines: Option<Vec<usize>>,
+    /// How its file's cells became features and targets.
+    pub(super) encoding: Option<Arc<Encoding>>,
 }
 
 /// Rows of features, each with a target. Cloning it does not copy the rows.
@@ -133,6 +137,7 @@ impl Dataset {
             values: Values::Dense(values),
             targets,
             lines: None,
+            encoding: None,
         })
     }
 
@@ -201,6 +206,27 @@ impl Dataset {
             .map(|(row, now)| Some(self.stored_target(row)).filter(|&was| was != now))
     }
 
+    pub(super) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// The position of each row in the store.
+    pub(super) fn stored_rows(&self) -> impl Iterator<Item = usize> + '_ {
+        self.rows.iter().map(|&row| row as usize)
+    }
+
+    pub(super) fn use_store_of(&mut self, other: &Self) {
+        self.store = Arc::clone(&other.store);
+    }
+
+    pub(super) fn table(&self) -> Option<&Table> {
+        if let Values::Cells(table) = &self.store.values { Some(table) } else { None }
+    }
+
+    pub(crate) fn encoding(&self) -> Option<&Encoding> {
+        self.store.encoding.as_deref()
+    }
+
     pub(crate) fn kind(&self) -> Kind {
         self.store.kind
     }
@@ -252,6 +278,7 @@ impl Dataset {
                 values[row * width..][..width].iter().copied().enumerate().for_each(visit)
             }
             Values::Sparse(sparse) => sparse.row(row).for_each(visit),
+            Values::Cells(_) => {}
         }
     }
 
@@ -299,11 +326,12 @@ impl Dataset {
                     }
                     sparse.end_row();
                 }
-                Values::Sparse(sparse)
+                Values::Sparse(Arc::new(sparse))
             }
             _ => Values::Dense(cells.map(|_| rng.random_range(-1.0..1.0)).collect()),
         };
         let name = "random".to_owned();
-        Self::new(Store { name, kind, width, values, targets, lines: None }).unwrap()
+        Self::new(Store { name, kind, width, values, targets, lines: None, encoding: None })
+            .unwrap()
     }
 }

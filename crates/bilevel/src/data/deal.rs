@@ -2,68 +2,22 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 
 use super::corrupt::corrupt;
+use super::files::{self, Files};
 use super::partition::apportion;
-use super::{DataError, Dataset, Partition, Shard, Synthetic, digits, idx, libsvm};
+use super::sites::Sites;
+use super::table::{Agreement, encode_shards};
+use super::{
+    DataError, DataSettings, Dataset, Notice, Shard, Source, Synthetic, Table, classes, digits, idx,
+};
 use crate::limits::{self, MAX_GENERATED_VALUES};
 use crate::random::{Purpose, stream};
 use crate::setting::Fraction;
-use crate::{Network, Result, SettingError};
-
-/// Where the rows to learn from are.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub enum Source {
-    /// The embedded handwritten digits, of which rows 4, 9, 14, ... are for testing.
-    #[default]
-    Digits,
-    /// Rows that each agent generates.
-    Synthetic(Synthetic),
-    /// A folder with the four IDX files of MNIST or Fashion-MNIST.
-    Folder(PathBuf),
-    /// One LIBSVM file to be split, or one for each agent.
-    Files(Vec<PathBuf>),
-}
-
-/// Which rows each agent gets.
-///
-/// ```
-/// use bilevel::data::DataSettings;
-/// use bilevel::{Graph, Network, Topology};
-///
-/// let mut network = Network::local(Graph::from_topology(&Topology::Ring, 3, 0)?);
-/// let mut digits = DataSettings::default();
-/// digits.partition = Some("dirichlet:0.5".parse()?);
-/// let shards = digits.deal(0, &mut network)?;
-/// assert_eq!(shards.iter().map(|shard| shard.test.len()).sum::<usize>(), 359);
-/// # Ok::<(), bilevel::Error>(())
-/// ```
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct DataSettings {
-    /// The rows to learn from.
-    pub source: Source,
-    /// One file to be split, or one for each agent. With none, each agent sets aside a random fifth
-    /// of its rows, or a sixth of a folder's images.
-    pub validation: Vec<PathBuf>,
-    /// A file of test rows, in place of the source's own.
-    pub test: Option<PathBuf>,
-    /// A share of each agent's rows to test on, in place of the source's own.
-    pub test_fraction: Option<Fraction>,
-    /// The training rows to draw over all agents.
-    pub train_rows: Option<usize>,
-    /// The validation rows to draw over all agents.
-    pub validation_rows: Option<usize>,
-    /// How a single file is split: `iid` by default.
-    pub partition: Option<Partition>,
-    /// Whether LIBSVM indices start at 0 and not at 1.
-    pub zero_based: bool,
-    /// The probability that a training label is redrawn, uniformly from all classes.
-    pub corrupt: Option<Fraction>,
-}
+use crate::{Network, Result};
 
 /// The numbers key random streams, so they never change.
 #[derive(Clone, Copy)]
@@ -73,93 +27,40 @@ enum Role {
     Test = 2,
 }
 
-impl DataSettings {
-    /// The number of agents, if there is a file for each.
-    pub fn agents(&self) -> Option<usize> {
-        let train = if let Source::Files(files) = &self.source { files.len() } else { 0 };
-        [train, self.validation.len()].into_iter().find(|&files| files > 1)
-    }
-
-    /// One shard for each hosted agent. Given a file for each agent, only the hosted agents' are
-    /// read. All processes must make this call together.
-    pub fn deal(&self, seed: u64, network: &mut Network) -> Result<Vec<Shard>> {
-        self.check()?;
-        let mut shards = self.deal_as_read(seed, network)?;
-        if let Some(probability) = self.corrupt.map(Fraction::get).filter(|&own| own > 0.0) {
-            corrupt(&mut shards, probability, seed, network)?;
+pub(super) fn deal(
+    settings: &DataSettings,
+    seed: u64,
+    network: &mut Network,
+) -> Result<(Vec<Shard>, Vec<Notice>)> {
+    let (hosted, agents, mut notices) = (network.hosted(), network.graph().agents(), Vec::new());
+    let dealer = Dealer { settings, seed, hosted, agents };
+    let uses_own_test = settings.test.is_empty() && settings.test_fraction.is_none();
+    let mut shards = match &settings.source {
+        Source::Synthetic(synthetic) => dealer.generate(synthetic)?,
+        Source::Digits => {
+            let (train, test) = digits::read()?;
+            dealer.deal_built_in(train, uses_own_test.then_some(test), network, &mut notices)?
         }
-        Ok(shards)
-    }
-
-    fn deal_as_read(&self, seed: u64, network: &mut Network) -> Result<Vec<Shard>> {
-        let (hosted, agents) = (network.hosted(), network.graph().agents());
-        let dealer = Dealer { settings: self, seed, hosted, agents };
-        let uses_own_test = self.test.is_none() && self.test_fraction.is_none();
-        let (mut train, own_test) = match &self.source {
-            Source::Synthetic(synthetic) => return dealer.generate(synthetic),
-            Source::Digits => {
-                let (rest, test) = digits::read()?;
-                (dealer.split(&rest, Role::Train)?, uses_own_test.then_some(test))
-            }
-            Source::Folder(folder) => (
-                dealer.split(&idx::read_images(folder, "train")?, Role::Train)?,
-                uses_own_test.then(|| idx::read_images(folder, "t10k")).transpose()?,
-            ),
-            Source::Files(files) => (dealer.read(files, Role::Train)?, None),
-        };
-
-        let test_file =
-            self.test.as_ref().map(|path| libsvm::read(path, self.zero_based)).transpose()?;
-        let test = match test_file.or(own_test) {
-            Some(test) => dealer
-                .hosted
-                .clone()
-                .map(|agent| test.select((agent..test.len()).step_by(agents)))
-                .collect(),
-            None => {
-                let counts = share_of_each(&train, self.test_fraction.map_or(0.0, Fraction::get));
-                dealer.set_aside(&mut train, &counts, Role::Test)
-            }
-        };
-        let validation = dealer.validation(&mut train, network)?;
-        let train = dealer.draw(train, self.train_rows, Role::Train, network)?;
-        let shards = train.into_iter().zip(validation).zip(test);
-        Ok(shards.map(|((train, validation), test)| Shard { train, validation, test }).collect())
-    }
-
-    fn check(&self) -> Result<(), SettingError> {
-        let is_synthetic = matches!(self.source, Source::Synthetic(_));
-        let is_dealt = matches!(&self.source, Source::Files(files) if files.len() > 1);
-        let generated = "with synthetic data, which each agent generates";
-        let conflicts = [
-            (
-                self.test.is_some() && self.test_fraction.is_some(),
-                "a test fraction",
-                "with a test file",
-            ),
-            (
-                is_dealt && self.validation.len() != 1 && self.partition.is_some(),
-                "a partition",
-                "with a file for each agent",
-            ),
-            (is_synthetic && self.partition.is_some(), "a partition", generated),
-            (is_synthetic && self.test_fraction.is_some(), "a test fraction", generated),
-            (
-                is_synthetic && (self.test.is_some() || !self.validation.is_empty()),
-                "a file",
-                generated,
-            ),
-        ];
-        if let Some((_, setting, context)) = conflicts.into_iter().find(|conflict| conflict.0) {
-            return Err(SettingError::conflict(setting, context));
+        Source::Folder(folder) => {
+            let train = idx::read_images(folder, "train")?;
+            let test = uses_own_test.then(|| idx::read_images(folder, "t10k")).transpose()?;
+            dealer.deal_built_in(train, test, network, &mut notices)?
         }
-        match self.test_fraction {
-            Some(fraction) if fraction.get() == 1.0 => {
-                Err(SettingError::out_of_range(fraction, "a test fraction below 1"))
-            }
-            _ => Ok(()),
+        Source::Files(paths) => {
+            dealer.deal_tables(dealer.read(paths, Role::Train)?, network, &mut notices)?
         }
+        Source::Tables(tables) => {
+            let tables =
+                Files::open(tables, Role::Train.name(), network.hosted(), agents, |own| {
+                    Ok(Arc::clone(own))
+                })?;
+            dealer.deal_tables(tables, network, &mut notices)?
+        }
+    };
+    if let Some(probability) = settings.corrupt.map(Fraction::get).filter(|&own| own > 0.0) {
+        corrupt(&mut shards, probability, seed, network)?;
     }
+    Ok((shards, notices))
 }
 
 impl Role {
@@ -195,25 +96,112 @@ impl Dealer<'_> {
                 train: rows(Role::Train)?,
                 validation: rows(Role::Validation)?,
                 test: rows(Role::Test)?,
+                site: None,
+                is_test_own: true,
             })
         };
         self.hosted.clone().map(shard).collect()
     }
 
-    fn read(&self, files: &[PathBuf], role: Role) -> Result<Vec<Dataset>> {
-        let read = |path: &PathBuf| libsvm::read(path, self.settings.zero_based);
-        match files {
-            [file] => self.split(&read(file)?, role),
-            _ if files.len() == self.agents => {
-                files[self.hosted.clone()].iter().map(read).collect()
-            }
-            _ => Err(DataError::FileCount {
-                role: role.name(),
-                files: files.len(),
-                agents: self.agents,
-            }
-            .into()),
+    fn read(&self, paths: &[PathBuf], role: Role) -> Result<Files<Arc<Table>>> {
+        let read = |path: &PathBuf| Table::read(path, &self.settings.table).map(Arc::new);
+        Files::open(paths, role.name(), self.hosted.clone(), self.agents, read)
+    }
+
+    fn deal_built_in(
+        &self,
+        train: Dataset,
+        own_test: Option<Dataset>,
+        network: &mut Network,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Vec<Shard>> {
+        let mut read = |paths, role| {
+            self.read(paths, role)?.try_map(|own| files::plain(&own, train.width(), notices))
+        };
+        let validation = read(&self.settings.validation, Role::Validation)?;
+        let test = own_test
+            .map(Files::Shared)
+            .map_or_else(|| read(&self.settings.test, Role::Test), Ok)?;
+        self.deal_rows([Files::Shared(train), validation, test], None, network)
+    }
+
+    fn deal_tables(
+        &self,
+        train: Files<Arc<Table>>,
+        network: &mut Network,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Vec<Shard>> {
+        let settings = &self.settings.table;
+        let validation = self.read(&self.settings.validation, Role::Validation)?;
+        let test = self.read(&self.settings.test, Role::Test)?;
+        let spoken_for = |(index, agent)| {
+            [&train, &validation].map(|own| Some(&**own.spoken_for(index, agent)?))
+        };
+        let tables: Vec<_> = self.hosted.clone().enumerate().map(spoken_for).collect();
+        let agreement = Agreement::reach(&tables, settings, network, notices)?;
+        let sites = train.all().first().zip(settings.site.as_ref());
+        let sites = sites
+            .map(|(table, column)| Sites::new(table, column, Some(self.agents)))
+            .transpose()?;
+        if self.hosted.len() == self.agents {
+            notices.extend(agreement.labels.idle_merges(train.all().iter().map(|own| &**own)));
         }
+
+        let mut label =
+            |tables: Files<_>| tables.try_map(|own| files::labelled(own, &agreement, notices));
+        let rows = [label(train)?, label(validation)?, label(test)?];
+        let whole_files = if let Files::Own(each) = &rows[0] { each.clone() } else { Vec::new() };
+        let mut shards = self.deal_rows(rows, sites.as_ref(), network)?;
+        let name =
+            |class: f64| agreement.labels.name(class).map_or(class.to_string(), str::to_owned);
+        notices.extend(classes::review(&shards, whole_files, name, network)?);
+        encode_shards(&mut shards, agreement, settings, network, notices)?;
+        Ok(shards)
+    }
+
+    fn deal_rows(
+        &self,
+        [train, validation, test]: [Files<Dataset>; 3],
+        sites: Option<&Sites>,
+        network: &mut Network,
+    ) -> Result<Vec<Shard>> {
+        let by_site =
+            |rows: &Dataset| Some(sites?.split(rows)?.drain(self.hosted.clone()).collect());
+        let parts = |files, role| match files {
+            Files::None => Ok(Vec::new()),
+            Files::Own(each) => Ok(each),
+            Files::Shared(rows) => by_site(&rows).map_or_else(|| self.split(&rows, role), Ok),
+        };
+        let names: Vec<_> = match (&train, sites) {
+            (_, Some(sites)) => sites.names[self.hosted.clone()].to_vec(),
+            (Files::Own(each), _) => each.iter().map(|own| own.store().name.clone()).collect(),
+            _ => Vec::new(),
+        };
+        let (mut train, validation) =
+            (parts(train, Role::Train)?, parts(validation, Role::Validation)?);
+        let (test, is_test_own) = match test {
+            Files::Own(each) => (each, true),
+            Files::Shared(rows) => by_site(&rows).map(|own| (own, true)).unwrap_or_else(|| {
+                let in_turn = |agent| rows.select((agent..rows.len()).step_by(self.agents));
+                (self.hosted.clone().map(in_turn).collect(), false)
+            }),
+            Files::None => {
+                let counts =
+                    share_of_each(&train, self.settings.test_fraction.map_or(0.0, Fraction::get));
+                (self.set_aside(&mut train, &counts, Role::Test), true)
+            }
+        };
+        let validation = self.validation(validation, &mut train, network)?;
+        let train = self.draw(train, self.settings.train_rows, Role::Train, network)?;
+        let mut names = names.into_iter();
+        let shard = |(train, validation, test)| Shard {
+            train,
+            validation,
+            test,
+            site: names.next(),
+            is_test_own,
+        };
+        Ok(itertools::izip!(train, validation, test).map(shard).collect())
     }
 
     fn split(&self, rows: &Dataset, role: Role) -> Result<Vec<Dataset>> {
@@ -236,15 +224,15 @@ impl Dealer<'_> {
     }
 
     /// The validation rows: those of the files, or else some that are taken out of `train`.
-    fn validation(&self, train: &mut [Dataset], network: &mut Network) -> Result<Vec<Dataset>> {
-        let DataSettings { source, validation, validation_rows, .. } = self.settings;
-        if !validation.is_empty() {
-            return self.draw(
-                self.read(validation, Role::Validation)?,
-                *validation_rows,
-                Role::Validation,
-                network,
-            );
+    fn validation(
+        &self,
+        given: Vec<Dataset>,
+        train: &mut [Dataset],
+        network: &mut Network,
+    ) -> Result<Vec<Dataset>> {
+        let DataSettings { source, validation_rows, .. } = self.settings;
+        if !given.is_empty() {
+            return self.draw(given, *validation_rows, Role::Validation, network);
         }
         let counts = match (validation_rows, source) {
             (Some(total), _) => self.quotas(train, *total, Role::Validation, network)?,

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::Origin;
-use crate::limits::MAX_CLASSES;
+use crate::limits::{MAX_CATEGORIES, MAX_CLASSES};
 
 /// Data that was read, but does not suit the run.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -33,9 +33,25 @@ pub enum DataError {
     #[error("feature {feature} is too large to scale: its variance overflows")]
     Unscalable { feature: usize },
     #[error("every row has the label {label}, so there is nothing to classify")]
-    OneClass { label: f64 },
+    OneClass { label: String },
     #[error("the logistic loss needs 2 classes, but there are {classes}; use softmax or squared")]
     NotTwoClasses { classes: usize },
     #[error("there are more distinct labels than the limit of {MAX_CLASSES} classes")]
     TooManyClasses,
+    #[error(
+        "column {column:?} is past the limit of {MAX_CATEGORIES} categories; pass --ignore {column:?}"
+    )]
+    TooManyCategories { column: String },
+    #[error("the squared loss needs numbers, but the label {label:?} is text")]
+    TextAmount { label: String },
+    #[error("{origin}, column {column:?}: {value:?} {reason}")]
+    BadCell { origin: Box<Origin>, column: String, value: String, reason: String },
+    #[error("{file} has no column {column:?}: {found}")]
+    NoColumn { file: String, column: String, found: String },
+    #[error("{file} has two columns named {column:?}; rename one, or --ignore it by its position")]
+    SameName { file: String, column: String },
+    #[error("{} has {}, but {} has {}; {advice}", files[0], has[0], files[1], has[1])]
+    UnlikeFiles { files: Box<[String; 2]>, has: [String; 2], advice: &'static str },
+    #[error("{file} has {sites} sites, but the graph has {agents} agents")]
+    SiteCount { file: String, sites: usize, agents: usize },
 }

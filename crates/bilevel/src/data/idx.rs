@@ -1,33 +1,72 @@
 //! The IDX format of MNIST and Fashion-MNIST: two zero bytes, a type, a count of dimensions, each
 //! dimension as a big-endian 32-bit number, and then the values.
 
-use std::io::Read;
+use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use super::dataset::{Store, Values};
 use super::{DataError, Dataset, Kind};
 use crate::Result;
 use crate::file::{FileError, open};
+use crate::limits::{self, MAX_FEATURES};
 
 const UNSIGNED_BYTES: u8 = 0x08;
+const IMAGES: &str = "an IDX file of images";
 
 /// Reads the images and labels whose names start with `prefix`: `train` or `t10k`.
 pub(super) fn read_images(folder: &Path, prefix: &str) -> Result<Dataset> {
     let path = find(folder, prefix, "images", 3)?;
     let labels_path = find(folder, prefix, "labels", 1)?;
     let (_, labels) = read::<1>(&labels_path, "an IDX file of labels")?;
-    let ([images, height, width], pixels) = read(&path, "an IDX file of images")?;
+    let ([images, height, width], pixels) = read(&path, IMAGES)?;
     if images != labels.len() {
         return Err(DataError::LabelCount { path, images, labels: labels.len() }.into());
     }
+    images_of(&path, [height, width], pixels, labels.into_iter().map(f64::from).collect())
+}
+
+fn images_of(
+    path: &Path,
+    [height, width]: [usize; 2],
+    pixels: Vec<u8>,
+    targets: Vec<f64>,
+) -> Result<Dataset> {
     Dataset::new(Store {
         name: path.display().to_string(),
         kind: Kind::Image([height, width]),
         width: height.saturating_mul(width),
         values: Values::Bytes(pixels),
-        targets: labels.into_iter().map(f64::from).collect(),
+        targets,
         lines: None,
+        encoding: None,
     })
+}
+
+pub(super) fn is_shown_by(start: &[u8]) -> bool {
+    start.starts_with(&[0, 0, UNSIGNED_BYTES])
+}
+
+/// Images without labels, a part at a time.
+pub(super) struct Images {
+    file: Idx<3>,
+    left: usize,
+}
+
+impl Images {
+    pub(super) fn new(path: &Path, reader: Box<dyn BufRead>) -> Result<Self> {
+        let file = Idx::new(path, reader, IMAGES)?;
+        let [left, height, width] = file.sizes;
+        limits::check("features", height.saturating_mul(width), MAX_FEATURES)?;
+        Ok(Self { file, left })
+    }
+
+    pub(super) fn next_part(&mut self, size: usize) -> Result<Dataset> {
+        let [_, height, width] = self.file.sizes;
+        let count = size.div_ceil((height * width).max(1)).min(self.left);
+        self.left -= count;
+        let pixels = self.file.values(count * height * width)?;
+        images_of(&self.file.path, [height, width], pixels, vec![f64::NAN; count])
+    }
 }
 
 /// Some archivers turn the dash before `idx` into a dot, and torchvision adds a folder `raw`.
@@ -47,42 +86,77 @@ fn read<const DIMENSIONS: usize>(
     path: &Path,
     expected: &'static str,
 ) -> Result<([usize; DIMENSIONS], Vec<u8>), FileError> {
-    let mut reader = open(path)?;
-    // The buffer grows only as bytes arrive, so a false header cannot make it large.
-    let mut read_up_to = |count: usize| {
-        let mut bytes = Vec::new();
-        let read = reader.by_ref().take(count as u64).read_to_end(&mut bytes);
-        read.map(|_| bytes).map_err(|cause| FileError::from_io(path, cause))
-    };
-    let truncated = |detail: String| FileError::Truncated { path: path.to_owned(), detail };
-    let wrong = |found: String| FileError::wrong_format(path, expected, found);
+    let mut file = Idx::new(path, open(path)?, expected)?;
+    let sizes = file.sizes;
+    let values =
+        file.values(sizes.iter().fold(1, |product, &size| product.saturating_mul(size)))?;
+    if file.read_up_to(1)?.is_empty() {
+        return Ok((sizes, values));
+    }
+    Err(FileError::wrong_format(
+        path,
+        expected,
+        format!("more bytes follow than its sizes {sizes:?} allow"),
+    ))
+}
 
-    let header = read_up_to(4 + 4 * DIMENSIONS)?;
-    let sizes = match header.as_chunks::<4>().0 {
-        [[0, 0, UNSIGNED_BYTES, count], ..] if usize::from(*count) != DIMENSIONS => {
-            return Err(wrong(format!("it has {count} dimensions, not {DIMENSIONS}")));
+/// A file whose header has been read.
+struct Idx<const DIMENSIONS: usize> {
+    path: PathBuf,
+    reader: Box<dyn BufRead>,
+    sizes: [usize; DIMENSIONS],
+    values_read: usize,
+}
+
+impl<const DIMENSIONS: usize> Idx<DIMENSIONS> {
+    fn new(
+        path: &Path,
+        reader: Box<dyn BufRead>,
+        expected: &'static str,
+    ) -> Result<Self, FileError> {
+        let mut file =
+            Self { path: path.to_owned(), reader, sizes: [0; DIMENSIONS], values_read: 0 };
+        let wrong = |found: String| Err(FileError::wrong_format(path, expected, found));
+        let header = file.read_up_to(4 + 4 * DIMENSIONS)?;
+        match header.as_chunks::<4>().0 {
+            [[0, 0, UNSIGNED_BYTES, count], ..] if usize::from(*count) != DIMENSIONS => {
+                wrong(format!("it has {count} dimensions, not {DIMENSIONS}"))
+            }
+            [[0, 0, UNSIGNED_BYTES, _], sizes @ ..] if sizes.len() == DIMENSIONS => Ok(Self {
+                sizes: std::array::from_fn(|at| u32::from_be_bytes(sizes[at]) as usize),
+                ..file
+            }),
+            [] | [[0, 0, UNSIGNED_BYTES, _], ..] => {
+                Err(file.truncated(format!("its header ends after {} bytes", header.len())))
+            }
+            [[0, 0, code @ 0x09..=0x0e, _], ..] => {
+                wrong(format!("its values have type {code:#04x}, not unsigned bytes"))
+            }
+            _ => wrong(describe_start(&header)),
         }
-        [[0, 0, UNSIGNED_BYTES, _], sizes @ ..] if sizes.len() == DIMENSIONS => sizes,
-        [] | [[0, 0, UNSIGNED_BYTES, _], ..] => {
-            return Err(truncated(format!("its header ends after {} bytes", header.len())));
+    }
+
+    /// The buffer grows only as bytes arrive, so a false header cannot make it large.
+    fn read_up_to(&mut self, count: usize) -> Result<Vec<u8>, FileError> {
+        let mut bytes = Vec::new();
+        let read = self.reader.by_ref().take(count as u64).read_to_end(&mut bytes);
+        read.map(|_| bytes).map_err(|cause| FileError::from_io(&self.path, cause))
+    }
+
+    fn values(&mut self, count: usize) -> Result<Vec<u8>, FileError> {
+        let values = self.read_up_to(count)?;
+        self.values_read += values.len();
+        if values.len() == count {
+            return Ok(values);
         }
-        [[0, 0, code @ 0x09..=0x0e, _], ..] => {
-            return Err(wrong(format!("its values have type {code:#04x}, not unsigned bytes")));
-        }
-        _ => return Err(wrong(describe_start(&header))),
-    };
-    let sizes: [usize; DIMENSIONS] =
-        std::array::from_fn(|at| u32::from_be_bytes(sizes[at]) as usize);
-    let promised = sizes.iter().fold(1_usize, |product, &size| product.saturating_mul(size));
-    let values = read_up_to(promised.saturating_add(1))?;
-    match values.len() {
-        found if found < promised => Err(truncated(format!(
-            "its header gives the sizes {sizes:?}, but {found} bytes follow"
-        ))),
-        found if found > promised => {
-            Err(wrong(format!("more bytes follow than its sizes {sizes:?} allow")))
-        }
-        _ => Ok((sizes, values)),
+        let Self { sizes, values_read, .. } = *self;
+        Err(self.truncated(format!(
+            "its header gives the sizes {sizes:?}, but {values_read} bytes follow"
+        )))
+    }
+
+    fn truncated(&self, detail: String) -> FileError {
+        FileError::Truncated { path: self.path.clone(), detail }
     }
 }
 

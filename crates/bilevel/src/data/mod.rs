@@ -1,24 +1,37 @@
 //! Reading rows, and dealing them to the agents.
 
+mod classes;
 mod corrupt;
 mod dataset;
 mod deal;
 mod digits;
 mod error;
+mod files;
 mod idx;
-mod libsvm;
+mod moments;
+mod notice;
 mod partition;
+mod read;
+mod settings;
+mod sites;
 mod sparse;
+mod stream;
 mod synthetic;
+mod table;
 
+pub(crate) use classes::MOST_GUESSED_CLASSES;
 pub(crate) use corrupt::keep_distinct;
 pub use dataset::{Dataset, Origin};
 pub(crate) use dataset::{Kind, PIXEL_RANGE};
-pub use deal::{DataSettings, Source};
 pub use error::DataError;
+pub(crate) use moments::Moments;
+pub use notice::Notice;
 pub use partition::Partition;
+pub use settings::{DataSettings, Source};
 pub(crate) use sparse::SparseRows;
+pub(crate) use stream::Stream;
 pub use synthetic::Synthetic;
+pub use table::{Column, Delimiter, Encoding, Format, Header, Merge, Table, TableSettings};
 
 /// One agent's rows.
 #[derive(Clone, Debug)]
@@ -30,11 +43,15 @@ pub struct Shard {
     pub validation: Dataset,
     /// Rows that are only scored. There may be none.
     pub test: Dataset,
+    /// The name of its site or file, if it has one of its own.
+    pub site: Option<String>,
+    /// Not so if one file's test rows were only dealt in turn.
+    pub(crate) is_test_own: bool,
 }
 
 impl Shard {
     /// A shard with no test rows.
     pub fn new(train: Dataset, validation: Dataset) -> Self {
-        Self { test: train.select([]), train, validation }
+        Self { test: train.select([]), train, validation, site: None, is_test_own: true }
     }
 }

@@ -1,12 +1,18 @@
 //! Rows that store only their non-zeros.
 
 /// Compressed sparse rows, built one entry at a time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SparseRows<T> {
     /// Where each row's entries start, and then where the last row's end.
     bounds: Vec<usize>,
     columns: Vec<u32>,
     values: Vec<T>,
+}
+
+impl<T: Copy> Default for SparseRows<T> {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
 }
 
 impl<T: Copy> SparseRows<T> {

@@ -38,14 +38,26 @@ pub(crate) struct Encoder<'a> {
     for_pixels: Arc<Affine>,
     for_sparse: Arc<Affine>,
     identity: Arc<Affine>,
+    /// The features whose mean exceeds their deviation, with that mean. More than half their values
+    /// are non-zero, so sparse rows store them centred, and lose no digits to the offset.
+    centred: Vec<(usize, f64)>,
 }
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(schema: &'a Schema) -> Self {
+        let moments =
+            schema.scaling.iter().flat_map(|by| by.mean.iter().zip(&by.deviation).enumerate());
+        let far = moments.filter(|(_, (mean, deviation))| mean.abs() > **deviation);
+        let centred: Vec<_> = far.map(|(column, (&mean, _))| (column, mean)).collect();
+        let mut for_sparse = Affine::new(schema, 1.0);
+        if let Some(offset) = &mut for_sparse.offset {
+            centred.iter().for_each(|&(column, _)| offset[column] = 0.0);
+        }
         Self {
             schema,
+            centred,
             for_pixels: Arc::new(Affine::new(schema, PIXEL_RANGE)),
-            for_sparse: Arc::new(Affine::new(schema, 1.0)),
+            for_sparse: Arc::new(for_sparse),
             identity: Arc::new(Affine { factor: vec![1.0; schema.features], offset: None }),
         }
     }
@@ -54,7 +66,7 @@ impl<'a> Encoder<'a> {
         let features = self.schema.features;
         let (storage, affine) = match rows.kind() {
             Kind::Image(_) => (Storage::Pixels(rows.clone()), &self.for_pixels),
-            Kind::Sparse
+            Kind::Sparse | Kind::Table
                 if (rows.nonzeros() as f64) < DENSE_SHARE * (rows.len() * features) as f64 =>
             {
                 (Storage::Sparse(self.sparse(rows)?), &self.for_sparse)
@@ -97,10 +109,15 @@ impl<'a> Encoder<'a> {
         let mut sparse = SparseRows::with_capacity(rows.nonzeros());
         let mut entries = Vec::new();
         for row in 0..rows.len() {
-            rows.for_each_nonzero(row, |column, value| entries.push((column, value)));
-            for (column, value) in
-                entries.drain(..).filter(|&(column, _)| column < self.schema.features)
-            {
+            entries.extend(self.centred.iter().map(|&(column, mean)| (column, -mean)));
+            rows.for_each_nonzero(row, |column, value| {
+                match self.centred.binary_search_by_key(&column, |own| own.0) {
+                    Ok(at) => entries[at].1 += value,
+                    Err(_) if column < self.schema.features => entries.push((column, value)),
+                    Err(_) => {}
+                }
+            });
+            for (column, value) in entries.drain(..) {
                 sparse.push(column, narrow(value, rows, row)?);
             }
             sparse.end_row();

@@ -53,6 +53,7 @@ impl Case {
             intercept,
             image: None,
             scaling,
+            table: None,
             is_table: false,
         };
         let size = 2.0 / (features as f64).sqrt();

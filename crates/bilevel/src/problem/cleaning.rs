@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::linear::{Linear, Rows, SPAN, Weighting, area_under_roc};
 use super::{
-    Hints, LinearSettings, Point, Problem, ProblemError, Query, RowCounts, Schema, Scores, Terms,
+    Hints, LinearSettings, Point, Problem, ProblemError, Query, RowCounts, Schema, Scores,
+    SiteScore, Terms,
 };
 use crate::data::{Dataset, Origin, Shard};
 use crate::kernel::{Encoder, sigmoid};
@@ -99,6 +100,16 @@ impl Cleaning {
     /// both if that is in the thousands.
     pub fn unevenness(&self) -> f64 {
         self.linear.unevenness()
+    }
+
+    /// How an [`Outcome`](crate::Outcome)'s y does on each hosted agent's own rows.
+    pub fn site_scores(&self, y: &[f64]) -> Result<Vec<SiteScore>, ProblemError> {
+        self.linear.site_scores(y)
+    }
+
+    /// The penalty of each feature, which is the ridge.
+    pub fn penalties(&self) -> &[f64] {
+        &self.strengths
     }
 
     /// The rows of all agents.

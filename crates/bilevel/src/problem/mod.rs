@@ -22,7 +22,10 @@ mod regularization;
 pub use check::check_derivatives;
 pub use cleaning::{Cleaning, CleaningSettings, Suspect};
 pub use hints::Hints;
-pub use linear::{LinearSettings, Loss, Precision, RowCounts, Scale, Scaling, Schema};
+pub use linear::{
+    FilePredictions, LinearModel, LinearSettings, Loss, Precision, Predictions, RowCounts, Scale,
+    Scaling, Schema, SiteScore,
+};
 pub use objective::{Agents, Objective};
 pub use quadratic::Quadratic;
 pub use query::{Query, Sample, Terms, Wanted};
@@ -110,9 +113,18 @@ pub struct Scores {
     /// Half the width of its 95% confidence interval, where it is a mean over test tasks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test_accuracy_margin: Option<f64>,
+    /// The mean over the classes of the share of their test rows that are classified correctly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_balanced_accuracy: Option<f64>,
+    /// With two classes, the area under the ROC curve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_auc: Option<f64>,
     /// The root mean square error of a regression.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test_rmse: Option<f64>,
+    /// The share of the test targets' variance that a regression explains.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_r2: Option<f64>,
     /// How well the ranking of suspect rows finds the labels that were corrupted on purpose: the
     /// area under the ROC curve.
     #[serde(skip_serializing_if = "Option::is_none")]

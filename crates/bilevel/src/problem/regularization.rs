@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::linear::{Linear, SPAN, Weighting};
 use super::{
     Hints, LinearSettings, Loss, Point, Problem, ProblemError, Query, RowCounts, Schema, Scores,
-    Terms,
+    SiteScore, Terms,
 };
 use crate::data::Shard;
 use crate::setting::{Finite, named_choices};
@@ -88,9 +88,21 @@ impl Regularization {
         self.linear.unevenness()
     }
 
+    /// How an [`Outcome`](crate::Outcome)'s y does on each hosted agent's own rows.
+    pub fn site_scores(&self, y: &[f64]) -> Result<Vec<SiteScore>, ProblemError> {
+        self.linear.site_scores(y)
+    }
+
     /// The rows of all agents.
     pub fn rows(&self) -> RowCounts {
         self.linear.rows
+    }
+
+    /// The penalty k exp(x_j) of each feature, under an [`Outcome`](crate::Outcome)'s x.
+    pub fn penalties(&self, x: &[f64]) -> Vec<f64> {
+        let mut strengths = vec![0.0; self.schema().features];
+        fill_strengths(self.schema(), x, &mut strengths);
+        strengths
     }
 
     /// The kind of penalty, as given or as chosen.

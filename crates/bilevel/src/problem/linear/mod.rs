@@ -1,15 +1,19 @@
 //! What the problems on a linear model share: its schema, its data terms and its scoring.
 
 mod magnitudes;
+mod model;
 mod ranking;
 mod scaling;
 mod schema;
 mod scoring;
 
+pub use model::{FilePredictions, LinearModel, Predictions};
 pub(super) use ranking::area_under_roc;
 pub use scaling::Scaling;
 pub use schema::Schema;
+use scoring::HeldOut;
 pub(super) use scoring::Rows;
+pub use scoring::SiteScore;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -62,7 +66,7 @@ named_choices! {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LinearSettings {
-    /// By default logistic for two distinct targets, softmax for up to 20 integers, else squared.
+    /// By default logistic for two distinct targets, softmax for text or up to 20 integers, else squared.
     pub loss: Option<Loss>,
     /// By default standard for dense tables, and none for images, sparse and synthetic rows.
     pub scale: Option<Scale>,
@@ -101,7 +105,8 @@ pub(super) struct Linear {
     pub(super) typical_curvatures: Vec<f64>,
     /// For each hosted agent, each feature's mean square over its training rows.
     mean_squares: Vec<Vec<f64>>,
-    tests: Vec<Rows>,
+    first_agent: usize,
+    held_out: Vec<HeldOut>,
 }
 
 impl Linear {
@@ -125,14 +130,13 @@ impl Linear {
         )?;
         let rows = count_rows(shards, &schema, network)?;
         if settings.scale.map_or(schema.is_table, |scale| scale == Scale::Standard) {
-            schema.scaling = Some(Scaling::agree(shards, schema.features, network)?);
+            schema.scaling =
+                Some(Scaling::agree(shards, schema.features, schema.table.as_ref(), network)?);
         }
 
         let encoder = Encoder::new(&schema);
-        let tests = shards
-            .iter()
-            .map(|shard| Rows::new(&shard.test, &encoder))
-            .collect::<Result<_, _>>()?;
+        let held_out =
+            shards.iter().map(|shard| HeldOut::new(shard, &encoder)).collect::<Result<_, _>>()?;
         // With n / N in place of 1 / N_i, the mean over agents is the loss of the pooled rows.
         let agents = network.graph().agents() as f64;
         let row_weights = [rows.train, rows.validation].map(|total| agents / total as f64);
@@ -162,7 +166,16 @@ impl Linear {
         let mut typical_curvatures =
             magnitudes::typical_squares(&pooled, rows.train, schema.intercept);
         typical_curvatures.iter_mut().for_each(|own| *own *= schema.starting_curvature());
-        Ok(Self { schema, rows, hints, kernel, typical_curvatures, mean_squares, tests })
+        Ok(Self {
+            schema,
+            rows,
+            hints,
+            kernel,
+            typical_curvatures,
+            mean_squares,
+            first_agent: hosted.start,
+            held_out,
+        })
     }
 
     pub(super) fn unevenness(&self) -> f64 {
@@ -203,12 +216,23 @@ impl Linear {
     }
 
     pub(super) fn score(&self, y: &Stack, network: &mut Network) -> Result<Scores> {
-        scoring::score(&self.tests, &self.schema, self.rows, y, network)
+        if self.rows.test == 0 {
+            return Ok(Scores::default());
+        }
+        scoring::score(&self.held_out, &self.schema, y, network)
+    }
+
+    pub(super) fn site_scores(&self, y: &[f64]) -> Result<Vec<SiteScore>, ProblemError> {
+        super::check_length(self.first_agent, "y", y.len(), self.schema.parameters())?;
+        let agents = self.held_out.par_iter().enumerate();
+        Ok(agents
+            .map(|(index, own)| own.site_score(self.first_agent + index, &self.schema, y))
+            .collect())
     }
 }
 
 fn count_rows(shards: &[Shard], schema: &Schema, network: &mut Network) -> Result<RowCounts> {
-    let own = shards.iter().map(|Shard { train, validation, test }| {
+    let own = shards.iter().map(|Shard { train, validation, test, .. }| {
         let unknown = test.targets().filter(|&target| schema.encode(target).is_none()).count();
         [train.len(), validation.len(), test.len(), unknown].map(|count| count as f64)
     });

@@ -1,34 +1,45 @@
 //! The area under the ROC curve, from counts of the agents' scores. No single score travels.
 
-use std::collections::BTreeMap;
+use itertools::Itertools;
+use rayon::prelude::*;
 
 use crate::{Network, Result};
 
 /// Scores whose first bits agree share a bin, which is then at most 0.1% wide.
 const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 11;
 
+/// In ascending order, each with its negatives and its positives.
+type Bins = Vec<(i64, [u64; 2])>;
+
+fn bin(score: f64) -> i64 {
+    let size = (score.abs().to_bits() >> DROPPED_BITS) as i64;
+    if score < 0.0 { -size } else { size }
+}
+
+fn joined(sorted: impl Iterator<Item = (i64, [u64; 2])>) -> Bins {
+    let join = |a: (i64, [u64; 2]), b: (i64, [u64; 2])| match a.0 == b.0 {
+        true => Ok((a.0, [a.1[0] + b.1[0], a.1[1] + b.1[1]])),
+        false => Err((a, b)),
+    };
+    sorted.coalesce(join).collect()
+}
+
 /// The chance that a random positive has a higher score than a random negative; ties count half.
-/// Each hosted agent gives its scores, which are not negative, and whether each is a positive.
+/// Each hosted agent gives its scores, and whether each is a positive.
 pub(in crate::problem) fn area_under_roc(
     own: Vec<Vec<(f64, bool)>>,
     network: &mut Network,
 ) -> Result<Option<f64>> {
     let count = |scores: Vec<(f64, bool)>| {
-        let mut bins = BTreeMap::<u64, [u64; 2]>::new();
-        for (score, is_positive) in scores {
-            bins.entry(score.abs().to_bits() >> DROPPED_BITS).or_default()
-                [usize::from(is_positive)] += 1;
-        }
-        bins
+        let binned = scores.into_iter().map(|(score, is_positive)| (bin(score), is_positive));
+        let sorted = binned.sorted_unstable_by_key(|own| own.0);
+        joined(sorted.map(|(bin, is_positive)| (bin, [!is_positive, is_positive].map(u64::from))))
     };
-    let bins = network.agree(own.into_iter().map(count).collect(), |all, more| {
-        for (bin, more) in more {
-            let counts = all.entry(bin).or_default();
-            *counts = [counts[0] + more[0], counts[1] + more[1]];
-        }
+    let bins = network.agree(own.into_par_iter().map(count).collect(), |all, more| {
+        *all = joined(all.iter().copied().merge(more));
     })?;
     let (mut negatives, mut positives, mut wins) = (0.0, 0.0, 0.0);
-    for [negative, positive] in bins.into_values().map(|counts| counts.map(|count| count as f64)) {
+    for [negative, positive] in bins.into_iter().map(|own| own.1.map(|count| count as f64)) {
         wins += positive * (negatives + negative / 2.0);
         (negatives, positives) = (negatives + negative, positives + positive);
     }

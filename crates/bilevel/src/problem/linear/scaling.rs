@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{DataError, Dataset, Shard};
+use crate::data::{DataError, Dataset, Encoding, Moments, Shard};
 use crate::{Network, Result};
 
 /// Feature j is read as `(a[j] - mean[j]) / deviation[j]`.
@@ -11,12 +11,17 @@ use crate::{Network, Result};
 pub struct Scaling {
     /// The mean of each feature.
     pub mean: Vec<f64>,
-    /// The standard deviation of each feature, or 1 if it is constant.
+    /// The standard deviation of each feature, or 1 if it is constant or stands for a category.
     pub deviation: Vec<f64>,
 }
 
 impl Scaling {
-    pub(super) fn agree(shards: &[Shard], features: usize, network: &mut Network) -> Result<Self> {
+    pub(super) fn agree(
+        shards: &[Shard],
+        features: usize,
+        table: Option<&Encoding>,
+        network: &mut Network,
+    ) -> Result<Self> {
         let own = shards.iter().map(|shard| column_moments(&shard.train, features)).collect();
         let pooled = network.agree(own, |all: &mut Vec<Moments>, more| {
             all.iter_mut().zip(more).for_each(|(all, more)| all.merge(more));
@@ -28,32 +33,15 @@ impl Scaling {
             if moments.squares > 0.0 { (moments.squares / moments.count).sqrt() } else { 1.0 }
         };
         let mean = pooled.iter().map(|moments| moments.mean).collect();
-        Ok(Self { mean, deviation: pooled.iter().map(deviation).collect() })
-    }
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Moments {
-    count: f64,
-    mean: f64,
-    /// The sum of squared distances from the mean.
-    squares: f64,
-}
-
-impl Moments {
-    fn of_constant(value: f64, count: f64) -> Self {
-        Self { count, mean: value, squares: 0.0 }
-    }
-
-    /// The pairwise update, which does not cancel when the mean dwarfs the deviation, and leaves a
-    /// constant with exactly none.
-    fn merge(&mut self, other: Self) {
-        if other.count > 0.0 {
-            let (gap, share) = (other.mean - self.mean, other.count / (self.count + other.count));
-            self.squares += other.squares + self.count * share * gap * gap;
-            self.mean += gap * share;
-            self.count += other.count;
-        }
+        let mut deviation: Vec<f64> = pooled.iter().map(deviation).collect();
+        // Dividing would let the rarest categories escape the penalty.
+        let categories = table.into_iter().flat_map(Encoding::features).map(|own| own.1);
+        deviation
+            .iter_mut()
+            .zip(categories)
+            .filter(|own| own.1.is_some())
+            .for_each(|own| *own.0 = 1.0);
+        Ok(Self { mean, deviation })
     }
 }
 

@@ -3,12 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{LinearSettings, Loss, Scaling};
-use crate::data::{DataError, Kind, Shard, keep_distinct};
+use crate::data::{DataError, Encoding, Kind, MOST_GUESSED_CLASSES, Shard, keep_distinct};
 use crate::limits::MAX_CLASSES;
 use crate::{Network, Result};
-
-/// Integer targets with more distinct values than this are taken for amounts, not classes.
-const MOST_GUESSED_CLASSES: usize = 20;
 
 /// How a linear model's y applies to a row.
 ///
@@ -19,7 +16,8 @@ const MOST_GUESSED_CLASSES: usize = 20;
 pub struct Schema {
     /// The loss that was minimized.
     pub loss: Loss,
-    /// The labels in ascending order. Empty for a regression.
+    /// The targets in ascending order, whose [`label`](Self::label)s may be text. Empty for a
+    /// regression.
     pub classes: Vec<f64>,
     /// The number of features.
     pub features: usize,
@@ -29,6 +27,9 @@ pub struct Schema {
     pub image: Option<[usize; 2]>,
     /// What is done to the features before y is applied.
     pub scaling: Option<Scaling>,
+    /// How the rows of the users' files became features and targets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<Encoding>,
     #[serde(skip)]
     pub(crate) is_table: bool,
 }
@@ -89,11 +90,59 @@ impl Schema {
             }
         }
 
-        let loss = settings.loss.unwrap_or_else(|| guess_loss(&targets));
-        let classes = check_classes(loss, targets)?;
+        let table = shards.first().and_then(|shard| shard.train.encoding()).cloned();
+        let first_name = table.as_ref().and_then(|table| table.class_name(0.0));
+        let loss = match (settings.loss, first_name) {
+            (Some(Loss::Squared), Some(label)) => {
+                return Err(DataError::TextAmount { label: label.to_owned() }.into());
+            }
+            (given, _) => given.unwrap_or_else(|| guess_loss(&targets, first_name.is_some())),
+        };
+        let classes = if loss == Loss::Squared { Vec::new() } else { targets };
         let image = if let Kind::Image(size) = kind { Some(size) } else { None };
         let (intercept, is_table) = (settings.intercept, kind == Kind::Table);
-        Ok(Self { loss, classes, features, intercept, image, scaling: None, is_table })
+        let schema =
+            Self { loss, classes, features, intercept, image, scaling: None, table, is_table };
+        schema.check_classes()?;
+        Ok(schema)
+    }
+
+    fn check_classes(&self) -> Result<(), DataError> {
+        match (self.loss, self.classes.len()) {
+            (_, 1) => Err(DataError::OneClass { label: self.label(self.classes[0]) }),
+            (_, classes) if classes > MAX_CLASSES => Err(DataError::TooManyClasses),
+            (Loss::Logistic, classes @ 3..) => Err(DataError::NotTwoClasses { classes }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the classes have names, of which the targets are only the indices.
+    pub fn has_text_labels(&self) -> bool {
+        self.table.as_ref().is_some_and(|table| table.class_name(0.0).is_some())
+    }
+
+    /// A class or an amount as the users' files write it.
+    pub fn label(&self, target: f64) -> String {
+        let name = self.table.as_ref().and_then(|table| table.class_name(target));
+        name.map_or_else(|| target.to_string(), str::to_owned)
+    }
+
+    /// The name of each feature: `column`, `column=category`, or else its position from 1.
+    pub fn feature_names(&self) -> impl Iterator<Item = String> {
+        let named = self.table.iter().flat_map(Encoding::features).map(|(column, category)| {
+            category.map_or_else(|| column.to_owned(), |category| format!("{column}={category}"))
+        });
+        named.chain((1_usize..).map(|position| position.to_string())).take(self.features)
+    }
+
+    /// The amount, or the likeliest class, from a row's outputs. Of equally likely ones, the first.
+    pub(super) fn predicted(&self, outputs: &[f64]) -> f64 {
+        if self.loss == Loss::Squared {
+            return outputs[0];
+        }
+        let others = (1..).zip(outputs.iter().copied());
+        self.classes
+            [others.fold((0, 0.0), |best, other| if other.1 > best.1 { other } else { best }).0]
     }
 
     /// The rows of y: one for each class under the softmax loss, and one otherwise.
@@ -141,22 +190,13 @@ impl Schema {
     }
 }
 
-fn guess_loss(targets: &[f64]) -> Loss {
+fn guess_loss(targets: &[f64], are_named: bool) -> Loss {
     match targets.len() {
         2 => Loss::Logistic,
+        _ if are_named => Loss::Softmax,
         ..=MOST_GUESSED_CLASSES if targets.iter().all(|target| target.fract() == 0.0) => {
             Loss::Softmax
         }
         _ => Loss::Squared,
-    }
-}
-
-fn check_classes(loss: Loss, targets: Vec<f64>) -> Result<Vec<f64>, DataError> {
-    match (loss, targets.len()) {
-        (Loss::Squared, _) => Ok(Vec::new()),
-        (_, 1) => Err(DataError::OneClass { label: targets[0] }),
-        (_, classes) if classes > MAX_CLASSES => Err(DataError::TooManyClasses),
-        (Loss::Logistic, classes @ 3..) => Err(DataError::NotTwoClasses { classes }),
-        _ => Ok(targets),
     }
 }

@@ -1,9 +1,10 @@
-//! Scores on the test rows. Each agent scores its own, and only the sums travel.
+//! Scores on held-out rows. Each agent scores its own, and only the sums travel.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::{Loss, RowCounts, Schema};
-use crate::data::{DataError, Dataset};
+use super::{Loss, Schema, area_under_roc};
+use crate::data::{DataError, Dataset, Moments, Shard};
 use crate::kernel::{Encoder, Predictor, row_loss};
 use crate::problem::Scores;
 use crate::{Network, Result, Stack};
@@ -19,6 +20,8 @@ pub(in crate::problem) struct Fit {
     pub(in crate::problem) prediction: f64,
     /// `None` for a label that is not among the classes.
     pub(in crate::problem) loss: Option<f64>,
+    /// With two classes, the log-odds of the second.
+    first_output: f64,
 }
 
 impl Rows {
@@ -34,48 +37,149 @@ impl Rows {
         self.predictor.for_each_row(y, |row, outputs| {
             let target = schema.encode(self.targets[row]);
             let loss = target.map(|target| row_loss(schema.loss, outputs.iter().copied(), target));
-            let prediction = match schema.loss {
-                Loss::Squared => outputs[0],
-                _ => schema.classes[predicted_class(outputs)],
-            };
-            fits.push(Fit { prediction, loss });
+            fits.push(Fit {
+                prediction: schema.predicted(outputs),
+                loss,
+                first_output: outputs[0],
+            });
         });
         fits
     }
 
-    /// The sum of the rows' losses, and the number classified correctly.
-    fn tally(&self, schema: &Schema, y: &[f64]) -> [f64; 2] {
-        let fits = self.fits(schema, y);
-        let correct =
-            fits.iter().zip(&self.targets).filter(|(fit, target)| fit.prediction == **target);
-        [fits.iter().filter_map(|fit| fit.loss).sum(), correct.count() as f64]
+    fn tally(&self, schema: &Schema, fits: &[Fit]) -> Tally {
+        let mut tally =
+            Tally { classes: vec![[0.0; 2]; schema.classes.len() + 1], ..Tally::default() };
+        for (fit, &target) in fits.iter().zip(&self.targets) {
+            let class = schema.classes.binary_search_by(|own| own.total_cmp(&target));
+            let [rows, correct] = &mut tally.classes[class.unwrap_or(schema.classes.len())];
+            (*rows, *correct) = (*rows + 1.0, *correct + f64::from(fit.prediction == target));
+            tally.losses.extend(fit.loss);
+            tally.targets.extend([target]);
+            tally.outputs.extend([fit.first_output]);
+        }
+        tally
     }
 }
 
-/// The index of the likeliest class; the first, if several are equally likely.
-fn predicted_class(log_odds: &[f64]) -> usize {
-    let others = (1..).zip(log_odds.iter().copied());
-    others.fold((0, 0.0), |best, other| if other.1 > best.1 { other } else { best }).0
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Tally {
+    losses: Moments,
+    targets: Moments,
+    outputs: Moments,
+    /// For each class, and then for all other labels: the rows, and those classified correctly.
+    classes: Vec<[f64; 2]>,
+}
+
+impl Tally {
+    fn merge(&mut self, other: Self) {
+        self.losses.merge(other.losses);
+        self.targets.merge(other.targets);
+        self.outputs.merge(other.outputs);
+        for (own, more) in self.classes.iter_mut().zip(other.classes) {
+            *own = [own[0] + more[0], own[1] + more[1]];
+        }
+    }
+
+    fn scores(&self, loss: Loss) -> Scores {
+        let Self { losses, targets, classes, .. } = self;
+        let test_loss = (losses.count > 0.0).then_some(losses.mean);
+        if targets.count == 0.0 {
+            return Scores::default();
+        } else if loss == Loss::Squared {
+            let (error, variance) = (2.0 * losses.mean, targets.squares / targets.count);
+            let (test_rmse, test_r2) = (Some(error.sqrt()), Some(1.0 - error / variance));
+            return Scores { test_loss, test_rmse, test_r2, ..Scores::default() };
+        }
+        let mut recalls = Moments::default();
+        recalls.extend(
+            classes.iter().filter(|own| own[0] > 0.0).map(|[rows, correct]| correct / rows),
+        );
+        Scores {
+            test_loss,
+            test_accuracy: Some(classes.iter().map(|own| own[1]).sum::<f64>() / targets.count),
+            test_balanced_accuracy: Some(recalls.mean),
+            ..Scores::default()
+        }
+    }
+}
+
+/// How the common model does on one agent's own rows.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the names say it all")]
+pub struct SiteScore {
+    pub agent: usize,
+    /// Its file, or its name in the column of sites.
+    pub site: Option<String>,
+    pub train_rows: usize,
+    pub validation_rows: usize,
+    /// 0 if the test rows belong to no site.
+    pub test_rows: usize,
+    pub validation_accuracy: Option<f64>,
+    pub validation_rmse: Option<f64>,
+    pub test_accuracy: Option<f64>,
+    pub test_rmse: Option<f64>,
+}
+
+/// The rows that one agent scores.
+pub(super) struct HeldOut {
+    site: Option<String>,
+    train_rows: usize,
+    validation: Rows,
+    test: Rows,
+    is_test_own: bool,
+}
+
+impl HeldOut {
+    pub(super) fn new(shard: &Shard, encoder: &Encoder<'_>) -> Result<Self, DataError> {
+        Ok(Self {
+            site: shard.site.clone(),
+            train_rows: shard.train.len(),
+            validation: Rows::new(&shard.validation, encoder)?,
+            test: Rows::new(&shard.test, encoder)?,
+            is_test_own: shard.is_test_own,
+        })
+    }
+
+    pub(super) fn site_score(&self, agent: usize, schema: &Schema, y: &[f64]) -> SiteScore {
+        let score = |rows: &Rows| rows.tally(schema, &rows.fits(schema, y)).scores(schema.loss);
+        let validation = score(&self.validation);
+        let test = if self.is_test_own { score(&self.test) } else { Scores::default() };
+        SiteScore {
+            agent,
+            site: self.site.clone(),
+            train_rows: self.train_rows,
+            validation_rows: self.validation.targets.len(),
+            test_rows: if self.is_test_own { self.test.targets.len() } else { 0 },
+            validation_accuracy: validation.test_accuracy,
+            validation_rmse: validation.test_rmse,
+            test_accuracy: test.test_accuracy,
+            test_rmse: test.test_rmse,
+        }
+    }
 }
 
 pub(super) fn score(
-    tests: &[Rows],
+    agents: &[HeldOut],
     schema: &Schema,
-    rows: RowCounts,
     y: &Stack,
     network: &mut Network,
 ) -> Result<Scores> {
-    if rows.test == 0 {
-        return Ok(Scores::default());
+    let fit = |(own, y): (&HeldOut, &Vec<f64>)| {
+        let fits = own.test.fits(schema, y);
+        (own.test.tally(schema, &fits), fits)
+    };
+    let (tallies, fits): (_, Vec<_>) = agents.par_iter().zip(y.rows()).map(fit).unzip();
+    let all = network.agree(tallies, Tally::merge)?;
+    let mut scores = all.scores(schema.loss);
+    if let [_, positive] = schema.classes[..] {
+        // The bins are finest near zero, and a strong penalty leaves all outputs near their mean.
+        let ranked = |(own, fits): (&HeldOut, &Vec<Fit>)| {
+            let rows = fits.iter().zip(&own.test.targets).filter(|(fit, _)| fit.loss.is_some());
+            rows.map(|(fit, &target)| (fit.first_output - all.outputs.mean, target == positive))
+                .collect()
+        };
+        scores.test_auc = area_under_roc(agents.iter().zip(&fits).map(ranked).collect(), network)?;
     }
-    let own = tests.par_iter().zip(y.rows()).map(|(test, y)| test.tally(schema, y));
-    let [total_loss, correct] = network.sum(own.collect::<Vec<_>>())?;
-    let mean_loss = total_loss / (rows.test - rows.test_of_unknown_class) as f64;
-    let is_regression = schema.loss == Loss::Squared;
-    Ok(Scores {
-        test_loss: Some(mean_loss),
-        test_accuracy: (!is_regression).then(|| correct / rows.test as f64),
-        test_rmse: is_regression.then(|| (2.0 * mean_loss).sqrt()),
-        ..Scores::default()
-    })
+    Ok(scores)
 }

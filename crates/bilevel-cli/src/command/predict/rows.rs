@@ -1,0 +1,95 @@
+//! Applying a linear model to files of rows, a part at a time.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use bilevel::data::TableSettings;
+use bilevel::problem::{LinearModel, Predictions, Schema};
+
+use crate::error::Result;
+use crate::output::table::Writer;
+use crate::output::text::{counted, percent, significant};
+use crate::terminal;
+
+pub(super) fn predict(
+    model: &LinearModel,
+    inputs: &[PathBuf],
+    settings: &TableSettings,
+    keep: &[String],
+    with_probabilities: bool,
+) -> Result<()> {
+    let schema = model.schema();
+    let classes = &schema.classes[..if with_probabilities { schema.classes.len() } else { 0 }];
+    let probabilities = classes.iter().map(|&class| format!("probability_{}", schema.label(class)));
+    let names = keep.iter().cloned().chain(["prediction".to_owned()]).chain(probabilities);
+    // It waits for the first rows, so that a file that is refused at once leaves no output.
+    let mut header = Some(names);
+    let (mut output, mut score) = (Writer::new(io::stdout().lock()), Score::default());
+    for path in inputs {
+        let mut file = model.predict_file(path, settings, keep)?;
+        loop {
+            let part = file.next_part()?;
+            let written = header.take().map_or(Ok(()), |names| output.row(names));
+            let written = written.and_then(|()| {
+                part.iter().try_for_each(|part| write(&mut output, schema, part, classes.len()))
+            });
+            if !terminal::is_still_read(written.and_then(|()| output.flush()))? {
+                return Ok(());
+            }
+            let Some(part) = part else { break };
+            score.add(&part);
+        }
+        file.notices()
+            .iter()
+            .for_each(|notice| terminal::note(&format!("warning: {}: {notice}", path.display())));
+    }
+    score.describe(schema).iter().for_each(|line| terminal::note(line));
+    Ok(())
+}
+
+fn write(
+    output: &mut Writer<impl Write>,
+    schema: &Schema,
+    part: &Predictions,
+    classes: usize,
+) -> io::Result<()> {
+    for (row, &prediction) in part.predictions.iter().enumerate() {
+        let kept = part.kept.iter().map(|column| column[row].clone());
+        let probabilities = part.probabilities[row * classes..][..classes].iter();
+        output.row(
+            kept.chain([schema.label(prediction)])
+                .chain(probabilities.map(|own| format!("{own:?}"))),
+        )?;
+    }
+    Ok(())
+}
+
+/// Over the rows that have a label.
+#[derive(Default)]
+struct Score {
+    rows: usize,
+    correct: usize,
+    squared_error: f64,
+}
+
+impl Score {
+    fn add(&mut self, part: &Predictions) {
+        for (prediction, target) in
+            part.predictions.iter().zip(&part.targets).filter(|own| !own.1.is_nan())
+        {
+            self.rows += 1;
+            self.correct += usize::from(prediction == target);
+            self.squared_error += (prediction - target).powi(2);
+        }
+    }
+
+    fn describe(&self, schema: &Schema) -> Option<String> {
+        let score = match schema.classes[..] {
+            [] => {
+                format!("RMSE {}", significant((self.squared_error / self.rows as f64).sqrt(), 6))
+            }
+            _ => format!("accuracy {}", percent(self.correct as f64 / self.rows as f64)),
+        };
+        (self.rows > 0).then(|| format!("{score} on {}", counted(self.rows, "labelled row")))
+    }
+}

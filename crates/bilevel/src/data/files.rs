@@ -1,0 +1,116 @@
+//! The tables of one run: reading the hosted agents' files, and giving their rows targets.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::dataset::{Store, Values};
+use super::table::{Agreement, Gaps};
+use super::{DataError, Dataset, Encoding, Kind, Notice, Table};
+use crate::Result;
+
+/// What holds the rows of one role.
+pub(super) enum Files<T> {
+    None,
+    /// One for all agents, which every process has.
+    Shared(T),
+    /// One for each hosted agent.
+    Own(Vec<T>),
+}
+
+impl<T> Files<T> {
+    /// `items` has one entry for all agents, or one for each. Only the hosted agents' are opened.
+    pub(super) fn open<I: Sync>(
+        items: &[I],
+        role: &'static str,
+        hosted: Range<usize>,
+        agents: usize,
+        open: impl Fn(&I) -> Result<T> + Sync + Send,
+    ) -> Result<Self>
+    where
+        T: Send,
+    {
+        match items {
+            [] => Ok(Self::None),
+            [item] => Ok(Self::Shared(open(item)?)),
+            _ if items.len() == agents => {
+                // Collected in full, so that the error is always that of the first bad file.
+                let opened: Vec<_> = items[hosted].par_iter().map(open).collect();
+                opened.into_iter().collect::<Result<_>>().map(Self::Own)
+            }
+            _ => Err(DataError::FileCount { role, files: items.len(), agents }.into()),
+        }
+    }
+
+    pub(super) fn all(&self) -> &[T] {
+        match self {
+            Self::None => &[],
+            Self::Shared(one) => std::slice::from_ref(one),
+            Self::Own(each) => each,
+        }
+    }
+
+    /// What the `index`-th hosted agent tells the others of. Agent 0 speaks for what is shared.
+    pub(super) fn spoken_for(&self, index: usize, agent: usize) -> Option<&T> {
+        self.all().get(if let Self::Own(_) = self { index } else { agent })
+    }
+
+    pub(super) fn try_map<U>(self, mut convert: impl FnMut(T) -> Result<U>) -> Result<Files<U>> {
+        Ok(match self {
+            Self::None => Files::None,
+            Self::Shared(one) => Files::Shared(convert(one)?),
+            Self::Own(each) => Files::Own(each.into_iter().map(convert).collect::<Result<_>>()?),
+        })
+    }
+}
+
+/// The rows that have a label, still as cells.
+pub(super) fn labelled(
+    table: Arc<Table>,
+    agreement: &Agreement,
+    notices: &mut Vec<Notice>,
+) -> Result<Dataset> {
+    let targets = agreement.labels.targets(&table, agreement.label_in(&table)?)?;
+    notices.extend(agreement.lacking_columns(&table));
+    let all = rows_of(&table, (Values::Cells(Arc::clone(&table)), 0), targets)?;
+    Ok(without_unlabelled(&all, notices))
+}
+
+/// The rows of a file that goes with built-in data of this many features.
+pub(super) fn plain(table: &Table, features: usize, notices: &mut Vec<Notice>) -> Result<Dataset> {
+    let encoding = Encoding::plain(features);
+    let values = encoding.encode(table, &mut Gaps::default())?;
+    let label = if table.sparse.is_some() { 0 } else { table.require(&encoding.labels.label)? };
+    Ok(without_unlabelled(
+        &rows_of(table, values, encoding.labels.targets(table, label)?)?,
+        notices,
+    ))
+}
+
+pub(super) fn rows_of(
+    table: &Table,
+    (values, width): (Values, usize),
+    targets: Vec<f64>,
+) -> Result<Dataset> {
+    Dataset::new(Store {
+        name: table.source.clone(),
+        kind: if table.sparse.is_some() { Kind::Sparse } else { Kind::Table },
+        width,
+        values,
+        targets,
+        lines: Some(table.lines.clone()).filter(|lines| !lines.is_empty()),
+        encoding: None,
+    })
+}
+
+fn without_unlabelled(all: &Dataset, notices: &mut Vec<Notice>) -> Dataset {
+    let kept = all.select(all.targets().enumerate().filter(|own| !own.1.is_nan()).map(|own| own.0));
+    if kept.len() < all.len() {
+        notices.push(Notice::Unlabelled {
+            file: all.store().name.clone(),
+            rows: all.len() - kept.len(),
+        });
+    }
+    kept
+}

@@ -1,0 +1,72 @@
+//! What was done to the data, or looks wrong with it, without being an error.
+
+use std::fmt::{self, Display};
+
+use itertools::Itertools;
+
+use crate::file::shortened;
+
+/// Something that the owner of the data should hear of.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages document the variants")]
+pub enum Notice {
+    Imputed { counts: Vec<(String, u64)> },
+    UnknownCategories { counts: Vec<(String, u64)> },
+    Unlabelled { file: String, rows: usize },
+    LackingColumns { file: String, columns: Vec<String> },
+    EmptyColumns { columns: Vec<String> },
+    RowCounter { column: String },
+    Lookalikes { column: String, values: [String; 2] },
+    LackingClasses { rows: String, classes: Vec<String> },
+    IdleMerge { labels: Vec<String> },
+    FewAmounts { count: usize, fraction: f64 },
+}
+
+impl Display for Notice {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let by_column = |counts: &[(String, u64)]| {
+            let largest = counts.iter().sorted_by_key(|own| std::cmp::Reverse(own.1));
+            let columns = largest.map(|(column, count)| format!("{count} in column {column}"));
+            format!("{} ({})", counts.iter().map(|own| own.1).sum::<u64>(), listed(columns))
+        };
+        formatter.write_str(&match self {
+            Self::Imputed { counts } => format!("missing values were imputed: {}", by_column(counts)),
+            Self::UnknownCategories { counts } => {
+                format!("values of a category that no training row has count for nothing: {}", by_column(counts))
+            }
+            Self::Unlabelled { file, rows } => format!("rows of {file} without a label are left out: {rows}"),
+            Self::LackingColumns { file, columns } => {
+                format!("{file} lacks columns that other files have, so they are imputed: {}", listed(columns))
+            }
+            Self::EmptyColumns { columns } => {
+                format!("columns without a value in any training row are left out: {}", listed(columns))
+            }
+            Self::RowCounter { column } => {
+                format!("column {column} counts the rows, like an identifier; if it is one, pass --ignore {column:?}")
+            }
+            Self::Lookalikes { column, values: [one, other] } => {
+                format!("column {column} has both {one:?} and {other:?}, which count as different")
+            }
+            Self::LackingClasses { rows, classes } => format!(
+                "no row of {rows} has the label {}; if files spell one class differently, pass --merge",
+                listed(classes)
+            ),
+            Self::IdleMerge { labels } => format!("no row has the label {} of --merge", listed(labels)),
+            Self::FewAmounts { count, fraction } => format!(
+                "the {count} distinct labels are taken for amounts, because of {fraction}; if they are classes, mend it or pass --loss softmax"
+            ),
+        })
+    }
+}
+
+/// The first few, and how many more there are.
+pub(super) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    const SHOWN: usize = 12;
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(SHOWN).map(|item| shortened(&item.to_string())).join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}

@@ -1,0 +1,148 @@
+//! CSV, TSV and other text with a delimiter between its cells.
+
+use std::borrow::Cow;
+use std::io::BufRead;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::dialect::Dialect;
+use super::header::{self, Start};
+use super::records::{Next, Records};
+use super::{Opened, Rows, Sample, no_rows};
+use crate::Result;
+use crate::data::table::{Content, Purpose, Spelling};
+use crate::data::{Delimiter, Table, TableSettings};
+use crate::file::{FileError, Place};
+
+struct Delimited {
+    path: PathBuf,
+    records: Records<Box<dyn BufRead>>,
+    delimiter: Delimiter,
+    spelling: Spelling,
+    skipped_lines: usize,
+    header: Option<Vec<String>>,
+    /// The cells that a row must have. Any more must be empty.
+    width: usize,
+    /// The line that set the width.
+    first_line: Option<usize>,
+}
+
+pub(super) fn open(
+    path: &Path,
+    text: Box<dyn BufRead>,
+    sample: &Sample,
+    settings: &TableSettings,
+) -> Result<Opened> {
+    let dialect = Dialect::of(sample, settings);
+    let start = header::find(&dialect, settings);
+    let mut rows = Delimited {
+        path: path.to_owned(),
+        records: Records::new(text, dialect.delimiter, sample.line_end),
+        delimiter: Delimiter(dialect.delimiter),
+        spelling: dialect.spelling,
+        skipped_lines: settings.skip_lines,
+        header: None,
+        width: 0,
+        first_line: None,
+    };
+    let (Start::Header { skipped, .. } | Start::Rows { skipped } | Start::Unclear { skipped }) =
+        start;
+    let is_row = matches!(start, Start::Rows { .. }) && skipped < dialect.rows.len();
+    for _ in 0..skipped + usize::from(!is_row) {
+        if !rows.advance()? {
+            return Err(no_rows(path).into());
+        }
+    }
+    match start {
+        Start::Unclear { .. } => {
+            let reason = "could be a header or a row; pass --header yes or --header no, or --skip-lines if it is a title";
+            return Err(rows.refuse(reason).into());
+        }
+        Start::Header { names, .. } => {
+            if rows.records.cells().any(|cell| matches!(cell, Cow::Owned(_))) {
+                return Err(rows.refuse(NOT_UTF8).into());
+            }
+            rows.width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+            (rows.header, rows.first_line) = (Some(names), Some(rows.line()));
+        }
+        Start::Rows { .. } => rows.width = dialect.rows.get(skipped).map_or(0, Vec::len),
+    }
+    let width = rows.header.as_ref().map_or(rows.width, Vec::len);
+    Ok((Table::blank(path.display().to_string(), rows.header.clone(), width)?, Box::new(rows)))
+}
+
+const NOT_UTF8: &str = "is not UTF-8; save the file as UTF-8";
+
+impl Delimited {
+    fn line(&self) -> usize {
+        self.skipped_lines + self.records.line
+    }
+
+    fn refuse(&self, reason: impl Into<String>) -> FileError {
+        let text = self.records.cells().join(&char::from(self.delimiter.0).to_string());
+        Place { path: &self.path, line: self.line() }.refuse(&text, reason)
+    }
+
+    fn advance(&mut self) -> Result<bool, FileError> {
+        match self.records.advance().map_err(|cause| FileError::from_io(&self.path, cause))? {
+            Next::Record => Ok(true),
+            Next::End => Ok(false),
+            Next::OpenQuote => Err(self.refuse("opens a quote that is never closed")),
+        }
+    }
+
+    fn ragged(&self) -> FileError {
+        self.refuse(format!(
+            "has {} cells, but line {} has {}; pass --skip-lines for a title, or --delimiter if it is not {:?}",
+            self.records.cells().count(),
+            self.first_line.unwrap_or_default(),
+            self.width,
+            self.delimiter.to_string()
+        ))
+    }
+}
+
+impl Rows for Delimited {
+    fn push_next(&mut self, table: &mut Table) -> Result<bool> {
+        // Files that were joined end to end repeat their header.
+        loop {
+            if !self.advance()? {
+                return Ok(false);
+            } else if !self
+                .header
+                .as_ref()
+                .is_some_and(|names| self.records.cells().eq(names.iter().map(String::as_str)))
+            {
+                break;
+            }
+        }
+        let line = self.line();
+        self.first_line.get_or_insert(line);
+        table.lines.push(line);
+        let mut cells = self.records.cells();
+        for column in 0..table.fields.len() {
+            let cell = cells.next().or((column >= self.width).then_some(Cow::Borrowed("")));
+            let cell = cell.ok_or_else(|| self.ragged())?;
+            let field = &mut table.fields[column];
+            if let Some(spellings) = &mut field.spellings {
+                spellings.push(cell.to_string());
+            }
+            let is_categorical = matches!(field.purpose, Purpose::Categories | Purpose::Site);
+            let content = self.spelling.read(&cell, is_categorical);
+            let fault = match (&cell, content) {
+                _ if field.purpose == Purpose::Ignored => None,
+                (Cow::Owned(_), _) => Some(NOT_UTF8),
+                (_, Content::Word(word)) if word.contains(['\n', '\r']) => {
+                    Some("spans several lines; mend a stray quote, or --ignore a column of notes")
+                }
+                _ => None,
+            };
+            if let Some(reason) = fault {
+                return Err(table.refuse_value(table.len(), column, &cell, reason).into());
+            }
+            table.push(column, content)?;
+        }
+        if cells.any(|cell| !cell.is_empty()) { Err(self.ragged().into()) } else { Ok(true) }
+    }
+}

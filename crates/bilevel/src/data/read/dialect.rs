@@ -1,0 +1,73 @@
+//! How a table is written, judged from its first rows: its delimiter and its decimal mark.
+
+use itertools::Itertools;
+
+use super::Sample;
+use super::records::{Next, Records};
+use crate::data::table::{Content, Spelling};
+use crate::data::{Delimiter, TableSettings};
+
+/// In order of preference. A comma in a table of tabs or semicolons is likelier than the reverse.
+const DELIMITERS: [u8; 4] = *b"\t;,|";
+
+pub(super) type Row = Vec<String>;
+
+pub(super) struct Dialect {
+    pub(super) delimiter: u8,
+    pub(super) spelling: Spelling,
+    /// The sample's rows, and the number of cells that most of them have.
+    pub(super) rows: Vec<Row>,
+    pub(super) width: usize,
+}
+
+impl Dialect {
+    pub(super) fn of(sample: &Sample, settings: &TableSettings) -> Self {
+        let with = |delimiter| Self::with(delimiter, sample, settings);
+        if let Some(Delimiter(delimiter)) = settings.delimiter {
+            return with(delimiter);
+        }
+        let present = DELIMITERS.into_iter().filter(|delimiter| sample.bytes.contains(delimiter));
+        let marked = present.map(with).filter(|own| own.width > 1);
+        // Spaces also pad cells and part words, so they count only between numbers.
+        let spaced = || Some(with(b' ')).filter(|own| own.merit().1 > 0);
+        marked.rev().max_by_key(Self::merit).or_else(spaced).unwrap_or_else(|| with(b','))
+    }
+
+    fn with(delimiter: u8, sample: &Sample, settings: &TableSettings) -> Self {
+        let (mut records, mut rows) =
+            (Records::new(&sample.bytes[..], delimiter, sample.line_end), Vec::new());
+        while let Ok(Next::Record) = records.advance() {
+            rows.push(records.cells().map(String::from).collect_vec());
+        }
+        let widths = rows.iter().map(Vec::len).counts();
+        let width =
+            widths.into_iter().max_by_key(|&(width, rows)| (rows, width)).map_or(0, |own| own.0);
+
+        let cells = || rows.iter().flatten();
+        let has_points = cells().any(|cell| {
+            let is_amount =
+                |text| matches!(Spelling::new(&[], true).read(text, false), Content::Number(_));
+            cell.contains('.') && is_amount(cell)
+        });
+        // Between commas, "1,2" may as well be a list.
+        let is_shown = delimiter != b',' && cells().any(|cell| Spelling::shows_decimal_comma(cell));
+        let has_decimal_comma = (settings.decimal_comma || is_shown) && !has_points;
+        Self {
+            delimiter,
+            spelling: Spelling::new(&settings.missing, has_decimal_comma),
+            rows,
+            width,
+        }
+    }
+
+    /// In hundredths: the rows that have the usual width, and then the cells that are numbers.
+    fn merit(&self) -> (usize, usize) {
+        let usual = || self.rows.iter().filter(|row| row.len() == self.width);
+        let is_number = |cell: &&String| {
+            !cell.ends_with(',') && matches!(self.spelling.read(cell, false), Content::Number(_))
+        };
+        let numbers = usual().flatten().filter(is_number).count();
+        let share = |part: usize, whole: usize| (100 * part).div_ceil(whole.max(1));
+        (share(usual().count(), self.rows.len()), share(numbers, usual().count() * self.width))
+    }
+}

@@ -1,0 +1,119 @@
+//! Where a table's rows begin, and whether a header comes before them.
+
+use itertools::Itertools;
+
+use super::dialect::{Dialect, Row};
+use crate::data::table::Content;
+use crate::data::{Header, TableSettings};
+
+/// A first row that counts 0, 1, 2, ... this far is no coincidence.
+const TELLING_COUNT: usize = 4;
+
+pub(super) enum Start {
+    /// After this many records of titles and comments.
+    Header {
+        skipped: usize,
+        names: Row,
+    },
+    Rows {
+        skipped: usize,
+    },
+    /// The record after these could be either.
+    Unclear {
+        skipped: usize,
+    },
+}
+
+pub(super) fn find(dialect: &Dialect, settings: &TableSettings) -> Start {
+    let Dialect { rows, width, .. } = dialect;
+    let is_comment = |row: &&Row| {
+        let is_mark = row[0] == "#" && dialect.delimiter == b' ';
+        is_mark || row[0].starts_with("# ") || (row[0].starts_with('#') && row.len() != *width)
+    };
+    let is_title = |row: &&Row| {
+        *width > 1 && dialect.is_word(&row[0]) && row[1..].iter().all(String::is_empty)
+    };
+    let comments = rows.iter().take_while(is_comment).count();
+    let skipped = comments + rows[comments..].iter().take_while(is_title).count();
+    let verdict =
+        rows[skipped..].split_first().map_or(Some(false), |(first, rest)| match settings.header {
+            Some(Header::No) => Some(false),
+            _ => dialect.is_header(first, rest, settings),
+        });
+
+    // NumPy writes its header as a comment.
+    let commented = comments.checked_sub(1).map(|last| (last, uncommented(&rows[last])));
+    let commented =
+        commented.filter(|own| own.1.len() == *width && settings.header != Some(Header::No));
+    match (verdict, commented) {
+        (Some(false), Some((skipped, names))) => Start::Header { skipped, names },
+        (Some(false), _) if settings.header != Some(Header::Yes) => {
+            Start::Rows { skipped: comments }
+        }
+        (None, _) if settings.header.is_none() => Start::Unclear { skipped },
+        _ => Start::Header { skipped, names: rows.get(skipped).cloned().unwrap_or_default() },
+    }
+}
+
+fn uncommented(row: &Row) -> Row {
+    let first =
+        Some(row[0].trim_start_matches('#').trim().to_owned()).filter(|name| !name.is_empty());
+    first.into_iter().chain(row[1..].iter().cloned()).collect()
+}
+
+impl Dialect {
+    fn is_word(&self, cell: &str) -> bool {
+        matches!(self.spelling.read(cell, false), Content::Word(_))
+    }
+
+    fn number(&self, cell: &str) -> Option<f64> {
+        if let Content::Number(value) = self.spelling.read(cell, false) {
+            Some(value)
+        } else {
+            None
+        }
+    }
+
+    /// A header has words above columns of numbers. Failing those, its words occur nowhere below.
+    fn is_header(&self, first: &Row, rest: &[Row], settings: &TableSettings) -> Option<bool> {
+        if settings.references().any(|name| self.is_word(name) && first.contains(name)) {
+            return Some(true);
+        }
+        let below = |column: usize| rest.iter().filter_map(move |row| row.get(column));
+        let numbers_below = |column: usize| below(column).filter_map(|cell| self.number(cell));
+
+        // pandas numbers the columns that have no names, and leaves that of its index empty.
+        let has_index = first[0].is_empty();
+        let counted = first
+            .iter()
+            .skip(has_index.into())
+            .zip(0..)
+            .take_while(|(cell, at)| **cell == u32::to_string(at))
+            .count();
+        let is_unlike_rest = (0..counted)
+            .all(|at| numbers_below(at + usize::from(has_index)).any(|own| own.fract() != 0.0));
+        if counted >= 2
+            && counted + 2 >= first.len()
+            && (counted >= TELLING_COUNT || is_unlike_rest)
+        {
+            return has_index.then_some(true);
+        }
+
+        let holds_numbers = |&column: &usize| {
+            numbers_below(column).count() > below(column).filter(|cell| self.is_word(cell)).count()
+        };
+        let tops =
+            (0..first.len()).filter(holds_numbers).map(|column| &first[column]).collect_vec();
+        let has_number = |cell: &&String| self.number(cell).is_some();
+        match (tops.iter().any(|cell| self.is_word(cell)), tops.iter().any(has_number)) {
+            (true, true) => None,
+            (false, false) => {
+                let is_name = |(column, cell): (usize, &String)| {
+                    cell.is_empty() || (self.is_word(cell) && !below(column).contains(cell))
+                };
+                Some(first.iter().enumerate().all(is_name))
+            }
+            (has_words, _) => Some(has_words),
+        }
+    }
+}

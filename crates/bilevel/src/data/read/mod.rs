@@ -1,0 +1,145 @@
+//! From a file to a [`Table`]. Its format is recognized from its content, never from its name.
+
+mod delimited;
+mod dialect;
+mod dtype;
+mod header;
+mod libsvm;
+mod npy;
+mod npz;
+mod records;
+mod scipy;
+
+use std::io::{BufRead, Cursor, Read};
+use std::path::Path;
+
+use super::{Format, Table, TableSettings};
+use crate::Result;
+use crate::file::{self, FileError, Lines};
+use crate::limits::MAX_LINE_BYTES;
+
+/// Enough of a text file to judge its format by, if it holds this many lines too.
+const SAMPLE_BYTES: u64 = 128 << 10;
+const SAMPLE_LINES: usize = 8;
+
+/// First bytes of files that are none of ours, and what to say of them.
+const FOREIGN: [(&[u8], &str); 11] = [
+    (b"\xd0\xcf\x11\xe0", "it is an Excel workbook; save it as CSV"),
+    (b"PAR1", "it is Parquet; save it as CSV"),
+    (b"\x1f\x8b", "it is gzipped twice"),
+    (b"BZh9", "it is compressed by bzip2; unpack it"),
+    (b"\xfd7zXZ", "it is compressed by xz; unpack it"),
+    (b"\x28\xb5\x2f\xfd", "it is compressed by zstd; unpack it"),
+    (b"\0\0\x08", "it is an IDX file; give the folder of all four as --data"),
+    (b"{", "it is JSON, which only --problem quadratic reads"),
+    (b"<!", "it is an HTML page"),
+    (b"<html", "it is an HTML page"),
+    (b"@relation", "it is ARFF; save it as CSV"),
+];
+
+/// The rows of one format.
+trait Rows {
+    /// Adds a row to the table, or returns false at the end.
+    fn push_next(&mut self, table: &mut Table) -> Result<bool>;
+}
+
+/// A blank table with the file's columns, and the rows to fill it with.
+type Opened = (Table, Box<dyn Rows>);
+
+pub(super) struct Reader {
+    pub(super) table: Table,
+    rows: Box<dyn Rows>,
+}
+
+impl Reader {
+    /// A sparse matrix with just `unlabelled_width` columns has no label.
+    pub(super) fn new(
+        path: &Path,
+        bytes: Box<dyn BufRead>,
+        settings: &TableSettings,
+        unlabelled_width: Option<usize>,
+    ) -> Result<Self> {
+        let (start, bytes) = file::peek(path, bytes)?;
+        let (table, rows) = if start.starts_with(npy::MAGIC) {
+            npy::open(path, bytes, settings)?
+        } else if start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06") {
+            npz::open(path, bytes, settings, unlabelled_width)?
+        } else if let Some((_, found)) = FOREIGN.iter().find(|own| start.starts_with(own.0)) {
+            return Err(not_a_table(path, found).into());
+        } else {
+            open_text(path, file::decoded(bytes), settings)?
+        };
+        Ok(Self { table, rows })
+    }
+
+    /// The next rows, up to about `size` numbers. There are none at the end.
+    pub(super) fn next_part(&mut self, size: usize) -> Result<Table> {
+        while self.table.size() < size && self.rows.push_next(&mut self.table)? {
+            self.table.end_row()?;
+        }
+        Ok(self.table.take_rows())
+    }
+}
+
+impl Table {
+    /// Reads CSV, TSV, LIBSVM, `.npy` or `.npz`, gzipped or not.
+    pub fn read(path: &Path, settings: &TableSettings) -> Result<Self> {
+        let mut reader = Reader::new(path, file::open(path)?, settings, None)?;
+        settings.mark(&mut reader.table)?;
+        let table = reader.next_part(usize::MAX)?;
+        if table.is_empty() { Err(no_rows(path).into()) } else { Ok(table) }
+    }
+}
+
+fn not_a_table(path: &Path, found: impl ToString) -> FileError {
+    FileError::wrong_format(path, "a table", found)
+}
+
+fn no_rows(path: &Path) -> FileError {
+    not_a_table(path, "it has no rows")
+}
+
+/// The start of a text file, in whole lines.
+struct Sample {
+    bytes: Vec<u8>,
+    /// A line feed, unless the lines end in carriage returns alone.
+    line_end: u8,
+}
+
+fn open_text(path: &Path, mut text: Box<dyn BufRead>, settings: &TableSettings) -> Result<Opened> {
+    let (mut start, mut line_ends) = (Vec::new(), 0);
+    let is_whole = loop {
+        let read = text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut start);
+        let count = read.map_err(|cause| FileError::from_io(path, cause))?;
+        let new = &start[start.len() - count..];
+        line_ends += new.iter().filter(|byte| matches!(byte, b'\n' | b'\r')).count();
+        if new.contains(&0) {
+            return Err(
+                not_a_table(path, "it is binary, or UTF-16 without a byte-order mark").into()
+            );
+        } else if start.len() > MAX_LINE_BYTES {
+            return Err(not_a_table(
+                path,
+                format!("its first lines are past the limit of {MAX_LINE_BYTES} bytes"),
+            )
+            .into());
+        } else if count < SAMPLE_BYTES as usize {
+            break true;
+        } else if line_ends / 2 >= SAMPLE_LINES.saturating_add(settings.skip_lines) {
+            break false;
+        }
+    };
+    let line_end = if start.contains(&b'\n') { b'\n' } else { b'\r' };
+    let lines = start.split_inclusive(|&byte| byte == line_end);
+    let skipped: usize = lines.take(settings.skip_lines).map(<[u8]>::len).sum();
+    start.drain(..skipped);
+    let last_end = start.iter().rposition(|&byte| byte == line_end).filter(|_| !is_whole);
+    let sample = Sample { bytes: start[..last_end.unwrap_or(start.len())].to_vec(), line_end };
+
+    let text = Box::new(Cursor::new(start).chain(text));
+    if settings.format.map_or_else(|| libsvm::is_shown_by(&sample), |own| own == Format::Libsvm) {
+        libsvm::open(Lines::new(path, text, settings.skip_lines), settings)
+    } else {
+        delimited::open(path, text, &sample, settings)
+    }
+}

@@ -1,0 +1,78 @@
+//! The records of delimited text, with the lines that they start on.
+
+use std::borrow::Cow;
+use std::io::{self, Chain, Cursor, Read};
+
+use csv::{ByteRecord, ReaderBuilder, Terminator};
+
+/// Follows the text as a record of its own, unless a quote that is never closed swallows it.
+const END: u8 = 0;
+
+pub(super) struct Records<R> {
+    reader: csv::Reader<Chain<R, Cursor<[u8; 3]>>>,
+    record: ByteRecord,
+    is_spaced: bool,
+    line_end: u8,
+    /// Where the latest record starts, from 1.
+    pub(super) line: usize,
+}
+
+pub(super) enum Next {
+    Record,
+    OpenQuote,
+    End,
+}
+
+impl<R: Read> Records<R> {
+    pub(super) fn new(text: R, delimiter: u8, line_end: u8) -> Self {
+        // With one terminator, a carriage return before it is padding, and lines are counted right.
+        let reader = ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(delimiter)
+            .terminator(Terminator::Any(line_end))
+            .from_reader(text.chain(Cursor::new([line_end, END, line_end])));
+        Self { reader, record: ByteRecord::new(), is_spaced: delimiter == b' ', line_end, line: 0 }
+    }
+
+    /// Goes to the next record that holds more than blanks and delimiters.
+    pub(super) fn advance(&mut self) -> io::Result<Next> {
+        let unwrapped = |error: csv::Error| match error.into_kind() {
+            csv::ErrorKind::Io(cause) => cause,
+            other => io::Error::other(format!("{other:?}")),
+        };
+        while self.reader.read_byte_record(&mut self.record).map_err(unwrapped)? {
+            let bytes = self.record.as_slice();
+            let is_open = bytes.ends_with(&[END, self.line_end]);
+            self.line = if self.line_end == b'\n' {
+                let inner = bytes.iter().filter(|&&byte| byte == b'\n').count();
+                self.reader.position().line() as usize - inner - usize::from(!is_open)
+            } else {
+                self.line + 1
+            };
+            if is_open {
+                return Ok(Next::OpenQuote);
+            } else if bytes != [END] && self.cells().any(|cell| !cell.is_empty()) {
+                return Ok(Next::Record);
+            }
+        }
+        Ok(Next::End)
+    }
+
+    /// The cells without their padding. Bytes that are not UTF-8 make a cell owned.
+    pub(super) fn cells(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let cells =
+            self.record.iter().filter(|cell| !(self.is_spaced && cell.trim_ascii().is_empty()));
+        cells.map(|cell| match std::str::from_utf8(cell) {
+            Ok(text) => Cow::Borrowed(unpadded(text)),
+            Err(_) => String::from_utf8_lossy(cell.trim_ascii()),
+        })
+    }
+}
+
+/// The parser leaves the quotes of a cell that has padding before them.
+fn unpadded(text: &str) -> &str {
+    let trimmed = text.trim();
+    let quoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    quoted.filter(|_| !text.starts_with('"')).map_or(trimmed, str::trim)
+}

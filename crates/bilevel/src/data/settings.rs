@@ -1,0 +1,159 @@
+//! Where the rows are, and which of them each agent is to get.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::sites::Sites;
+use super::{Notice, Partition, Shard, Synthetic, Table, TableSettings, deal};
+use crate::setting::Fraction;
+use crate::{Network, Result, SettingError};
+
+/// Where the rows to learn from are.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Source {
+    /// The embedded handwritten digits, of which rows 4, 9, 14, ... are for testing.
+    #[default]
+    Digits,
+    /// Rows that each agent generates.
+    Synthetic(Synthetic),
+    /// A folder with the four IDX files of MNIST or Fashion-MNIST.
+    Folder(PathBuf),
+    /// One file to be split, or one for each agent, in a format that [`Table::read`] knows.
+    Files(Vec<PathBuf>),
+    /// Likewise, but in memory.
+    Tables(Vec<Arc<Table>>),
+}
+
+/// Which rows each agent gets.
+///
+/// ```
+/// use bilevel::data::DataSettings;
+/// use bilevel::{Graph, Network, Topology};
+///
+/// let mut network = Network::local(Graph::from_topology(&Topology::Ring, 3, 0)?);
+/// let mut digits = DataSettings::default();
+/// digits.partition = Some("dirichlet:0.5".parse()?);
+/// let shards = digits.deal(0, &mut network)?;
+/// assert_eq!(shards.iter().map(|shard| shard.test.len()).sum::<usize>(), 359);
+/// # Ok::<(), bilevel::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct DataSettings {
+    /// The rows to learn from.
+    pub source: Source,
+    /// One file to be split, or one for each agent. With none, each agent sets aside a random fifth
+    /// of its rows, or a sixth of a folder's images.
+    pub validation: Vec<PathBuf>,
+    /// One file of test rows, or one for each agent, in place of the source's own.
+    pub test: Vec<PathBuf>,
+    /// A share of each agent's rows to test on, in place of the source's own.
+    pub test_fraction: Option<Fraction>,
+    /// The training rows to draw over all agents.
+    pub train_rows: Option<usize>,
+    /// The validation rows to draw over all agents.
+    pub validation_rows: Option<usize>,
+    /// How a single file is split: `iid` by default.
+    pub partition: Option<Partition>,
+    /// How files are read.
+    pub table: TableSettings,
+    /// The probability that a training label is redrawn, uniformly from all classes.
+    pub corrupt: Option<Fraction>,
+}
+
+impl DataSettings {
+    /// Reads a file that a column splits into sites, so that [`agents`](Self::agents) can count them.
+    pub fn read_sites(&mut self) -> Result<()> {
+        self.check()?;
+        if let (Source::Files(files), Some(site)) = (&self.source, &self.table.site) {
+            let table = Table::read(&files[0], &self.table)?;
+            Sites::new(&table, site, None)?;
+            self.source = Source::Tables(vec![Arc::new(table)]);
+        }
+        Ok(())
+    }
+
+    /// The number of agents, if there is a file or a site for each.
+    pub fn agents(&self) -> Option<usize> {
+        if let (Source::Tables(tables), Some(site)) = (&self.source, &self.table.site) {
+            return Some(Sites::new(tables.first()?, site, None).ok()?.names.len());
+        }
+        [self.training_files(), self.validation.len(), self.test.len()]
+            .into_iter()
+            .find(|&files| files > 1)
+    }
+
+    /// One shard for each hosted agent. Given a file for each agent, only the hosted agents' are
+    /// read. All processes must make this call together.
+    pub fn deal(&self, seed: u64, network: &mut Network) -> Result<Vec<Shard>> {
+        self.deal_with_notices(seed, network).map(|dealt| dealt.0)
+    }
+
+    /// The same, with what the owner of the hosted agents' files should hear of them.
+    pub fn deal_with_notices(
+        &self,
+        seed: u64,
+        network: &mut Network,
+    ) -> Result<(Vec<Shard>, Vec<Notice>)> {
+        self.check()?;
+        deal::deal(self, seed, network)
+    }
+
+    fn training_files(&self) -> usize {
+        match &self.source {
+            Source::Files(files) => files.len(),
+            Source::Tables(tables) => tables.len(),
+            _ => 0,
+        }
+    }
+
+    fn check(&self) -> Result<(), SettingError> {
+        let is_synthetic = matches!(self.source, Source::Synthetic(_));
+        let is_dealt = self.training_files() > 1;
+        let TableSettings { label, merge, site, ignore, categorical, missing, .. } = &self.table;
+        let has_columns = label.is_some()
+            || !merge.is_empty()
+            || [ignore, categorical, missing].iter().any(|own| !own.is_empty());
+        let generated = "with synthetic data, which each agent generates";
+        let conflicts = [
+            (
+                !self.test.is_empty() && self.test_fraction.is_some(),
+                "a test fraction",
+                "with a test file",
+            ),
+            (
+                is_dealt && self.validation.len() != 1 && self.partition.is_some(),
+                "a partition",
+                "with a file for each agent",
+            ),
+            (
+                site.is_some() && self.training_files() != 1,
+                "a column of sites",
+                "without a single training file",
+            ),
+            (site.is_some() && self.partition.is_some(), "a partition", "with a column of sites"),
+            (
+                has_columns && self.training_files() == 0,
+                "a setting for columns or labels",
+                "with data that is not in the user's tables",
+            ),
+            (is_synthetic && self.partition.is_some(), "a partition", generated),
+            (is_synthetic && self.test_fraction.is_some(), "a test fraction", generated),
+            (
+                is_synthetic && (!self.test.is_empty() || !self.validation.is_empty()),
+                "a file",
+                generated,
+            ),
+        ];
+        if let Some((_, setting, context)) = conflicts.into_iter().find(|conflict| conflict.0) {
+            return Err(SettingError::conflict(setting, context));
+        }
+        match self.test_fraction {
+            Some(fraction) if fraction.get() == 1.0 => {
+                Err(SettingError::out_of_range(fraction, "a test fraction below 1"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! One file split into agents by a column that names each row's site.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::table::{Cell, in_natural_order};
+use super::{DataError, Dataset, Table};
+use crate::Result;
+use crate::limits::MAX_AGENTS;
+
+pub(super) struct Sites {
+    /// The column's name in the training file.
+    column: String,
+    /// One for each agent.
+    pub(super) names: Vec<String>,
+}
+
+impl Sites {
+    pub(super) fn new(
+        table: &Table,
+        reference: &str,
+        agents: Option<usize>,
+    ) -> Result<Self, DataError> {
+        let (column, mut cells) = (table.require(reference)?, BTreeSet::new());
+        for (row, cell) in table.column(column).enumerate() {
+            if cell == Cell::MISSING {
+                return Err(table.refuse(
+                    row,
+                    column,
+                    "names no site, but with --site every row must",
+                ));
+            } else if cells.insert(cell) && cells.len() > MAX_AGENTS {
+                let reason = format!(
+                    "is past the limit of {MAX_AGENTS} agents; is this the column for --site?"
+                );
+                return Err(table.refuse(row, column, reason));
+            }
+        }
+        if let Some(agents) = agents.filter(|&agents| agents != cells.len()) {
+            return Err(DataError::SiteCount {
+                file: table.source.clone(),
+                sites: cells.len(),
+                agents,
+            });
+        }
+        let names = cells.into_iter().map(|cell| table.text(column, cell));
+        let names = names.sorted_by(|a, b| in_natural_order(a, b)).collect();
+        Ok(Self { column: table.fields[column].name.clone(), names })
+    }
+
+    /// Every agent's rows, or `None` unless each row names one of the sites.
+    pub(super) fn split(&self, rows: &Dataset) -> Option<Vec<Dataset>> {
+        let table = rows.table()?;
+        let column = table.position(&self.column)?;
+        let cells = self
+            .names
+            .iter()
+            .enumerate()
+            .map(|(agent, name)| Some((table.cell(column, name)?, agent)));
+        let agents: BTreeMap<Cell, usize> = cells.flatten().collect();
+        let mut parts = vec![Vec::new(); self.names.len()];
+        for (row, stored) in rows.stored_rows().enumerate() {
+            parts[*agents.get(&table.row(stored)[column])?].push(row);
+        }
+        Some(parts.into_iter().map(|part| rows.select(part)).collect())
+    }
+}

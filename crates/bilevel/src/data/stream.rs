@@ -1,0 +1,98 @@
+//! A file's rows a part at a time, encoded as a model's training rows were.
+
+use std::path::Path;
+
+use super::files::rows_of;
+use super::read::Reader;
+use super::table::Gaps;
+use super::{DataError, Dataset, Encoding, Notice, TableSettings, idx};
+use crate::{Result, SettingError, file};
+
+/// The numbers in a part: 2 MB.
+const PART_SIZE: usize = 1 << 18;
+
+pub(crate) struct Stream {
+    encoding: Encoding,
+    source: Source,
+    gaps: Gaps,
+    /// The columns to copy.
+    kept: Vec<usize>,
+}
+
+enum Source {
+    Table(Box<Reader>),
+    Images(idx::Images),
+}
+
+/// Rows whose target is NaN if they have no label.
+pub(crate) struct Part {
+    pub(crate) rows: Dataset,
+    /// For each column to copy, its text in each row.
+    pub(crate) kept: Vec<Vec<String>>,
+}
+
+impl Stream {
+    /// Without an encoding of their own, the rows are `features` numbers.
+    pub(crate) fn open(
+        path: &Path,
+        encoding: Option<&Encoding>,
+        features: usize,
+        settings: &TableSettings,
+        keep: &[String],
+    ) -> Result<Self> {
+        let (start, bytes) = file::peek(path, file::open(path)?)?;
+        let given = encoding.map_or_else(|| settings.clone(), |own| own.settings(settings));
+        let mut source = match idx::is_shown_by(&start) && encoding.is_none() {
+            true => Source::Images(idx::Images::new(path, bytes)?),
+            false => Source::Table(Box::new(Reader::new(path, bytes, &given, Some(features))?)),
+        };
+        let table =
+            if let Source::Table(reader) = &mut source { Some(&mut reader.table) } else { None };
+        let Some(table) = table.filter(|table| table.sparse.is_none()) else {
+            if !keep.is_empty() {
+                let context = format!("with {}, which has no columns", path.display());
+                return Err(SettingError::conflict("--keep", context).into());
+            }
+            if let (Source::Table(reader), Some(encoding)) = (&source, encoding) {
+                encoding.admit(&reader.table)?;
+            }
+            let encoding = encoding.cloned().unwrap_or_else(|| Encoding::plain(0));
+            return Ok(Self { encoding, source, gaps: Gaps::default(), kept: Vec::new() });
+        };
+        let encoding = match encoding {
+            Some(own) if !own.is_sparse() => own.clone(),
+            Some(own) => Encoding::plain(features).with_classes_of(own),
+            None => Encoding::plain(features),
+        };
+        let kept: Vec<usize> =
+            keep.iter().map(|name| table.require(name)).collect::<Result<_, DataError>>()?;
+        kept.iter().for_each(|&column| table.fields[column].spellings = Some(Vec::new()));
+        encoding.mark(table)?;
+        Ok(Self { encoding, source, gaps: Gaps::default(), kept })
+    }
+
+    /// There are no rows at the end.
+    pub(crate) fn next_part(&mut self) -> Result<Part> {
+        let table = match &mut self.source {
+            Source::Images(images) => {
+                return Ok(Part { rows: images.next_part(PART_SIZE)?, kept: Vec::new() });
+            }
+            Source::Table(reader) => reader.next_part(PART_SIZE)?,
+        };
+        let labels = &self.encoding.labels;
+        let column = if table.sparse.is_some() { Some(0) } else { table.position(&labels.label) };
+        // Labels only serve to score the predictions, so those that cannot be read are no error.
+        let targets = column.and_then(|column| labels.targets(&table, column).ok());
+        let targets = targets.unwrap_or_else(|| vec![f64::NAN; table.len()]);
+        let rows = rows_of(&table, self.encoding.encode(&table, &mut self.gaps)?, targets)?;
+        let kept = self
+            .kept
+            .iter()
+            .map(|&column| table.fields[column].spellings.clone().unwrap_or_default());
+        Ok(Part { rows, kept: kept.collect() })
+    }
+
+    pub(crate) fn notices(&self) -> Vec<Notice> {
+        self.encoding.notices(&self.gaps)
+    }
+}

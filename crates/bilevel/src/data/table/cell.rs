@@ -1,0 +1,118 @@
+//! One cell of a table, and what a cell's text stands for.
+
+use std::cmp::Ordering;
+
+/// How spreadsheets, R, pandas, databases and the UCI repository write a missing value.
+const MARKERS: [&str; 11] =
+    ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "na"];
+
+/// A finite number, a word of its column, or nothing. The last two are NaNs with a payload, so that
+/// a cell takes 8 bytes. Its order is only for sets and maps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::data) struct Cell(u64);
+
+impl Cell {
+    pub(in crate::data) const MISSING: Self = Self(0x7ff8 << 48);
+
+    pub(super) fn of_number(value: f64) -> Self {
+        // Adding zero turns -0 into 0.
+        if value.is_nan() { Self::MISSING } else { Self((value + 0.0).to_bits()) }
+    }
+
+    pub(super) fn of_word(code: usize) -> Self {
+        Self(Self::MISSING.0 + 1 + code as u64)
+    }
+
+    pub(in crate::data) fn number(self) -> Option<f64> {
+        Some(f64::from_bits(self.0)).filter(|value| !value.is_nan())
+    }
+
+    pub(super) fn word(self) -> Option<usize> {
+        let payload = self.number().is_none().then(|| self.0 - Self::MISSING.0)?;
+        (payload as usize).checked_sub(1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::data) enum Content<'a> {
+    Missing,
+    Number(f64),
+    Word(&'a str),
+}
+
+/// How one file writes its cells.
+#[derive(Clone, Default)]
+pub(in crate::data) struct Spelling {
+    pub(in crate::data) has_decimal_comma: bool,
+    missing_words: Vec<String>,
+    missing_numbers: Vec<f64>,
+}
+
+impl Spelling {
+    pub(in crate::data) fn new(missing: &[String], has_decimal_comma: bool) -> Self {
+        Self {
+            has_decimal_comma,
+            missing_words: missing.iter().map(|word| word.trim().to_owned()).collect(),
+            missing_numbers: missing.iter().filter_map(|word| finite(word)).collect(),
+        }
+    }
+
+    /// A column that the user calls categorical keeps NA and its like, as for North America.
+    pub(in crate::data) fn read<'a>(&self, text: &'a str, is_categorical: bool) -> Content<'a> {
+        let number = match self.has_decimal_comma {
+            true if text.contains(',') => finite(&text.replacen(',', ".", 1)),
+            true if may_have_thousands(text, '.') => None,
+            _ => finite(text),
+        };
+        match number {
+            Some(value) => self.number(value),
+            None if matches!(text, "" | "?") => Content::Missing,
+            None if !is_categorical && is_marker(text) => Content::Missing,
+            None if self.missing_words.iter().any(|word| word == text) => Content::Missing,
+            // A spreadsheet changes the case of these when it saves a file.
+            None if text.eq_ignore_ascii_case("true") => Content::Word("true"),
+            None if text.eq_ignore_ascii_case("false") => Content::Word("false"),
+            None => Content::Word(text),
+        }
+    }
+
+    pub(in crate::data) fn number(&self, value: f64) -> Content<'static> {
+        if self.missing_numbers.contains(&value) {
+            Content::Missing
+        } else {
+            Content::Number(value)
+        }
+    }
+
+    /// Whether the text can only be a number with a decimal comma: 0,5 or 12,75, but not 1,234.
+    pub(in crate::data) fn shows_decimal_comma(text: &str) -> bool {
+        text.contains(',')
+            && !may_have_thousands(text, ',')
+            && finite(&text.replacen(',', ".", 1)).is_some()
+    }
+}
+
+pub(super) fn is_marker(text: &str) -> bool {
+    MARKERS.contains(&text)
+}
+
+pub(in crate::data) fn finite(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|value: &f64| value.is_finite())
+}
+
+fn may_have_thousands(text: &str, mark: char) -> bool {
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    text.trim_start_matches(['+', '-']).split_once(mark).is_some_and(|(first, rest)| {
+        (1..=3).contains(&first.len())
+            && !first.starts_with('0')
+            && rest.len() == 3
+            && is_digits(first)
+            && is_digits(rest)
+    })
+}
+
+/// Numbers by their value, and then words.
+pub(in crate::data) fn in_natural_order(a: &str, b: &str) -> Ordering {
+    let [first, second] = [a, b].map(|name| finite(name).unwrap_or(f64::INFINITY));
+    first.total_cmp(&second).then_with(|| a.cmp(b))
+}

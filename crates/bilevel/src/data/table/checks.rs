@@ -1,0 +1,149 @@
+//! Columns that would be misread if they were taken as they come.
+
+use serde::{Deserialize, Serialize};
+
+use super::cell::finite;
+use super::{Cell, Table};
+use crate::data::DataError;
+
+/// With fewer cells than this, that all differ says nothing.
+const FEWEST_IDENTIFIERS: u64 = 20;
+/// Categories that start with a digit, such as ranges of age, do not come in greater numbers.
+const MOST_NUMBERED_CATEGORIES: usize = 100;
+
+/// What a column holds, in one table or over all agents' training files.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Tally {
+    pub(super) numbers: u64,
+    pub(super) words: u64,
+    /// The sum over the tables of their distinct words.
+    pub(super) distinct: u64,
+}
+
+impl Tally {
+    pub(super) fn count(&mut self, cell: Cell) {
+        self.numbers += u64::from(cell.number().is_some());
+        self.words += u64::from(cell.word().is_some());
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.numbers += other.numbers;
+        self.words += other.words;
+        self.distinct += other.distinct;
+    }
+}
+
+/// A column of one table, with the tally of all agents. No cell leaves its site: each site looks
+/// for the offender among its own.
+pub(super) struct Inspection<'a> {
+    pub(super) table: &'a Table,
+    pub(super) column: usize,
+    pub(super) all: Tally,
+    pub(super) is_label: bool,
+    /// Cells that the settings account for.
+    pub(super) is_exempt: &'a dyn Fn(Cell) -> bool,
+}
+
+impl Inspection<'_> {
+    pub(super) fn run(&self) -> Result<(), DataError> {
+        let Self { table, column, all, .. } = *self;
+        if all.words == 0 {
+            return Ok(());
+        }
+        let words = &table.fields[column].words;
+        let is_mostly =
+            |test: fn(&str) -> bool| 2 * words.iter().filter(|own| test(own)).count() > words.len();
+        let first = |test: &dyn Fn(Cell) -> bool| {
+            table.column(column).position(|cell| test(cell) && !(self.is_exempt)(cell))
+        };
+        let first_word = |test: fn(&str) -> bool| {
+            first(&|cell| cell.word().is_some_and(|code| test(&words[code])))
+        };
+        let name = &table.fields[column].name;
+        let keep = format!("--categorical {name:?}");
+        let leave =
+            if self.is_label { "another --label".to_owned() } else { format!("--ignore {name:?}") };
+
+        // Many distinct numbers beside a few words are a number column, however often the words occur.
+        let has_stray_words = all.numbers > 0 && all.numbers >= all.distinct;
+        let (row, reason) = if has_stray_words || is_mostly(is_dressed_number) {
+            let row = first_word(if has_stray_words { |_| true } else { is_dressed_number });
+            let stray = if self.is_label { stray_label } else { stray_word };
+            return row.map_or(Ok(()), |row| Err(stray(table, row, column)));
+        } else if all.numbers > 0 {
+            let reason =
+                format!("is a number in a column of text; if it is a category too, pass {keep}");
+            (first(&|cell| cell.number().is_some()), reason)
+        } else if all.words >= FEWEST_IDENTIFIERS && 10 * all.distinct > 9 * all.words {
+            let reason = format!(
+                "is like an identifier, as nearly every row has its own; pass {leave}, or {keep}"
+            );
+            (first_word(|_| true), reason)
+        } else if words.len() > MOST_NUMBERED_CATEGORIES && is_mostly(starts_with_digit) {
+            let reason = format!(
+                "is one of {} values like dates or amounts; write them as plain numbers, or pass {leave} or {keep}",
+                words.len()
+            );
+            (first_word(starts_with_digit), reason)
+        } else {
+            return Ok(());
+        };
+        row.map_or(Ok(()), |row| Err(table.refuse(row, column, reason)))
+    }
+}
+
+fn starts_with_digit(word: &str) -> bool {
+    word.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit())
+}
+
+/// A number with a currency, a percent sign, or marks between its digits.
+fn is_dressed_number(word: &str) -> bool {
+    let is_dress = |own: char| own.is_whitespace() || "$€£¥₹%,.'’()−".contains(own);
+    finite(&word.replace(is_dress, "")).is_some()
+}
+
+pub(super) fn stray_word(table: &Table, row: usize, column: usize) -> DataError {
+    let name = &table.fields[column].name;
+    refuse_word(
+        table,
+        row,
+        column,
+        &format!("--categorical {name:?} if the column holds categories, or --ignore {name:?}"),
+    )
+}
+
+pub(super) fn stray_label(table: &Table, row: usize, column: usize) -> DataError {
+    let name = &table.fields[column].name;
+    refuse_word(
+        table,
+        row,
+        column,
+        &format!("--categorical {name:?} if it is a class of its own, or --merge"),
+    )
+}
+
+fn refuse_word(table: &Table, row: usize, column: usize, other_ways: &str) -> DataError {
+    let word = table.text(column, table.row(row)[column]);
+    let reason = if is_dressed_number(&word) {
+        let comma = if word.contains(',') { "--decimal-comma if its comma is one, " } else { "" };
+        format!(
+            "is not a plain number; save the column without units and thousands separators, or pass {comma}{other_ways}"
+        )
+    } else {
+        let shown = crate::file::shortened(&word);
+        format!(
+            "is not a number, as others in the column are; pass --missing {shown:?} if it marks a missing value, {other_ways}"
+        )
+    };
+    table.refuse(row, column, reason)
+}
+
+/// Whether a column of enough rows goes up by one from each to the next.
+pub(super) fn counts_rows(table: &Table, column: usize) -> bool {
+    let next = table.column(column).skip(1).map(Cell::number);
+    table.len() as u64 >= FEWEST_IDENTIFIERS
+        && table
+            .column(column)
+            .zip(next)
+            .all(|(cell, next)| next.is_some() && cell.number().map(|own| own + 1.0) == next)
+}

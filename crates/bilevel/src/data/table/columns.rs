@@ -1,0 +1,297 @@
+//! What the agents agree on before rows are dealt: the columns, what each holds, and the label.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::checks::{Inspection, Tally, counts_rows};
+use super::labels::Labels;
+use super::{Cell, Purpose, Table, TableSettings};
+use crate::data::{DataError, Notice};
+use crate::{Network, Result, SettingError};
+
+/// How a source tells its columns apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Layout {
+    Named,
+    Numbered,
+    Sparse,
+}
+
+impl Layout {
+    pub(super) fn of(table: &Table) -> Self {
+        match (&table.sparse, table.has_header) {
+            (Some(_), _) => Self::Sparse,
+            (None, true) => Self::Named,
+            (None, false) => Self::Numbered,
+        }
+    }
+
+    pub(super) fn describe(self) -> &'static str {
+        match self {
+            Self::Named => "a header",
+            Self::Numbered => "no header",
+            Self::Sparse => "sparse rows",
+        }
+    }
+}
+
+/// What an agent tells the others of its training file. It holds no cell.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Outline {
+    files: usize,
+    /// Each layout and each label column, with one file that has it.
+    layouts: BTreeMap<Layout, String>,
+    labels: BTreeMap<String, String>,
+    /// The file with the fewest columns, and the one that fills the most.
+    narrowest: Option<(usize, String)>,
+    widest: Option<(usize, String)>,
+    columns: BTreeMap<String, Survey>,
+    /// The columns of the settings that some file has.
+    found: BTreeSet<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Survey {
+    /// The first agent that has the column, and its position there.
+    place: (usize, usize),
+    /// That agent's file.
+    file: String,
+    files: usize,
+    tally: Tally,
+    is_left_out: bool,
+    is_declared: bool,
+}
+
+impl Outline {
+    fn new(agent: usize, table: &Table, settings: &TableSettings) -> Result<Self> {
+        let (file, width) = (&table.source, table.filled_width());
+        let label = label_column(table, settings, width)?;
+        let labels = Labels::new(String::new(), &settings.merge)?;
+        let merged = labels.merged(table, label);
+        let mut tallies = vec![Tally::default(); table.fields.len()];
+        for row in 0..table.len() {
+            for (column, (tally, &cell)) in tallies.iter_mut().zip(table.row(row)).enumerate() {
+                tally.count(if column == label && merged.contains_key(&cell) {
+                    Cell::MISSING
+                } else {
+                    cell
+                });
+            }
+        }
+        let columns = table.fields[..width].iter().zip(tallies).enumerate().map(
+            |(column, (field, tally))| {
+                let survey = Survey {
+                    place: (agent, column),
+                    file: file.clone(),
+                    files: 1,
+                    tally: Tally { distinct: tally.words.min(field.words.len() as u64), ..tally },
+                    is_left_out: matches!(field.purpose, Purpose::Ignored | Purpose::Site),
+                    is_declared: field.purpose == Purpose::Categories,
+                };
+                (field.name.clone(), survey)
+            },
+        );
+        let is_found =
+            |reference: &&String| table.sparse.is_some() || table.find(reference).is_some();
+        Ok(Self {
+            files: 1,
+            layouts: [(Layout::of(table), file.clone())].into(),
+            labels: [(table.fields[label].name.clone(), file.clone())].into(),
+            narrowest: Some((table.fields.len(), file.clone())),
+            widest: Some((width, file.clone())),
+            columns: columns.collect(),
+            found: settings.references().filter(is_found).cloned().collect(),
+        })
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.files += other.files;
+        self.layouts.extend(other.layouts);
+        self.labels.extend(other.labels);
+        self.narrowest = self.narrowest.take().into_iter().chain(other.narrowest).min();
+        self.widest = self.widest.take().max(other.widest);
+        self.found.extend(other.found);
+        for (name, mut more) in other.columns {
+            if let Some(own) = self.columns.remove(&name) {
+                (more.place, more.file) = (more.place, more.file).min((own.place, own.file));
+                more.files += own.files;
+                more.tally.merge(own.tally);
+                more.is_left_out |= own.is_left_out;
+                more.is_declared |= own.is_declared;
+            }
+            self.columns.insert(name, more);
+        }
+    }
+
+    /// Refuses files whose columns cannot be matched without a guess.
+    fn check(&self) -> Result<(), DataError> {
+        let unlike = |files: [&String; 2], has: [String; 2], advice| {
+            Err(DataError::UnlikeFiles { files: Box::new(files.map(String::clone)), has, advice })
+        };
+        if let Some([(one, first), (other, second)]) = self.layouts.iter().next_array() {
+            return unlike(
+                [first, second],
+                [one, other].map(|own| own.describe().to_owned()),
+                SAME_LAYOUT,
+            );
+        }
+        if let (Some((least, first)), Some((most, second))) = (&self.narrowest, &self.widest)
+            && self.layouts.contains_key(&Layout::Numbered)
+            && least < most
+        {
+            return unlike(
+                [first, second],
+                [least, most].map(|own| format!("{own} columns")),
+                BY_POSITION,
+            );
+        }
+        if let Some([(one, first), (other, second)]) = self.labels.iter().next_array() {
+            let has = [one, other].map(|own| format!("{own:?} in the label's place"));
+            return unlike([first, second], has, "name the label by --label");
+        }
+        let mut spellings = BTreeMap::new();
+        for (name, survey) in
+            self.columns.iter().filter(|own| own.1.files < self.files && !own.1.is_left_out)
+        {
+            let plain = name.to_lowercase().replace([' ', '_', '-', '.'], "");
+            if let Some((other, file)) =
+                spellings.insert(plain, (name, &survey.file)).filter(|own| *own.1 != survey.file)
+            {
+                let has = [other, name].map(|own| format!("the column {own:?}"));
+                return unlike([file, &survey.file], has, "spell it alike in both");
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) const SAME_LAYOUT: &str =
+    "give all files the same form, or pass --header if one was misjudged";
+pub(super) const BY_POSITION: &str = "without a header, columns are matched by position";
+
+/// The label is the last column that has no other purpose, unless the settings name it.
+fn label_column(table: &Table, settings: &TableSettings, width: usize) -> Result<usize> {
+    let is_free = |column: &usize| {
+        matches!(table.fields[*column].purpose, Purpose::Open | Purpose::Categories)
+    };
+    match &settings.label {
+        _ if table.sparse.is_some() => Ok(0),
+        None => Ok((0..width).rfind(is_free).ok_or(DataError::NoFeatures)?),
+        Some(label) => Some(table.require(label)?).filter(is_free).ok_or_else(|| {
+            SettingError::conflict(
+                format!("--label {label:?}"),
+                "with --ignore or --site of the same column",
+            )
+            .into()
+        }),
+    }
+}
+
+/// A column that gives features.
+pub(super) struct Input {
+    pub(super) name: String,
+    pub(super) has_categories: bool,
+    /// Whether some training file lacks it.
+    pub(super) is_optional: bool,
+}
+
+pub(in crate::data) struct Agreement {
+    pub(super) layout: Layout,
+    pub(super) width: usize,
+    pub(super) inputs: Vec<Input>,
+    pub(in crate::data) labels: Labels,
+}
+
+impl Agreement {
+    /// Takes each hosted agent's training table and validation table. A file that several agents
+    /// share is given for the first of them alone.
+    pub(in crate::data) fn reach(
+        tables: &[[Option<&Table>; 2]],
+        settings: &TableSettings,
+        network: &mut Network,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Self> {
+        let outline = |(agent, [train, _]): (usize, &[Option<&Table>; 2])| {
+            train.map_or(Ok(Outline::default()), |table| Outline::new(agent, table, settings))
+        };
+        let outlines = network.hosted().zip(tables).map(outline).collect::<Result<_>>()?;
+        let all = network.agree(outlines, Outline::merge)?;
+        all.check()?;
+        let (Some(&layout), Some(label)) = (all.layouts.keys().next(), all.labels.keys().next())
+        else {
+            return Err(DataError::NoRows { role: "training" }.into());
+        };
+        let mut labels = Labels::new(label.clone(), &settings.merge)?;
+        for table in tables.iter().filter_map(|own| own[0]) {
+            if let Some(unknown) = settings.references().find(|own| !all.found.contains(*own)) {
+                return Err(table.lacks(unknown).into());
+            }
+            inspect(table, &all, &labels, notices)?;
+        }
+
+        let is_text = |survey: &Survey| survey.is_declared || survey.tally.words > 0;
+        if all.columns.get(label).is_some_and(is_text) || labels.merges_into_words() {
+            let names = |tables: &[Option<&Table>; 2]| {
+                let own = tables
+                    .iter()
+                    .flatten()
+                    .filter_map(|table| Some((table, table.position(label)?)));
+                own.map(|(table, column)| labels.names_in(table, column)).flatten_ok().collect()
+            };
+            let names = tables.iter().map(names).collect::<Result<_, DataError>>()?;
+            labels.set_names(network.agree(names, BTreeSet::extend)?)?;
+        }
+        let columns =
+            all.columns.iter().filter(|(name, survey)| *name != label && !survey.is_left_out);
+        let inputs = columns.sorted_by_key(|own| own.1.place).map(|(name, survey)| Input {
+            name: name.clone(),
+            has_categories: is_text(survey),
+            is_optional: survey.files < all.files,
+        });
+        let width = all.widest.as_ref().map_or(0, |own| own.0);
+        Ok(Self { layout, width, inputs: inputs.collect(), labels })
+    }
+
+    pub(in crate::data) fn lacking_columns(&self, table: &Table) -> Option<Notice> {
+        let optional = self.inputs.iter().filter(|input| input.is_optional);
+        let columns =
+            optional.map(|input| &input.name).filter(|name| table.position(name).is_none());
+        let columns = Some(columns.cloned().collect_vec()).filter(|columns| !columns.is_empty())?;
+        Some(Notice::LackingColumns { file: table.source.clone(), columns })
+    }
+
+    /// The column of a table's labels.
+    pub(in crate::data) fn label_in(&self, table: &Table) -> Result<usize, DataError> {
+        self.layout.admit(table)?;
+        if self.layout == Layout::Numbered && table.fields.len() < self.width {
+            return Err(super::encoding::wrong_width(table, self.width));
+        }
+        table.position(&self.labels.label).ok_or_else(|| table.lacks(&self.labels.label))
+    }
+}
+
+fn inspect(
+    table: &Table,
+    all: &Outline,
+    labels: &Labels,
+    notices: &mut Vec<Notice>,
+) -> Result<(), DataError> {
+    for (column, field) in table.fields.iter().enumerate() {
+        let survey = all.columns.get(&field.name);
+        let Some(survey) = survey.filter(|own| !own.is_left_out && !own.is_declared) else {
+            continue;
+        };
+        let is_label = field.name == labels.label;
+        let merged = if is_label { labels.merged(table, column) } else { BTreeMap::new() };
+        let is_exempt = &|cell| merged.contains_key(&cell);
+        Inspection { table, column, all: survey.tally, is_label, is_exempt }.run()?;
+        let notice = Notice::RowCounter { column: field.name.clone() };
+        if !is_label && counts_rows(table, column) && !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,310 @@
+//! From a table's cells to features. Training, testing and prediction all go this one way.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::cell::is_marker;
+use super::checks::stray_word;
+use super::columns::{BY_POSITION, Layout, SAME_LAYOUT};
+use super::labels::Labels;
+use super::{Cell, Header, Purpose, Table, TableSettings};
+use crate::data::dataset::Values;
+use crate::data::{DataError, Notice, SparseRows};
+
+/// A column of a table, as the model reads it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Column {
+    /// One feature.
+    #[non_exhaustive]
+    Number {
+        /// Its header, or else its position from 1.
+        name: String,
+        /// The mean of the training rows, which stands in for a missing value.
+        mean: f64,
+    },
+    /// A feature for each category, which is 1 for the row's own. Any other category has none.
+    #[non_exhaustive]
+    Categories {
+        /// Its header, or else its position from 1.
+        name: String,
+        /// Those of the training rows.
+        categories: Vec<String>,
+        /// The one that stands in for a missing value.
+        commonest: String,
+    },
+}
+
+impl Column {
+    /// Its header, or else its position from 1.
+    pub fn name(&self) -> &str {
+        let (Self::Number { name, .. } | Self::Categories { name, .. }) = self;
+        name
+    }
+
+    /// None for a column of numbers.
+    pub fn categories(&self) -> &[String] {
+        if let Self::Categories { categories, .. } = self { categories } else { &[] }
+    }
+
+    fn features(&self) -> usize {
+        self.categories().len().max(1)
+    }
+}
+
+/// How the rows of the users' files become features and targets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Encoding {
+    pub(super) layout: Layout,
+    /// The columns of a file without a header.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) width: Option<usize>,
+    #[serde(flatten)]
+    pub(in crate::data) labels: Labels,
+    pub(super) columns: Vec<Column>,
+    /// The columns that a file may lack, because a training file did.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) optional: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) missing: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) zero_based: bool,
+    /// Where a sparse matrix has its label, if not last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) matrix_label: Option<String>,
+}
+
+/// For each column, the cells that were missing and those of a category that training never saw.
+#[derive(Clone, Default)]
+pub(in crate::data) struct Gaps(Vec<[u64; 2]>);
+
+impl Encoding {
+    /// For a model that was not learned from files: numbers in all columns, and then a label.
+    pub(in crate::data) fn plain(features: usize) -> Self {
+        let number =
+            |position: usize| Column::Number { name: position.to_string(), mean: f64::NAN };
+        Self {
+            layout: Layout::Numbered,
+            width: Some(features + 1),
+            labels: Labels { label: (features + 1).to_string(), ..Labels::default() },
+            columns: (1..=features).map(number).collect(),
+            optional: Vec::new(),
+            missing: Vec::new(),
+            zero_based: false,
+            matrix_label: None,
+        }
+    }
+
+    pub(in crate::data) fn with_classes_of(self, other: &Self) -> Self {
+        Self { labels: Labels { label: self.labels.label, ..other.labels.clone() }, ..self }
+    }
+
+    /// Refuses a file of another form than the training files had.
+    pub(in crate::data) fn admit(&self, table: &Table) -> Result<(), DataError> {
+        self.layout.admit(table)
+    }
+
+    /// The columns that give features, in their order. Sparse rows have none.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// The name of the label's column. Sparse rows have none.
+    pub fn label(&self) -> Option<&str> {
+        Some(&self.labels.label[..]).filter(|_| self.layout != Layout::Sparse)
+    }
+
+    /// The name of a class, if the labels are text.
+    pub(crate) fn class_name(&self, target: f64) -> Option<&str> {
+        self.labels.name(target)
+    }
+
+    pub(crate) fn is_sparse(&self) -> bool {
+        self.layout == Layout::Sparse
+    }
+
+    /// For each feature, its column and its category.
+    pub(crate) fn features(&self) -> impl Iterator<Item = (&str, Option<&String>)> {
+        self.columns
+            .iter()
+            .flat_map(|own| (0..own.features()).map(|at| (own.name(), own.categories().get(at))))
+    }
+
+    /// The settings that read a new file as the training files were read.
+    pub(in crate::data) fn settings(&self, given: &TableSettings) -> TableSettings {
+        TableSettings {
+            label: self.matrix_label.clone(),
+            header: given.header.or((self.layout == Layout::Named).then_some(Header::Yes)),
+            missing: [&self.missing[..], &given.missing].concat(),
+            zero_based: self.zero_based || given.zero_based,
+            ..given.clone()
+        }
+    }
+
+    /// Readies a new file's columns, which may lack the label, and leaves unread those of no use.
+    pub(in crate::data) fn mark(&self, table: &mut Table) -> Result<(), DataError> {
+        self.layout.admit(table)?;
+        if let (Some(width), Ok(label)) = (self.width, self.labels.label.parse::<usize>()) {
+            match table.fields.len() + 1 {
+                with_label if with_label < width => return Err(wrong_width(table, width)),
+                with_label if with_label == width => {
+                    for (position, field) in
+                        (2..).zip(&mut table.fields).skip(label.saturating_sub(1))
+                    {
+                        field.name = usize::to_string(&position);
+                    }
+                }
+                _ => {}
+            }
+        }
+        let columns = self.columns.iter().map(|own| (own.name(), own.categories()));
+        let used: HashMap<&str, &[String]> =
+            columns.chain([(&self.labels.label[..], &self.labels.class_names[..])]).collect();
+        for field in table.fields.iter_mut().take(self.width.unwrap_or(usize::MAX)) {
+            field.purpose = match used.get(&field.name[..]) {
+                Some(names) if names.iter().any(|name| is_marker(name)) => Purpose::Categories,
+                Some(_) => Purpose::Open,
+                None => Purpose::Ignored,
+            };
+        }
+        table.check_names()
+    }
+
+    /// Each row's features, and their number.
+    pub(in crate::data) fn encode(
+        &self,
+        table: &Table,
+        gaps: &mut Gaps,
+    ) -> Result<(Values, usize), DataError> {
+        if let Some(block) = &table.sparse {
+            return Ok((Values::Sparse(Arc::clone(&block.rows)), block.width));
+        }
+        let sources = self.sources(table)?;
+        gaps.0.resize(self.columns.len(), [0, 0]);
+        let features = self.columns.iter().map(Column::features).sum();
+        // With many categories, most features are zeros.
+        let is_sparse = features > 2 * self.columns.len();
+        let mut dense = vec![0.0; if is_sparse { 0 } else { table.len() * features }];
+        let mut sparse =
+            SparseRows::with_capacity(if is_sparse { table.len() * self.columns.len() } else { 0 });
+        for row in 0..table.len() {
+            for (source, [missing, unknown]) in sources.iter().zip(&mut gaps.0) {
+                let cell = source.column.map_or(Cell::MISSING, |column| table.row(row)[column]);
+                *missing += u64::from(cell == Cell::MISSING);
+                match source
+                    .read(cell)
+                    .map_err(|fault| fault(table, row, source.column.unwrap_or(0)))?
+                {
+                    None => *unknown += 1,
+                    Some((_, 0.0)) => {}
+                    Some((feature, value)) if is_sparse => sparse.push(feature, value),
+                    Some((feature, value)) => dense[row * features + feature] = value,
+                }
+            }
+            if is_sparse {
+                sparse.end_row();
+            }
+        }
+        Ok((
+            if is_sparse { Values::Sparse(Arc::new(sparse)) } else { Values::Dense(dense) },
+            features,
+        ))
+    }
+
+    fn sources(&self, table: &Table) -> Result<Vec<Source>, DataError> {
+        self.layout.admit(table)?;
+        if let Some(width) = self.width.filter(|&width| table.filled_width() > width) {
+            return Err(wrong_width(table, width));
+        }
+        let (positions, mut next_feature) = (table.positions(), 0);
+        let source = |own: &Column| {
+            let column = positions.get(own.name()).copied();
+            if column.is_none() && !self.optional.iter().any(|name| name == own.name()) {
+                return Err(table.lacks(own.name()));
+            }
+            let first = next_feature;
+            next_feature += own.features();
+            Ok(match own {
+                Column::Number { mean, .. } => {
+                    Source { column, fill: (first, *mean), categories: None }
+                }
+                Column::Categories { categories, commonest, .. } => {
+                    let cells = categories
+                        .iter()
+                        .zip(first..)
+                        .filter_map(|(name, feature)| Some((table.cell(column?, name)?, feature)));
+                    let fill =
+                        first + categories.iter().position(|name| name == commonest).unwrap_or(0);
+                    Source { column, fill: (fill, 1.0), categories: Some(cells.collect()) }
+                }
+            })
+        };
+        self.columns.iter().map(source).collect()
+    }
+
+    pub(in crate::data) fn notices(&self, gaps: &Gaps) -> Vec<Notice> {
+        let [missing, unknown] = [0, 1].map(|kind| {
+            let counts = self.columns.iter().zip(&gaps.0).filter(|own| own.1[kind] > 0);
+            let counts: Vec<_> =
+                counts.map(|(column, own)| (column.name().to_owned(), own[kind])).collect();
+            Some(counts).filter(|counts| !counts.is_empty())
+        });
+        let imputed = missing.map(|counts| Notice::Imputed { counts });
+        imputed
+            .into_iter()
+            .chain(unknown.map(|counts| Notice::UnknownCategories { counts }))
+            .collect()
+    }
+}
+
+/// Where one table holds a column, and what its cells stand for.
+struct Source {
+    column: Option<usize>,
+    /// The feature and the value of a missing cell.
+    fill: (usize, f64),
+    categories: Option<BTreeMap<Cell, usize>>,
+}
+
+type Fault = fn(&Table, usize, usize) -> DataError;
+
+impl Source {
+    /// The feature and its value, or `None` for an unknown category.
+    fn read(&self, cell: Cell) -> Result<Option<(usize, f64)>, Fault> {
+        match (&self.categories, cell.number()) {
+            _ if cell == Cell::MISSING && self.fill.1.is_nan() => Err(|table, row, column| {
+                table.refuse(
+                    row,
+                    column,
+                    "is missing, and only a model that was learned from tables can impute",
+                )
+            }),
+            _ if cell == Cell::MISSING => Ok(Some(self.fill)),
+            (Some(categories), _) => Ok(categories.get(&cell).map(|&feature| (feature, 1.0))),
+            (None, Some(value)) => Ok(Some((self.fill.0, value))),
+            (None, None) => Err(stray_word),
+        }
+    }
+}
+
+impl Layout {
+    pub(super) fn admit(self, table: &Table) -> Result<(), DataError> {
+        let found = Self::of(table);
+        if found == self {
+            return Ok(());
+        }
+        Err(unlike_training(table, [found, self].map(|own| own.describe().to_owned()), SAME_LAYOUT))
+    }
+}
+
+pub(super) fn wrong_width(table: &Table, width: usize) -> DataError {
+    let has = [format!("{} columns", table.fields.len()), format!("{width} with the label")];
+    unlike_training(table, has, BY_POSITION)
+}
+
+fn unlike_training(table: &Table, has: [String; 2], advice: &'static str) -> DataError {
+    let files = Box::new([table.source.clone(), "the training data".to_owned()]);
+    DataError::UnlikeFiles { files, has, advice }
+}

@@ -1,0 +1,146 @@
+//! How files are read, and what their columns are for.
+
+use std::fmt;
+use std::str::FromStr;
+
+use itertools::Itertools;
+
+use super::{Merge, Purpose, Table};
+use crate::data::DataError;
+use crate::setting::{named_choices, serde_as_text};
+use crate::{Result, SettingError};
+
+named_choices! {
+    /// What a text file holds. NumPy's files are always known by their first bytes.
+    Format, "format" {
+        /// Cells between delimiters: CSV, TSV and their like.
+        Csv = "csv",
+        /// A label, and then `index:value` for each non-zero feature.
+        Libsvm = "libsvm",
+    }
+}
+
+named_choices! {
+    /// Whether a table's first row names its columns.
+    Header, "header" {
+        /// It does.
+        Yes = "yes",
+        /// It is a row like the others.
+        No = "no",
+    }
+}
+
+/// What separates cells: one ASCII character, `tab`, or `space` for any run of spaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Delimiter(pub(in crate::data) u8);
+
+impl FromStr for Delimiter {
+    type Err = SettingError;
+
+    fn from_str(text: &str) -> Result<Self, SettingError> {
+        match text.as_bytes() {
+            b"tab" | b"\\t" | b"\t" => Ok(Self(b'\t')),
+            b"space" | b" " => Ok(Self(b' ')),
+            &[byte] if byte.is_ascii_punctuation() && byte != b'"' => Ok(Self(byte)),
+            _ => Err(SettingError::out_of_range(
+                format!("{text:?}"),
+                "a punctuation mark, tab or space",
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Delimiter {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            b'\t' => formatter.write_str("tab"),
+            b' ' => formatter.write_str("space"),
+            byte => write!(formatter, "{}", char::from(byte)),
+        }
+    }
+}
+
+serde_as_text!(Delimiter);
+
+/// How files are read. A column is given by its name, or by its position from 1.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct TableSettings {
+    /// The column of the targets: the last by default.
+    pub label: Option<String>,
+    /// Labels that count as one class.
+    pub merge: Vec<Merge>,
+    /// The column that says which agent holds each row of a single file.
+    pub site: Option<String>,
+    /// Columns to leave out.
+    pub ignore: Vec<String>,
+    /// Columns of categories, whatever their cells look like.
+    pub categorical: Vec<String>,
+    /// What stands for a missing value, beside an empty cell, `?`, `NA` and their like.
+    pub missing: Vec<String>,
+    /// Recognized from each file by default.
+    pub format: Option<Format>,
+    /// Recognized from each file by default.
+    pub header: Option<Header>,
+    /// Recognized from each file by default.
+    pub delimiter: Option<Delimiter>,
+    /// Whether 1,234 is a little over 1. Files that leave no doubt do not need it.
+    pub decimal_comma: bool,
+    /// Lines to skip at the start of each table.
+    pub skip_lines: usize,
+    /// Whether LIBSVM indices start at 0 and not at 1.
+    pub zero_based: bool,
+}
+
+impl TableSettings {
+    /// Every column that the settings speak of.
+    pub(in crate::data) fn references(&self) -> impl Iterator<Item = &String> {
+        self.label.iter().chain(&self.site).chain(&self.ignore).chain(&self.categorical)
+    }
+
+    /// Gives the table's columns their purposes. Another site's file may have those that it lacks.
+    pub(in crate::data) fn mark(&self, table: &mut Table) -> Result<()> {
+        if table.sparse.is_some() {
+            let flags = [
+                ("--site", self.site.is_some()),
+                ("--ignore", !self.ignore.is_empty()),
+                ("--categorical", !self.categorical.is_empty()),
+                ("--missing", !self.missing.is_empty()),
+            ];
+            let context = format!("with {}, whose rows are sparse", table.source);
+            let given = flags.into_iter().find(|flag| flag.1);
+            return given
+                .map_or(Ok(()), |(flag, _)| Err(SettingError::conflict(flag, context).into()));
+        }
+        // pandas and R write their row labels into a first column without a name.
+        if let ([first, second, ..], true) = (&mut table.fields[..], table.has_header)
+            && (!first.is_named || first.name == "Unnamed: 0")
+            && second.is_named
+            && !self.references().any(|reference| reference == "1" || *reference == first.name)
+        {
+            (first.name, first.purpose) = (String::new(), Purpose::Ignored);
+        }
+        for (references, purpose) in [
+            (&self.categorical[..], Purpose::Categories),
+            (&self.ignore, Purpose::Ignored),
+            (self.site.as_slice(), Purpose::Site),
+        ] {
+            for column in references.iter().filter_map(|own| table.find(own)).collect_vec() {
+                table.fields[column].purpose = purpose;
+            }
+        }
+        Ok(table.check_names()?)
+    }
+}
+
+impl Table {
+    pub(in crate::data) fn check_names(&self) -> Result<(), DataError> {
+        let read = self.fields.iter().filter(|field| field.purpose != Purpose::Ignored);
+        match read.map(|field| &field.name).duplicates().next() {
+            Some(name) => {
+                Err(DataError::SameName { file: self.source.clone(), column: name.clone() })
+            }
+            None => Ok(()),
+        }
+    }
+}
