@@ -16,6 +16,11 @@ use crate::{Result, Stack};
 const FIRST_PRODUCTS: usize = 8;
 /// Momentum is stable up to a step of 4/3 over L. Half of that is the margin for L being low.
 const STEP: f64 = 2.0 / 3.0;
+/// That margin also covers D falling to this share. Only a step of x may lower it faster: where y
+/// overshoots into a flat part of the loss, the curvature there would send it ever further.
+const SAFE_FALL: f64 = 0.5;
+/// After a greater fall, each agent measures its bound anew.
+pub(super) const RENEWING_PRODUCTS: usize = 3;
 /// With batches, momentum multiplies their noise by 1 / (1 - beta).
 const MOST_NOISY_MOMENTUM: f64 = 0.95;
 /// Without, it only has to forget a step of x in some hundreds of rounds.
@@ -51,6 +56,8 @@ pub(super) struct Curvature {
     noise: Option<f64>,
     /// The share of the usual step that is taken. It halves when the steps prove unstable.
     care: f64,
+    /// Since the last check.
+    has_x_moved: bool,
 }
 
 impl Curvature {
@@ -75,6 +82,7 @@ impl Curvature {
             along_motion: [f64::INFINITY; 2],
             noise: None,
             care: 1.0,
+            has_x_moved: false,
         }
     }
 
@@ -163,19 +171,26 @@ impl Curvature {
         self.bound = [bound, self.bound].into_iter().find(|&own| own > 0.0).unwrap_or(1.0);
     }
 
-    /// No estimate falls below the share `kept` of the last.
-    pub(super) fn update(&mut self, check: &Check<'_>, kept: f64) {
+    /// No estimate falls below the share `kept` of the last. Returns whether D has fallen so far that
+    /// the bound, which was measured against the old D, no longer holds.
+    pub(super) fn update(&mut self, check: &Check<'_>, kept: f64) -> bool {
         self.set_bound(check.bound.max(kept * self.bound));
         let noise = check.product_noise.unwrap_or(0.0).max(kept * self.noise.unwrap_or(0.0));
         self.noise = check.is_sampling.then_some(noise);
         self.along_v = check.curvature_along_v.unwrap_or(self.along_v);
         self.along_motion[0] =
             self.along_motion[0].min(check.curvature_along_motion.unwrap_or(f64::INFINITY));
+        let kept = if std::mem::take(&mut self.has_x_moved) { kept } else { kept.max(SAFE_FALL) };
+        let mut entries = check.diagonal.iter().zip(&self.diagonal);
+        let has_fallen =
+            kept < SAFE_FALL && entries.any(|(&new, old)| new > 0.0 && new < SAFE_FALL * old);
         self.set_diagonal(check.diagonal, kept);
+        has_fallen
     }
 
     pub(super) fn start_wait(&mut self) {
         self.along_motion = [f64::INFINITY, self.along_motion[0]];
+        self.has_x_moved = true;
     }
 
     pub(super) fn take_more_care(&mut self) {

@@ -196,7 +196,9 @@ impl State {
         let Self { at, curvature, checker, pace, outer, survey, answer, .. } = self;
         let check = checker.read(survey.result().unwrap_or_default(), at);
         let kept = if check.is_sampling { curvature::remembered(oracle.batch_rows()) } else { 0.0 };
-        curvature.update(&check, kept);
+        if curvature.update(&check, kept) {
+            curvature.probe_bound(at, oracle, curvature::RENEWING_PRODUCTS)?;
+        }
         if pace.sees_instability(&check) {
             curvature.take_more_care();
         }
