@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+from collections import deque
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -22,15 +24,25 @@ def binary() -> Path:
     return ROOT / "target/release/bilevel"
 
 
-def run(*flags: object) -> dict[str, Any]:
-    """The summary of `bilevel run`, with the process's peak memory as `peak_megabytes`."""
-    command = [str(binary()), "run", "--json", *map(str, flags)]
+def measure(*arguments: object) -> tuple[bytes, dict[str, float]]:
+    """The end of what `bilevel` prints, and the whole process's `seconds` and `peak_megabytes`."""
+    command, start = [str(binary()), *map(str, arguments)], time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout is not None
-        summary: dict[str, Any] = json.load(process.stdout)
-        _, _, usage = os.wait4(process.pid, 0)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return summary | {"peak_megabytes": usage.ru_maxrss * unit / 1e6}
+        # A child's peak starts from this process's, which must therefore stay small.
+        output = b"".join(deque(process.stdout, maxlen=10_000))
+        _, status, usage = os.wait4(process.pid, 0)
+    if not output:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return output, {"seconds": time.perf_counter() - start, "peak_megabytes": peak}
+
+
+def run(*flags: object) -> dict[str, Any]:
+    """The summary of `bilevel run`, with what `measure` gives."""
+    output, costs = measure("run", "--json", *flags)
+    summary: dict[str, Any] = json.loads(output)
+    return summary | costs
 
 
 def round_milliseconds(summary: dict[str, Any]) -> float:

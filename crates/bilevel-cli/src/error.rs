@@ -34,9 +34,7 @@ pub(crate) enum Error {
         "--data {name:?} is not a file or folder that exists, nor digits, synthetic, mnist, fashion-mnist, cifar-10 or omniglot"
     )]
     UnknownData { name: PathBuf },
-    #[error(
-        "--problem meta needs the name of a set of images, or their folder, as --data, but got {name:?}"
-    )]
+    #[error("--problem meta needs a named set or a folder of images as --data, but got {name:?}")]
     NotImages { name: PathBuf },
     #[error("{} cannot be used as a model: {reason}", path.display())]
     BadModel { path: PathBuf, reason: String },

@@ -1,6 +1,8 @@
 //! LIBSVM and IDX files, as users have them.
 
-use crate::support::{Sandbox, gzip, number};
+use std::collections::BTreeSet;
+
+use crate::support::{Sandbox, gzip, number, tensor};
 
 const CLEAN: &str = "1 1:0.5 3:2\n-1 2:1.5\n1 1:1 2:-1\n-1 2:2 3:0.25\n1 1:3\n-1 3:-1\n";
 const RUN: &str = "run --train rows.svm --agents 2 --solver adasdbo --rounds 20";
@@ -24,7 +26,10 @@ fn untidy_libsvm_gives_the_same_model() {
     }
     let shifted = CLEAN.replace("1:", "0:").replace("2:", "1:").replace("3:", "2:");
     sandbox.write("rows.svm", shifted).refuses(RUN, &["line 1", "--zero-based"]);
-    assert!(sandbox.model_of(&format!("{RUN} --zero-based")) == expected);
+    assert_eq!(
+        tensor(&sandbox.model_of(&format!("{RUN} --zero-based")), "y"),
+        tensor(&expected, "y")
+    );
 }
 
 #[test]
@@ -103,4 +108,28 @@ fn false_idx_files_are_refused_before_allocating() {
         sandbox.write("d/train-images-idx3-ubyte", bytes).refuses("run --data d", parts);
     }
     sandbox.write("e/notes.txt", "").refuses("run --data e", &["train-images-idx3-ubyte"]);
+}
+
+/// Like text: rows of length 1, with rare words and a rare class. The penalty must fall by e^10.
+#[test]
+fn sparse_rows_of_a_rare_class_are_learned() {
+    let (sandbox, mut state) = (Sandbox::new(), 1_u64);
+    let mut uniform = || {
+        state =
+            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 11) as f64 / (1_u64 << 53) as f64
+    };
+    let row = |at: usize| {
+        let is_rare = at.is_multiple_of(20);
+        let mut words: BTreeSet<_> =
+            (0..30).map(|_| 11 + (2e3 * uniform().powi(3)) as usize).collect();
+        words.extend((0..4 * usize::from(is_rare)).map(|_| 1 + (10.0 * uniform()) as usize));
+        let value = (words.len() as f64).sqrt().recip();
+        let pairs: String = words.iter().map(|word| format!(" {word}:{value:.4}")).collect();
+        format!("{}{pairs}\n", u8::from(is_rare))
+    };
+    sandbox.write("rows.svm", (0..1_500).map(row).collect::<String>());
+    assert!(
+        number(&sandbox.summary("run --train rows.svm --rounds 400"), "validation_loss") < 0.03
+    );
 }

@@ -1,12 +1,15 @@
 //! The `bilevel` command, run as users run it.
 #![expect(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
+mod arrays;
 mod bad_input;
 mod compare;
 mod files;
 mod graph;
 mod known_answers;
 mod meta;
+mod predict;
 mod report;
 mod results;
 mod support;
+mod tables;

@@ -7,7 +7,7 @@ use pulp::Simd;
 use super::columns::Columns;
 use super::encode::Affine;
 use super::real::Real;
-use super::{BLOCK_ROWS, Block, tiles};
+use super::{BLOCK_ROWS, Block, sparse, tiles};
 use crate::data::{Dataset, SparseRows};
 
 pub(super) enum Storage<T> {
@@ -67,17 +67,7 @@ impl<T: Real> Matrix<T> {
                     outputs,
                 );
             }
-            Storage::Sparse(sparse) => {
-                for (weights, outputs) in
-                    weights.values.chunks(weights.stride).zip(outputs.iter_mut())
-                {
-                    for (output, &row) in outputs.iter_mut().zip(rows) {
-                        let entries = sparse.row(row as usize);
-                        *output = entries
-                            .fold(T::zero(), |sum, (column, value)| sum + weights[column] * value);
-                    }
-                }
-            }
+            Storage::Sparse(matrix) => sparse::forward(matrix, rows, weights, outputs),
         }
         for (outputs, &constant) in outputs.iter_mut().zip(&weights.constants) {
             outputs[..rows.len()].iter_mut().for_each(|output| *output += T::from_f64(constant));
@@ -114,15 +104,7 @@ impl<T: Real> Matrix<T> {
                     sums,
                 );
             }
-            Storage::Sparse(sparse) => {
-                for (sums, coefficients) in sums.values.chunks_mut(sums.stride).zip(coefficients) {
-                    for (&coefficient, &row) in coefficients.iter().zip(rows) {
-                        sparse
-                            .row(row as usize)
-                            .for_each(|(column, value)| sums[column] += coefficient * value);
-                    }
-                }
-            }
+            Storage::Sparse(matrix) => sparse::backward(matrix, rows, coefficients, sums),
         }
         for (constant, coefficients) in sums.constants.iter_mut().zip(coefficients) {
             *constant += sum(&coefficients[..rows.len()]).as_f64();

@@ -15,6 +15,7 @@ mod matrix;
 mod pass;
 mod predictor;
 mod real;
+mod sparse;
 #[cfg(test)]
 mod tests;
 mod tiles;

@@ -11,4 +11,5 @@ mod quadratics;
 mod runs;
 mod solvers;
 mod support;
+mod tables;
 mod tasks;

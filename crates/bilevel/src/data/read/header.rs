@@ -90,8 +90,9 @@ impl Dialect {
             .zip(0..)
             .take_while(|(cell, at)| **cell == u32::to_string(at))
             .count();
-        let is_unlike_rest = (0..counted)
-            .all(|at| numbers_below(at + usize::from(has_index)).any(|own| own.fract() != 0.0));
+        let has_fractions =
+            |&at: &usize| numbers_below(at + usize::from(has_index)).any(|own| own.fract() != 0.0);
+        let is_unlike_rest = (0..counted).filter(has_fractions).count() >= 2;
         if counted >= 2
             && counted + 2 >= first.len()
             && (counted >= TELLING_COUNT || is_unlike_rest)

@@ -1,0 +1,65 @@
+//! Tables are agreed on over the edges alone, and no file makes a reader panic.
+
+use bilevel::data::{DataSettings, Source, Table};
+use bilevel::problem::Regularization;
+use bilevel::{Network, Run};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::decentralized::{apart, without_times};
+use crate::support::graph;
+
+#[test]
+fn sites_that_read_only_their_own_files_agree_bit_for_bit() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = [
+        "a,b,y\n1,p,no\n2,q,yes\n?,q,yes\n1.5,p,no\n0,p,no\n",
+        "y,b\nmaybe,r\nyes,q\nmaybe,r\nno,\nmaybe,r\n",
+        "b,y,a\nq,yes,7\nq,yes,9\ns,no,\np,no,-1\n",
+    ];
+    let learn = |mut network: Network| {
+        let path = |agent: usize| {
+            let is_own = network.hosted().contains(&agent);
+            folder.path().join(if is_own { agent.to_string() } else { "absent".to_owned() })
+        };
+        let mut data = DataSettings::default();
+        data.source = Source::Files((0..3).map(path).collect());
+        (data.table.label, data.test_fraction) = (Some("y".to_owned()), 0.2.try_into().ok());
+        let shards = data.deal(0, &mut network).unwrap();
+        let mut problem = Regularization::new(shards, &Default::default(), &mut network).unwrap();
+        let schema = problem.schema().clone();
+        let mut run =
+            Run::new(&mut problem, network, &Default::default(), &Default::default()).unwrap();
+        (schema, without_times(run.advance_to(60).unwrap()))
+    };
+    for (agent, text) in files.iter().enumerate() {
+        std::fs::write(folder.path().join(agent.to_string()), text).unwrap();
+    }
+    let together = learn(Network::local(graph("path", 3)));
+    assert_eq!(together.0.classes.len(), 3);
+    assert!(apart(graph("path", 3), learn).iter().all(|own| *own == together));
+}
+
+const PIECES: [&str; 20] = [
+    "1", "0", "-2.5", "a", "b", "NA", ",", ",", ",", "\n", "\n", "\n", ";", "\t", " ", "\"", "\r",
+    "#", "1:", "é",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 3_000, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_text_is_dealt_or_refused(pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 0..24)) {
+        let (file, text) = (tempfile::NamedTempFile::new().unwrap(), pieces.concat());
+        std::fs::write(&file, &text).unwrap();
+        if let Ok(table) = Table::read(file.path(), &Default::default()) {
+            prop_assert!((1..=text.split(['\n', '\r']).count()).contains(&table.len()));
+            let (mut data, rows) = (DataSettings::default(), table.len());
+            data.source = Source::Tables(vec![table.into()]);
+            for shard in data.deal(0, &mut Network::local(graph("ring", 1))).into_iter().flatten() {
+                prop_assert!(shard.train.len() + shard.validation.len() <= rows);
+                prop_assert!(shard.train.features().flatten().all(f64::is_finite));
+            }
+        }
+    }
+}
