@@ -6,7 +6,7 @@ mod file;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use bilevel::data::{Delimiter, Format, Header, Merge, Partition};
+use bilevel::data::{Decimal, Delimiter, Format, Header, Merge, Partition};
 use bilevel::graph::Schedule;
 use bilevel::problem::{Loss, Penalty, Precision, Scale};
 use bilevel::setting::{Finite, Fraction, NonNegative, Positive};
@@ -140,10 +140,9 @@ pub(crate) struct Config {
     /// One character, tab or space [default: by the content]
     #[arg(long, value_name = "MARK", help_heading = TABLES)]
     pub(crate) delimiter: Option<Delimiter>,
-    /// Read 1,234 as a little over 1 [default: if the file leaves no doubt]
-    #[arg(long, help_heading = TABLES)]
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) decimal_comma: bool,
+    /// point or comma, for a file in which 1,234 or 1.234 could be either [default: by the content]
+    #[arg(long, value_name = "MARK", help_heading = TABLES)]
+    pub(crate) decimal: Option<Decimal>,
     /// Lines to skip at the start of each file [default: 0]
     #[arg(long, value_name = "N", help_heading = TABLES)]
     pub(crate) skip_lines: Option<usize>,

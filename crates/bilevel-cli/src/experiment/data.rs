@@ -38,7 +38,7 @@ fn table_settings(config: &Config) -> TableSettings {
         (config.ignore.clone(), config.categorical.clone(), config.missing.clone());
     (table.format, table.header, table.delimiter) =
         (config.format, config.header, config.delimiter);
-    (table.decimal_comma, table.zero_based) = (config.decimal_comma, config.zero_based);
+    (table.decimal, table.zero_based) = (config.decimal, config.zero_based);
     table.skip_lines = config.skip_lines.unwrap_or(0);
     table
 }

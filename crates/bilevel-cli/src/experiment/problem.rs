@@ -37,7 +37,7 @@ const LINEAR_KEYS: &[&str] = &[
     "format",
     "header",
     "delimiter",
-    "decimal_comma",
+    "decimal",
     "skip_lines",
 ];
 const META_KEYS: &[&str] =

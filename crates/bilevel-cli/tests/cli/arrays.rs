@@ -100,6 +100,7 @@ fn every_layout_of_a_matrix_gives_the_model_of_its_text() {
         assert_eq!(tensor(&sandbox.write("t", file).model_of(RUN), "y"), expected, "file {index}");
         assert_eq!(sandbox.succeeds("predict model t").lines().count(), 7);
     }
+    sandbox.write("t", &files[7]).refuses(&format!("{RUN} --label 1"), &["its array y"]);
 }
 
 #[test]

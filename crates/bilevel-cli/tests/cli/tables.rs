@@ -79,11 +79,27 @@ fn an_untidy_table_gives_the_same_model() {
 }
 
 #[test]
+fn thousands_accents_and_row_names_are_read_as_they_are_meant() {
+    let sandbox = Sandbox::new();
+    let model =
+        |text: &str, flags| sandbox.write("t.csv", text).model_of(&format!("{RUN} {flags}"));
+    let expected = model("a,b,y\n1164,é,0\n2000,é,1\n7,o,1\n5,o,0\n", "");
+    for (text, flags) in [
+        ("a;b;y\n1.164;é;0\n2.000;e\u{301};1\n7,0;o;1\n5;o;0\n", ""),
+        ("a;b;y\n1.164;é;0\n2.000;é;1\n7;o;1\n5;o;0\n", "--decimal comma --label Y"),
+        ("a,b,y\n\"1,164\",é,0\n\"2,000.0\",é,1\n7,o,1\n5,o,0\n", "--decimal point"),
+        ("\"a\" \"b\" \"y\"\n\"1\" 1164 \"é\" 0\n\"2\" 2000 é 1\n\"3\" 7 o 1\n\"4\" 5 o 0\n", ""),
+    ] {
+        assert!(model(text, flags) == expected, "{text}");
+    }
+}
+
+#[test]
 fn a_doubtful_cell_is_refused_with_its_place_and_a_flag() {
     let (sandbox, clean) = (Sandbox::new(), text(&rows(), ",").replace('\n', "\r\n"));
     let refusals: [(&[u8], &[&str]); 10] = [
         (b"big,red,1,no", &["t.csv, line 43", "\"size\"", "\"big\"", "--missing"]),
-        (b"\"1,234\",red,1,no", &["line 43", "\"1,234\"", "--decimal-comma"]),
+        (b"\"1,234\",red,1,no", &["line 43", "\"1,234\"", "--decimal point"]),
         (b"inf,red,1,no", &["line 43", "\"inf\""]),
         (b"1,7,1,no", &["line 43", "\"colour\"", "\"7\"", "--categorical"]),
         (b"1,red,1,0", &["line 43", "\"class\"", "\"0\""]),
@@ -132,7 +148,10 @@ fn what_a_table_cannot_do_is_named() {
         sandbox.refuses(&format!("run --train t.csv {flags}"), parts);
     }
     let many = (0..100_001).map(|at| format!("w{at},{}\n", at % 2)).join("");
-    let refusals: [(&str, &[&str]); 6] = [
+    let refusals: [(&str, &[&str]); 9] = [
+        ("a,b\n1,\n2,\n", &["no row", "\"b\""]),
+        ("a;b\n4.477;0\n980;1\n", &["\"4.477\"", "--decimal"]),
+        (&format!("2022,2023,y\n{}", "1,2,yes\n3,4,no\n".repeat(5)), &["line 1", "--header"]),
         ("a,a,b\n1,2,3\n", &["two columns", "\"a\""]),
         ("a,b\n", &["no rows"]),
         ("1,oops,0\n2,3,1\n4,5,0\n", &["line 1", "--header"]),
@@ -159,6 +178,7 @@ fn sites_are_matched_by_name_and_may_lack_things() {
             == expected
     );
     sandbox.refuses("run --train a.csv b.csv", &["a.csv", "b.csv", "--label"]);
+    sandbox.refuses(&format!("{run} --ignore 1"), &["\"count\" as column 1", "\"size\""]);
     sandbox
         .write("b.csv", text(&second[1..], ","))
         .refuses("run --train a.csv b.csv", &["no header"]);

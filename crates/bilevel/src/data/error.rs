@@ -48,6 +48,8 @@ pub enum DataError {
     BadCell { origin: Box<Origin>, column: String, value: String, reason: String },
     #[error("{file} has no column {column:?}: {found}")]
     NoColumn { file: String, column: String, found: String },
+    #[error("no row of {file} has a label in column {column:?}; pass --label if it is in another")]
+    NoLabels { file: String, column: String },
     #[error("{file} has two columns named {column:?}; rename one, or --ignore it by its position")]
     SameName { file: String, column: String },
     #[error("{} has {}, but {} has {}; {advice}", files[0], has[0], files[1], has[1])]

@@ -72,6 +72,13 @@ pub(super) fn labelled(
     notices: &mut Vec<Notice>,
 ) -> Result<Dataset> {
     let targets = agreement.labels.targets(&table, agreement.label_in(&table)?)?;
+    if targets.iter().all(|target| target.is_nan()) {
+        return Err(DataError::NoLabels {
+            file: table.source.clone(),
+            column: agreement.labels.label.clone(),
+        }
+        .into());
+    }
     notices.extend(agreement.lacking_columns(&table));
     let all = rows_of(&table, (Values::Cells(Arc::clone(&table)), 0), targets)?;
     Ok(without_unlabelled(&all, notices))

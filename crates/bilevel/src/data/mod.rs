@@ -31,7 +31,9 @@ pub use settings::{DataSettings, Source};
 pub(crate) use sparse::SparseRows;
 pub(crate) use stream::Stream;
 pub use synthetic::Synthetic;
-pub use table::{Column, Delimiter, Encoding, Format, Header, Merge, Table, TableSettings};
+pub use table::{
+    Column, Decimal, Delimiter, Encoding, Format, Header, Merge, Table, TableSettings,
+};
 
 /// One agent's rows.
 #[derive(Clone, Debug)]

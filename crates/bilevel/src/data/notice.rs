@@ -17,6 +17,9 @@ pub enum Notice {
     LackingColumns { file: String, columns: Vec<String> },
     EmptyColumns { columns: Vec<String> },
     RowCounter { column: String },
+    RowLabels { file: String },
+    NoIndexZero { file: String },
+    Unscored { cause: String },
     Lookalikes { column: String, values: [String; 2] },
     LackingClasses { rows: String, classes: Vec<String> },
     IdleMerge { labels: Vec<String> },
@@ -45,6 +48,9 @@ impl Display for Notice {
             Self::RowCounter { column } => {
                 format!("column {column} counts the rows, like an identifier; if it is one, pass --ignore {column:?}")
             }
+            Self::RowLabels { file } => format!("the first column of {file} has no name, so it is taken for row labels and left out"),
+            Self::NoIndexZero { file } => format!("{file} never uses index 0; if its indices start at 1, --zero-based shifts its features"),
+            Self::Unscored { cause } => format!("its labels cannot be scored: {cause}"),
             Self::Lookalikes { column, values: [one, other] } => {
                 format!("column {column} has both {one:?} and {other:?}, which count as different")
             }

@@ -37,6 +37,10 @@ impl<T: Copy> SparseRows<T> {
         self.values.len()
     }
 
+    pub(crate) fn has_column(&self, column: u32) -> bool {
+        self.columns.contains(&column)
+    }
+
     /// The (column, value) entries of a row.
     #[inline(always)]
     pub(crate) fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (usize, T)> + '_ {

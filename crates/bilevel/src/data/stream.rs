@@ -15,6 +15,7 @@ pub(crate) struct Stream {
     encoding: Encoding,
     source: Source,
     gaps: Gaps,
+    unscored: Option<Notice>,
     /// The columns to copy.
     kept: Vec<usize>,
 }
@@ -57,7 +58,13 @@ impl Stream {
                 encoding.admit(&reader.table)?;
             }
             let encoding = encoding.cloned().unwrap_or_else(|| Encoding::plain(0));
-            return Ok(Self { encoding, source, gaps: Gaps::default(), kept: Vec::new() });
+            return Ok(Self {
+                encoding,
+                source,
+                gaps: Gaps::default(),
+                unscored: None,
+                kept: Vec::new(),
+            });
         };
         let encoding = match encoding {
             Some(own) if !own.is_sparse() => own.clone(),
@@ -68,7 +75,7 @@ impl Stream {
             keep.iter().map(|name| table.require(name)).collect::<Result<_, DataError>>()?;
         kept.iter().for_each(|&column| table.fields[column].spellings = Some(Vec::new()));
         encoding.mark(table)?;
-        Ok(Self { encoding, source, gaps: Gaps::default(), kept })
+        Ok(Self { encoding, source, gaps: Gaps::default(), unscored: None, kept })
     }
 
     /// There are no rows at the end.
@@ -82,7 +89,16 @@ impl Stream {
         let labels = &self.encoding.labels;
         let column = if table.sparse.is_some() { Some(0) } else { table.position(&labels.label) };
         // Labels only serve to score the predictions, so those that cannot be read are no error.
-        let targets = column.and_then(|column| labels.targets(&table, column).ok());
+        let targets = column.and_then(|column| {
+            let note = |cause: DataError| {
+                if let DataError::BadCell { origin, value, .. } = cause {
+                    self.unscored.get_or_insert(Notice::Unscored {
+                        cause: format!("{origin} has {value:?}, and not a number"),
+                    });
+                }
+            };
+            labels.targets(&table, column).map_err(note).ok()
+        });
         let targets = targets.unwrap_or_else(|| vec![f64::NAN; table.len()]);
         let rows = rows_of(&table, self.encoding.encode(&table, &mut self.gaps)?, targets)?;
         let kept = self
@@ -93,6 +109,6 @@ impl Stream {
     }
 
     pub(crate) fn notices(&self) -> Vec<Notice> {
-        self.encoding.notices(&self.gaps)
+        self.encoding.notices(&self.gaps).into_iter().chain(self.unscored.clone()).collect()
     }
 }

@@ -5,7 +5,7 @@ mod rows;
 
 use std::path::PathBuf;
 
-use bilevel::data::{Delimiter, Format, Header, TableSettings};
+use bilevel::data::{Decimal, Delimiter, Format, Header, TableSettings};
 
 use crate::error::{Error, Result};
 use crate::output::model::{self, Model};
@@ -43,9 +43,9 @@ pub(crate) struct Arguments {
     /// One character, tab or space [default: by the content]
     #[arg(long, value_name = "MARK", help_heading = FILES)]
     delimiter: Option<Delimiter>,
-    /// Read 1,234 as a little over 1
-    #[arg(long, help_heading = FILES)]
-    decimal_comma: bool,
+    /// point or comma, for a file in which 1,234 or 1.234 could be either [default: by the content]
+    #[arg(long, value_name = "MARK", help_heading = FILES)]
+    decimal: Option<Decimal>,
     /// Lines to skip at the start of each file
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = FILES)]
     skip_lines: usize,
@@ -59,7 +59,7 @@ impl Arguments {
         let mut settings = TableSettings::default();
         (settings.format, settings.header, settings.delimiter) =
             (self.format, self.header, self.delimiter);
-        (settings.decimal_comma, settings.skip_lines) = (self.decimal_comma, self.skip_lines);
+        (settings.decimal, settings.skip_lines) = (self.decimal, self.skip_lines);
         (settings.missing, settings.zero_based) = (self.missing.clone(), self.zero_based);
         settings
     }

@@ -37,7 +37,7 @@ pub(super) fn predict(
                 return Ok(());
             }
             let Some(part) = part else { break };
-            score.add(&part);
+            score.add(&part, schema);
         }
         file.notices()
             .iter()
@@ -69,15 +69,17 @@ fn write(
 struct Score {
     rows: usize,
     correct: usize,
+    unknown: usize,
     squared_error: f64,
 }
 
 impl Score {
-    fn add(&mut self, part: &Predictions) {
+    fn add(&mut self, part: &Predictions, schema: &Schema) {
         for (prediction, target) in
             part.predictions.iter().zip(&part.targets).filter(|own| !own.1.is_nan())
         {
             self.rows += 1;
+            self.unknown += usize::from(!schema.classes.contains(target));
             self.correct += usize::from(prediction == target);
             self.squared_error += (prediction - target).powi(2);
         }
@@ -90,6 +92,13 @@ impl Score {
             }
             _ => format!("accuracy {}", percent(self.correct as f64 / self.rows as f64)),
         };
-        (self.rows > 0).then(|| format!("{score} on {}", counted(self.rows, "labelled row")))
+        let unknown = match self.unknown {
+            count @ 1.. if !schema.classes.is_empty() => {
+                format!(", of which {count} have a label that the model does not know")
+            }
+            _ => String::new(),
+        };
+        (self.rows > 0)
+            .then(|| format!("{score} on {}{unknown}", counted(self.rows, "labelled row")))
     }
 }

@@ -35,6 +35,12 @@ pub(super) fn open(
     settings: &TableSettings,
 ) -> Result<Opened> {
     let dialect = Dialect::of(sample, settings);
+    if let Some(number) = &dialect.doubtful {
+        let found = format!(
+            "{number:?} could have a thousands separator; pass --decimal comma if so, or else --decimal point"
+        );
+        return Err(FileError::wrong_format(path, "clear about its numbers", found).into());
+    }
     let start = header::find(&dialect, settings);
     let mut rows = Delimited {
         path: path.to_owned(),

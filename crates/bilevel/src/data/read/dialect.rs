@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::Sample;
 use super::records::{Next, Records};
-use crate::data::table::{Content, Spelling};
-use crate::data::{Delimiter, TableSettings};
+use crate::data::table::{Content, Spelling, has_thousands};
+use crate::data::{Decimal, Delimiter, TableSettings};
 
 /// In order of preference. A comma in a table of tabs or semicolons is likelier than the reverse.
 const DELIMITERS: [u8; 4] = *b"\t;,|";
@@ -15,6 +15,8 @@ pub(super) type Row = Vec<String>;
 pub(super) struct Dialect {
     pub(super) delimiter: u8,
     pub(super) spelling: Spelling,
+    /// A number that cannot be read without knowing the decimal mark.
+    pub(super) doubtful: Option<String>,
     /// The sample's rows, and the number of cells that most of them have.
     pub(super) rows: Vec<Row>,
     pub(super) width: usize,
@@ -44,17 +46,21 @@ impl Dialect {
             widths.into_iter().max_by_key(|&(width, rows)| (rows, width)).map_or(0, |own| own.0);
 
         let cells = || rows.iter().flatten();
-        let has_points = cells().any(|cell| {
-            let is_amount =
-                |text| matches!(Spelling::new(&[], true).read(text, false), Content::Number(_));
-            cell.contains('.') && is_amount(cell)
-        });
-        // Between commas, "1,2" may as well be a list.
-        let is_shown = delimiter != b',' && cells().any(|cell| Spelling::shows_decimal_comma(cell));
-        let has_decimal_comma = (settings.decimal_comma || is_shown) && !has_points;
+        let shows = |mark: Decimal| cells().any(|cell| mark.is_shown_by(cell));
+        let decimal = match settings.decimal {
+            Some(Decimal::Point) => settings.decimal,
+            _ if shows(Decimal::Point) => None,
+            // Between commas, "1,2" may as well be a list, and 1.234 is no thousand.
+            given if delimiter == b',' => given.filter(|_| cells().any(|cell| cell.contains(','))),
+            given => given.or(shows(Decimal::Comma).then_some(Decimal::Comma)),
+        };
+        // Semicolons are for places where 1.234 is a thousand and more.
+        let is_open = delimiter == b';' && decimal.is_none() && !shows(Decimal::Point);
+        let doubtful = cells().find(|cell| is_open && has_thousands(cell, '.')).cloned();
         Self {
             delimiter,
-            spelling: Spelling::new(&settings.missing, has_decimal_comma),
+            spelling: Spelling::new(&settings.missing, decimal),
+            doubtful,
             rows,
             width,
         }
@@ -67,7 +73,7 @@ impl Dialect {
             !cell.ends_with(',') && matches!(self.spelling.read(cell, false), Content::Number(_))
         };
         let numbers = usual().flatten().filter(is_number).count();
-        let share = |part: usize, whole: usize| (100 * part).div_ceil(whole.max(1));
-        (share(usual().count(), self.rows.len()), share(numbers, usual().count() * self.width))
+        let [rows, cells] = [self.rows.len(), usual().count() * self.width].map(|own| own.max(1));
+        (100 * usual().count() / rows, (100 * numbers).div_ceil(cells))
     }
 }

@@ -9,6 +9,9 @@ use crate::data::{Header, TableSettings};
 /// A first row that counts 0, 1, 2, ... this far is no coincidence.
 const TELLING_COUNT: usize = 4;
 
+/// Where every category below occurs this often, one that occurs only on top stands out.
+const USUAL_CATEGORY: usize = 5;
+
 pub(super) enum Start {
     /// After this many records of titles and comments.
     Header {
@@ -35,6 +38,15 @@ pub(super) fn find(dialect: &Dialect, settings: &TableSettings) -> Start {
     };
     let comments = rows.iter().take_while(is_comment).count();
     let skipped = comments + rows[comments..].iter().take_while(is_title).count();
+    // R writes no name above its row labels, and no delimiter in its place.
+    if let Some((first, rest @ [_, _, ..])) = rows[skipped..].split_first()
+        && settings.header != Some(Header::No)
+        && first.iter().all(|name| dialect.is_word(name))
+        && rest.iter().all(|row| row.len() == first.len() + 1 && !row[first.len()].is_empty())
+        && rest.iter().map(|row| &row[0]).all_unique()
+    {
+        return Start::Header { skipped, names: [&[String::new()], &first[..]].concat() };
+    }
     let verdict =
         rows[skipped..].split_first().map_or(Some(false), |(first, rest)| match settings.header {
             Some(Header::No) => Some(false),
@@ -114,7 +126,20 @@ impl Dialect {
                 };
                 Some(first.iter().enumerate().all(is_name))
             }
-            (has_words, _) => Some(has_words),
+            // Columns may be named by years, say. Then no column of a few categories has its top again.
+            (false, true) => {
+                let has_few_words = |&column: &usize| {
+                    let words = below(column).filter(|cell| self.is_word(cell)).counts();
+                    self.is_word(&first[column])
+                        && !words.is_empty()
+                        && words.values().all(|&count| count >= USUAL_CATEGORY)
+                };
+                let recur = (0..first.len())
+                    .filter(has_few_words)
+                    .map(|column| below(column).contains(&first[column]));
+                recur.max().unwrap_or(true).then_some(false)
+            }
+            (true, false) => Some(true),
         }
     }
 }

@@ -67,7 +67,9 @@ impl Reader {
         } else if let Some((_, found)) = FOREIGN.iter().find(|own| start.starts_with(own.0)) {
             return Err(not_a_table(path, found).into());
         } else {
-            open_text(path, file::decoded(bytes), settings)?
+            // A model's own label says nothing of where a new file of another format has one.
+            let label = settings.label.clone().filter(|_| unlabelled_width.is_none());
+            open_text(path, file::decoded(bytes), &TableSettings { label, ..settings.clone() })?
         };
         Ok(Self { table, rows })
     }

@@ -182,7 +182,7 @@ pub(super) fn side_by_side(
         return Err(not_a_table(path, "it has no columns").into());
     }
     let table = Table::blank(path.display().to_string(), has_header.then_some(names), width)?;
-    let spelling = Spelling::new(&settings.missing, false);
+    let spelling = Spelling::new(&settings.missing, None);
     Ok((table, Box::new(Arrays { parts, rows_left, spelling, bytes: Vec::new() })))
 }
 

@@ -8,11 +8,11 @@ use zip::ZipArchive;
 
 use super::npy::{Array, side_by_side};
 use super::{Opened, not_a_table, scipy};
-use crate::Result;
 use crate::data::TableSettings;
 use crate::data::notice::listed;
 use crate::file::FileError;
 use crate::limits::{self, MAX_CELLS};
+use crate::{Result, SettingError};
 
 const FEATURE_NAMES: [&str; 4] = ["X", "x", "data", "features"];
 const LABEL_NAMES: [&str; 5] = ["y", "Y", "target", "labels", "label"];
@@ -51,11 +51,19 @@ pub(super) fn open(
         return Err(not_a_table(path, found).into());
     }
     let names: Vec<String> = chosen.into_iter().map(|own| own.0.clone()).collect();
-    side_by_side(
+    let (table, rows) = side_by_side(
         path,
         names.iter().filter_map(|name| arrays.remove_entry(name)).collect(),
         settings,
-    )
+    )?;
+    match (&names[..], &settings.label) {
+        ([_, labels], Some(label)) if table.find(label) != Some(table.fields.len() - 1) => {
+            let context =
+                format!("as the label of {}, whose labels are its array {labels}", path.display());
+            Err(SettingError::conflict(format!("column {label}"), context).into())
+        }
+        _ => Ok((table, rows)),
+    }
 }
 
 fn unpack(path: &Path, mut file: impl Read) -> Result<Arrays> {

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use super::Decimal;
+
 /// How spreadsheets, R, pandas, databases and the UCI repository write a missing value.
 const MARKERS: [&str; 11] =
     ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "na"];
@@ -43,15 +45,16 @@ pub(in crate::data) enum Content<'a> {
 /// How one file writes its cells.
 #[derive(Clone, Default)]
 pub(in crate::data) struct Spelling {
-    pub(in crate::data) has_decimal_comma: bool,
+    /// Without one, numbers have a point and no thousands separator.
+    decimal: Option<Decimal>,
     missing_words: Vec<String>,
     missing_numbers: Vec<f64>,
 }
 
 impl Spelling {
-    pub(in crate::data) fn new(missing: &[String], has_decimal_comma: bool) -> Self {
+    pub(in crate::data) fn new(missing: &[String], decimal: Option<Decimal>) -> Self {
         Self {
-            has_decimal_comma,
+            decimal,
             missing_words: missing.iter().map(|word| word.trim().to_owned()).collect(),
             missing_numbers: missing.iter().filter_map(|word| finite(word)).collect(),
         }
@@ -59,11 +62,7 @@ impl Spelling {
 
     /// A column that the user calls categorical keeps NA and its like, as for North America.
     pub(in crate::data) fn read<'a>(&self, text: &'a str, is_categorical: bool) -> Content<'a> {
-        let number = match self.has_decimal_comma {
-            true if text.contains(',') => finite(&text.replacen(',', ".", 1)),
-            true if may_have_thousands(text, '.') => None,
-            _ => finite(text),
-        };
+        let number = self.decimal.map_or_else(|| finite(text), |mark| mark.read(text));
         match number {
             Some(value) => self.number(value),
             None if matches!(text, "" | "?") => Content::Missing,
@@ -83,12 +82,25 @@ impl Spelling {
             Content::Number(value)
         }
     }
+}
 
-    /// Whether the text can only be a number with a decimal comma: 0,5 or 12,75, but not 1,234.
-    pub(in crate::data) fn shows_decimal_comma(text: &str) -> bool {
-        text.contains(',')
-            && !may_have_thousands(text, ',')
-            && finite(&text.replacen(',', ".", 1)).is_some()
+impl Decimal {
+    fn read(self, text: &str) -> Option<f64> {
+        let [mark, separator] = if self == Self::Point { ['.', ','] } else { [',', '.'] };
+        let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
+        if fraction.contains(separator)
+            || (whole.contains(separator) && !has_thousands(whole, separator))
+        {
+            return None;
+        }
+        finite(&text.replace(separator, "").replace(mark, "."))
+    }
+
+    /// Whether the text is a number under this mark, and not under the other: 0,5 but not 1,234.
+    pub(in crate::data) fn is_shown_by(self, text: &str) -> bool {
+        let (mark, other) =
+            if self == Self::Point { ('.', Self::Comma) } else { (',', Self::Point) };
+        text.contains(mark) && self.read(text).is_some() && other.read(text).is_none()
     }
 }
 
@@ -100,14 +112,13 @@ pub(in crate::data) fn finite(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|value: &f64| value.is_finite())
 }
 
-fn may_have_thousands(text: &str, mark: char) -> bool {
+pub(in crate::data) fn has_thousands(text: &str, separator: char) -> bool {
     let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    text.trim_start_matches(['+', '-']).split_once(mark).is_some_and(|(first, rest)| {
+    text.trim_start_matches(['+', '-']).split_once(separator).is_some_and(|(first, rest)| {
         (1..=3).contains(&first.len())
             && !first.starts_with('0')
-            && rest.len() == 3
             && is_digits(first)
-            && is_digits(rest)
+            && rest.split(separator).all(|group| group.len() == 3 && is_digits(group))
     })
 }
 

@@ -9,7 +9,7 @@ use crate::data::DataError;
 /// With fewer cells than this, that all differ says nothing.
 const FEWEST_IDENTIFIERS: u64 = 20;
 /// Categories that start with a digit, such as ranges of age, do not come in greater numbers.
-const MOST_NUMBERED_CATEGORIES: usize = 100;
+const MOST_NUMBERED_CATEGORIES: usize = 20;
 
 /// What a column holds, in one table or over all agents' training files.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -118,16 +118,24 @@ pub(super) fn stray_label(table: &Table, row: usize, column: usize) -> DataError
         table,
         row,
         column,
-        &format!("--categorical {name:?} if it is a class of its own, or --merge"),
+        &format!(
+            "--categorical {name:?} if it is a class of its own, or --merge to join it to another"
+        ),
     )
 }
 
 fn refuse_word(table: &Table, row: usize, column: usize, other_ways: &str) -> DataError {
     let word = table.text(column, table.row(row)[column]);
     let reason = if is_dressed_number(&word) {
-        let comma = if word.contains(',') { "--decimal-comma if its comma is one, " } else { "" };
+        let mark = if word.contains(',') {
+            "--decimal point or --decimal comma to say which it has, "
+        } else {
+            ""
+        };
+        format!("is not a plain number; save the column without units, or pass {mark}{other_ways}")
+    } else if table.len() > 1 && table.column(column).all(|cell| cell.number().is_none()) {
         format!(
-            "is not a plain number; save the column without units and thousands separators, or pass {comma}{other_ways}"
+            "is text, but another file has numbers in this column; spell them alike, or pass {other_ways}"
         )
     } else {
         let shown = crate::file::shortened(&word);

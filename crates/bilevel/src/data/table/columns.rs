@@ -29,12 +29,20 @@ impl Layout {
         }
     }
 
-    pub(super) fn describe(self) -> &'static str {
-        match self {
+    /// What each of two layouts has, and what to do about it.
+    pub(super) fn difference(self, other: Self) -> ([String; 2], &'static str) {
+        let is_about_headers = self != Self::Sparse && other != Self::Sparse;
+        let has = [self, other].map(|own| match own {
+            Self::Sparse => "sparse rows",
+            _ if !is_about_headers => "a dense table",
             Self::Named => "a header",
             Self::Numbered => "no header",
-            Self::Sparse => "sparse rows",
-        }
+        });
+        let advice = match is_about_headers {
+            true => "all files need a header, or none; pass --header if one was misjudged",
+            false => "all files need to be of one kind",
+        };
+        (has.map(str::to_owned), advice)
     }
 }
 
@@ -49,8 +57,8 @@ struct Outline {
     narrowest: Option<(usize, String)>,
     widest: Option<(usize, String)>,
     columns: BTreeMap<String, Survey>,
-    /// The columns of the settings that some file has.
-    found: BTreeSet<String>,
+    /// Each column of the settings and the name that it stands for, with one file where it does.
+    found: BTreeMap<(String, String), String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -94,8 +102,10 @@ impl Outline {
                 (field.name.clone(), survey)
             },
         );
-        let is_found =
-            |reference: &&String| table.sparse.is_some() || table.find(reference).is_some();
+        let found = |reference: &String| {
+            let column = if table.sparse.is_some() { 0 } else { table.find(reference)? };
+            Some(((reference.clone(), table.fields[column].name.clone()), file.clone()))
+        };
         Ok(Self {
             files: 1,
             layouts: [(Layout::of(table), file.clone())].into(),
@@ -103,7 +113,7 @@ impl Outline {
             narrowest: Some((table.fields.len(), file.clone())),
             widest: Some((width, file.clone())),
             columns: columns.collect(),
-            found: settings.references().filter(is_found).cloned().collect(),
+            found: settings.references().filter_map(found).collect(),
         })
     }
 
@@ -132,11 +142,8 @@ impl Outline {
             Err(DataError::UnlikeFiles { files: Box::new(files.map(String::clone)), has, advice })
         };
         if let Some([(one, first), (other, second)]) = self.layouts.iter().next_array() {
-            return unlike(
-                [first, second],
-                [one, other].map(|own| own.describe().to_owned()),
-                SAME_LAYOUT,
-            );
+            let (has, advice) = one.difference(*other);
+            return unlike([first, second], has, advice);
         }
         if let (Some((least, first)), Some((most, second))) = (&self.narrowest, &self.widest)
             && self.layouts.contains_key(&Layout::Numbered)
@@ -152,11 +159,18 @@ impl Outline {
             let has = [one, other].map(|own| format!("{own:?} in the label's place"));
             return unlike([first, second], has, "name the label by --label");
         }
+        if let Some(((one, first), (other, second))) =
+            self.found.iter().tuple_windows().find(|(a, b)| a.0.0 == b.0.0)
+        {
+            let has =
+                [one, other].map(|(reference, name)| format!("{name:?} as column {reference}"));
+            return unlike([first, second], has, "give the column by its name");
+        }
         let mut spellings = BTreeMap::new();
         for (name, survey) in
             self.columns.iter().filter(|own| own.1.files < self.files && !own.1.is_left_out)
         {
-            let plain = name.to_lowercase().replace([' ', '_', '-', '.'], "");
+            let plain = super::folded(name).replace(['-', '.'], "");
             if let Some((other, file)) =
                 spellings.insert(plain, (name, &survey.file)).filter(|own| *own.1 != survey.file)
             {
@@ -168,8 +182,6 @@ impl Outline {
     }
 }
 
-pub(super) const SAME_LAYOUT: &str =
-    "give all files the same form, or pass --header if one was misjudged";
 pub(super) const BY_POSITION: &str = "without a header, columns are matched by position";
 
 /// The label is the last column that has no other purpose, unless the settings name it.
@@ -226,8 +238,17 @@ impl Agreement {
         };
         let mut labels = Labels::new(label.clone(), &settings.merge)?;
         for table in tables.iter().filter_map(|own| own[0]) {
-            if let Some(unknown) = settings.references().find(|own| !all.found.contains(*own)) {
+            if let Some(unknown) =
+                settings.references().find(|own| all.found.keys().all(|key| key.0 != **own))
+            {
                 return Err(table.lacks(unknown).into());
+            }
+            if table
+                .sparse
+                .as_ref()
+                .is_some_and(|own| settings.zero_based && !own.rows.has_column(0))
+            {
+                notices.push(Notice::NoIndexZero { file: table.source.clone() });
             }
             inspect(table, &all, &labels, notices)?;
         }
@@ -279,6 +300,9 @@ fn inspect(
     labels: &Labels,
     notices: &mut Vec<Notice>,
 ) -> Result<(), DataError> {
+    if table.fields.first().is_some_and(|first| first.name.is_empty()) {
+        notices.push(Notice::RowLabels { file: table.source.clone() });
+    }
     for (column, field) in table.fields.iter().enumerate() {
         let survey = all.columns.get(&field.name);
         let Some(survey) = survey.filter(|own| !own.is_left_out && !own.is_declared) else {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cell::is_marker;
 use super::checks::stray_word;
-use super::columns::{BY_POSITION, Layout, SAME_LAYOUT};
+use super::columns::{BY_POSITION, Layout};
 use super::labels::Labels;
 use super::{Cell, Header, Purpose, Table, TableSettings};
 use crate::data::dataset::Values;
@@ -136,7 +136,7 @@ impl Encoding {
     /// The settings that read a new file as the training files were read.
     pub(in crate::data) fn settings(&self, given: &TableSettings) -> TableSettings {
         TableSettings {
-            label: self.matrix_label.clone(),
+            label: self.matrix_label.clone().or(self.width.map(|_| self.labels.label.clone())),
             header: given.header.or((self.layout == Layout::Named).then_some(Header::Yes)),
             missing: [&self.missing[..], &given.missing].concat(),
             zero_based: self.zero_based || given.zero_based,
@@ -221,7 +221,8 @@ impl Encoding {
         }
         let (positions, mut next_feature) = (table.positions(), 0);
         let source = |own: &Column| {
-            let column = positions.get(own.name()).copied();
+            let is_read = |&column: &usize| table.fields[column].purpose != Purpose::Ignored;
+            let column = positions.get(own.name()).copied().filter(is_read);
             if column.is_none() && !self.optional.iter().any(|name| name == own.name()) {
                 return Err(table.lacks(own.name()));
             }
@@ -295,7 +296,8 @@ impl Layout {
         if found == self {
             return Ok(());
         }
-        Err(unlike_training(table, [found, self].map(|own| own.describe().to_owned()), SAME_LAYOUT))
+        let (has, advice) = found.difference(self);
+        Err(unlike_training(table, has, advice))
     }
 }
 

@@ -15,13 +15,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
+use itertools::Itertools;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-pub(super) use cell::{Cell, Content, Spelling, finite, in_natural_order};
+pub(super) use cell::{Cell, Content, Spelling, finite, has_thousands, in_natural_order};
 pub(super) use columns::Agreement;
 pub(super) use encoding::Gaps;
 pub use encoding::{Column, Encoding};
 pub use labels::Merge;
-pub use settings::{Delimiter, Format, Header, TableSettings};
+pub use settings::{Decimal, Delimiter, Format, Header, TableSettings};
 pub(super) use statistics::encode_shards;
 
 use super::{DataError, Origin, SparseRows};
@@ -81,7 +83,8 @@ impl Table {
         let has_header = names.is_some();
         let mut names = names.into_iter().flatten();
         let field = |position: usize| {
-            let name = names.next().filter(|name| !name.is_empty());
+            let name =
+                names.next().filter(|name| !name.is_empty()).map(|name| name.nfc().collect());
             let is_named = name.is_some();
             Field {
                 name: name.unwrap_or_else(|| position.to_string()),
@@ -136,6 +139,13 @@ impl Table {
 
     /// Adds the next cell of the last row.
     pub(super) fn push(&mut self, column: usize, content: Content<'_>) -> Result<(), DataError> {
+        // Systems differ in whether an accent is a character of its own.
+        if let Content::Word(word) = content
+            && !word.is_ascii()
+            && !is_nfc(word)
+        {
+            return self.push(column, Content::Word(&word.nfc().collect::<String>()));
+        }
         let field = &mut self.fields[column];
         let cell = match content {
             _ if field.purpose == Purpose::Ignored => Cell::MISSING,
@@ -222,7 +232,17 @@ impl Table {
     /// The column with this name, or else at this position from 1.
     pub(super) fn find(&self, reference: &str) -> Option<usize> {
         let position = || reference.trim().parse::<usize>().ok()?.checked_sub(1);
-        self.position(reference.trim()).or_else(position).filter(|&at| at < self.fields.len())
+        let loosely = || {
+            self.fields
+                .iter()
+                .positions(|field| folded(&field.name) == folded(reference))
+                .exactly_one()
+                .ok()
+        };
+        self.position(reference.trim())
+            .or_else(position)
+            .or_else(loosely)
+            .filter(|&at| at < self.fields.len())
     }
 
     pub(super) fn require(&self, reference: &str) -> Result<usize, DataError> {
@@ -274,6 +294,12 @@ impl Table {
             reason: reason.into(),
         }
     }
+}
+
+/// What is left of a name without the differences that people overlook.
+fn folded(name: &str) -> String {
+    let letters = name.trim_end_matches('.').nfkc().flat_map(char::to_lowercase);
+    letters.filter(|own| !own.is_whitespace() && *own != '_').collect()
 }
 
 impl std::fmt::Debug for Table {

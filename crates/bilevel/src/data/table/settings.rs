@@ -30,6 +30,16 @@ named_choices! {
     }
 }
 
+named_choices! {
+    /// What parts a number's whole from its fraction. The other mark may then part its thousands.
+    Decimal, "decimal mark" {
+        /// 1,234.5
+        Point = "point",
+        /// 1.234,5
+        Comma = "comma",
+    }
+}
+
 /// What separates cells: one ASCII character, `tab`, or `space` for any run of spaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Delimiter(pub(in crate::data) u8);
@@ -84,8 +94,8 @@ pub struct TableSettings {
     pub header: Option<Header>,
     /// Recognized from each file by default.
     pub delimiter: Option<Delimiter>,
-    /// Whether 1,234 is a little over 1. Files that leave no doubt do not need it.
-    pub decimal_comma: bool,
+    /// For files that leave it in doubt.
+    pub decimal: Option<Decimal>,
     /// Lines to skip at the start of each table.
     pub skip_lines: usize,
     /// Whether LIBSVM indices start at 0 and not at 1.

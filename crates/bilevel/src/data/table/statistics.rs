@@ -143,7 +143,7 @@ fn summarize(rows: &Dataset, inputs: &[Input]) -> Result<Vec<Summary>, DataError
 fn lookalikes(column: &str, names: &[String]) -> Option<Notice> {
     let mut seen = HashMap::new();
     names.iter().find_map(|name| {
-        let other = seen.insert(name.to_lowercase(), name)?;
+        let other = seen.insert(super::folded(name), name)?;
         Some(Notice::Lookalikes {
             column: column.to_owned(),
             values: [other.clone(), name.clone()],
