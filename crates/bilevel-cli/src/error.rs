@@ -39,7 +39,7 @@ pub(crate) enum Error {
     #[error("{} cannot be used as a model: {reason}", path.display())]
     BadModel { path: PathBuf, reason: String },
     #[error(
-        "agents is set to {given}, but the files describe {found} agents; pass --agents {found}"
+        "agents is set to {given}, but the data is that of {found} agents; pass --agents {found}"
     )]
     AgentCount { given: usize, found: usize },
     #[error("{} exists already; choose another --out, or pass --overwrite", path.display())]

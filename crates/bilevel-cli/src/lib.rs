@@ -4,6 +4,7 @@ mod command;
 mod comparison;
 mod config;
 mod download;
+pub mod embed;
 mod error;
 mod experiment;
 mod output;

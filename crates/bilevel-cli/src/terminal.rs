@@ -34,6 +34,10 @@ pub(crate) fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{}", visible(text));
 }
 
+pub(crate) fn warn(warnings: impl IntoIterator<Item = String>) {
+    warnings.into_iter().for_each(|warning| note(&format!("warning: {warning}")));
+}
+
 /// Control characters from users' text are shown as escapes.
 fn visible(text: &str) -> String {
     let show =

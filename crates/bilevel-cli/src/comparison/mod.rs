@@ -1,6 +1,7 @@
 //! Many runs side by side: their plan, running them, and their results.
 
 mod flags;
+mod job;
 mod plan;
 mod pool;
 mod results;
@@ -8,8 +9,8 @@ mod store;
 mod sweep;
 
 pub(crate) use flags::Lists;
+pub(crate) use job::Comparison;
 pub(crate) use plan::{Cell, Plan};
-pub(crate) use pool::{rehearse, run_all};
 pub(crate) use results::Results;
 pub(crate) use store::Store;
 pub(crate) use sweep::STEP;

@@ -40,30 +40,32 @@ pub(crate) struct Cell {
 
 impl Plan {
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        let mut table = read_table(path, MAX_CONFIG_BYTES)?;
+        Self::from_table(read_table(path, MAX_CONFIG_BYTES)?, path)
+    }
+
+    pub(crate) fn from_table(mut table: Table, path: &Path) -> Result<Self> {
         let lists = LISTS.iter().filter_map(|&key| table.remove_entry(key)).collect();
         let sweeps = sweep::from_file(&mut table, path)?;
         Ok(Self { base: Config::from_table(table, path)?, lists: checked(lists, path)?, sweeps })
     }
 
-    pub(crate) fn overridden_by(
-        mut self,
-        flags: &Config,
-        lists: Lists,
-        steps: &[Positive],
-    ) -> Result<Self> {
-        self.lists.extend(checked(lists.0, Path::new(FLAGS))?);
+    pub(crate) fn from_flags(flags: &Config, lists: Lists, steps: &[Positive]) -> Result<Self> {
+        let (mut shared, path) = (Table::try_from(flags)?, Path::new(FLAGS));
+        shared.retain(|key, _| key != "set" && !LISTS.contains(&key));
+        let sweeps = sweep::from_flags(&flags.set, steps);
+        Ok(Self { base: Config::from_table(shared, path)?, lists: checked(lists.0, path)?, sweeps })
+    }
+
+    pub(crate) fn overridden_by(mut self, flags: Self) -> Result<Self> {
+        let keeps_solvers = flags.names_no_solver();
+        self.lists.extend(flags.lists);
         // Leaving a solver out of a file's comparison also leaves out its settings.
         let solvers = self.solvers()?;
-        self.sweeps.retain(|sweep| {
-            flags.solver.is_none() || solvers.iter().any(|own| sweep.applies_to(own))
-        });
-        let given = sweep::from_flags(&flags.set, steps);
-        self.sweeps.retain(|earlier| !given.iter().any(|sweep| sweep.replaces(earlier)));
-        self.sweeps.extend(given);
-        let mut shared = Table::try_from(flags)?;
-        shared.retain(|key, _| key != "set" && !LISTS.contains(&key));
-        self.base = self.base.overridden_by(&Config::from_table(shared, Path::new(FLAGS))?)?;
+        self.sweeps
+            .retain(|sweep| keeps_solvers || solvers.iter().any(|own| sweep.applies_to(own)));
+        self.sweeps.retain(|earlier| !flags.sweeps.iter().any(|sweep| sweep.replaces(earlier)));
+        self.sweeps.extend(flags.sweeps);
+        self.base = self.base.overridden_by(&flags.base)?;
         Ok(self)
     }
 

@@ -66,7 +66,9 @@ pub(crate) fn run_all(
     stop: &AtomicBool,
     finished: impl Fn(usize, Trial) -> Result<()> + Sync,
 ) -> Result<()> {
-    let workers = threads.get().min(cells.len());
+    // A program's own problem may serve only one call at a time.
+    let is_own = cells.iter().any(|cell| cell.config.supplied.problem.is_some());
+    let workers = if is_own { 1 } else { threads.get().min(cells.len()) };
     let next = AtomicUsize::new(0);
     let is_stopped = || stop.load(Ordering::Relaxed);
     let work = || {

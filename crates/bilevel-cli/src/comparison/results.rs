@@ -19,7 +19,7 @@ pub(crate) struct Results<'a> {
     planned: &'a [Cell],
     /// Each with its number.
     finished: Vec<(usize, &'a Trial)>,
-    pub(super) report: Report<'a>,
+    pub(crate) report: Report<'a>,
 }
 
 impl<'a> Results<'a> {
@@ -84,44 +84,40 @@ impl<'a> Results<'a> {
     }
 
     /// One row for each scoring of each run.
-    pub(super) fn write_csv(&self, file: &mut dyn Write) -> io::Result<()> {
-        let runs = self
-            .finished
-            .iter()
-            .map(|&(index, trial)| (self.labels(index, trial), trial))
-            .collect_vec();
-        let labels = runs
-            .iter()
-            .flat_map(|run| run.0.keys().cloned())
-            .unique()
-            .sorted_by_key(|key| key == "status");
-        let scores = runs
-            .iter()
-            .flat_map(|run| table::fields(&run.1.last).into_iter().map(|field| field.0))
-            .unique();
-        let rows = runs.iter().flat_map(|(labels, trial)| {
-            trial
-                .history
-                .iter()
-                .map(|record| labels.clone().into_iter().chain(table::fields(record)).collect())
-        });
-        table::write(file, &labels.chain(scores).collect_vec(), rows)
+    pub(crate) fn rows(&self) -> impl Iterator<Item = Map<String, Value>> {
+        self.finished.iter().flat_map(|&(index, trial)| {
+            let labels = self.labels(index, trial);
+            trial.history.iter().map(move |record| {
+                labels.clone().into_iter().chain(table::fields(record)).collect()
+            })
+        })
     }
 
-    pub(crate) fn summary_json(&self) -> String {
+    pub(super) fn write_csv(&self, file: &mut dyn Write) -> io::Result<()> {
+        let labels = self.finished.iter().flat_map(|&(index, trial)| self.labels(index, trial));
+        let labels = labels.map(|own| own.0).unique().sorted_by_key(|key| key == "status");
+        let scores = self
+            .finished
+            .iter()
+            .flat_map(|run| table::fields(&run.1.last))
+            .map(|own| own.0)
+            .unique();
+        table::write(file, &labels.chain(scores).collect_vec(), self.rows())
+    }
+
+    pub(crate) fn summary(&self) -> Value {
         let run = |&(index, trial): &(usize, &Trial)| {
             let mut run = self.labels(index, trial);
             run.extend(trial.divergence.iter().map(|own| ("divergence".to_owned(), json!(own))));
             run.extend(table::fields(&trial.last));
             run
         };
-        let summary = json!({
-            "format_version": FORMAT_VERSION,
-            "bilevel_version": env!("CARGO_PKG_VERSION"),
-            "planned_runs": self.planned.len(),
-            "runs": self.finished.iter().map(run).collect_vec(),
-        });
-        format!("{summary:#}")
+        json!({
+                    "format_version": FORMAT_VERSION,
+                    "bilevel_version": env!("CARGO_PKG_VERSION"),
+                    "planned_runs": self.planned.len(),
+                    "runs": self.finished.iter().map(run).collect_vec(),
+        })
     }
 
     pub(crate) fn describe(&self) -> String {

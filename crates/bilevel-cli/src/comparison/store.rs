@@ -83,7 +83,7 @@ impl Store {
 
     pub(crate) fn save(&self, results: &Results<'_>) -> Result<()> {
         self.folder.write(RESULTS, |file| results.write_csv(file))?;
-        self.folder.write_text(SUMMARY, &(results.summary_json() + "\n"))?;
+        self.folder.write_text(SUMMARY, &format!("{:#}\n", results.summary()))?;
         results.report.save(&self.folder)
     }
 }

@@ -11,6 +11,7 @@ use toml::{Table, Value};
 use super::Config;
 use crate::download::DataSet;
 use crate::error::{Error, Result, one_line};
+use crate::experiment::Supplied;
 
 const VERSION_KEY: &str = "format_version";
 const FORMAT_VERSION: i64 = 1;
@@ -77,6 +78,8 @@ impl Config {
             self.set.clear();
         }
         let set = self.set.iter().chain(&flags.set).cloned().collect();
+        let supplied =
+            if flags.supplied.is_empty() { &self.supplied } else { &flags.supplied }.clone();
         let (mut table, flags) = (Table::try_from(self)?, Table::try_from(flags)?);
         table.retain(|key, _| {
             !RIVALS.iter().any(|&(flag, rival)| rival == key && flags.contains_key(flag))
@@ -84,7 +87,15 @@ impl Config {
         table.extend(flags);
         let merged: Self =
             table.try_into().map_err(|cause| bad_config(Path::new("the flags"), cause))?;
-        Ok(Self { set, ..merged })
+        Ok(Self { set, supplied, ..merged })
+    }
+
+    /// These flags, over the settings of a file if there is one.
+    pub(crate) fn over_file(self, file: Option<&Path>) -> Result<Self> {
+        match file {
+            Some(path) => Self::read(path)?.overridden_by(&self),
+            None => Ok(self),
+        }
     }
 
     /// The keys that have been given.
@@ -109,6 +120,15 @@ impl Config {
         saved
             .paths(Path::new(""))
             .for_each(|path| *path = std::path::absolute(&path).unwrap_or_else(|_| path.clone()));
+        // Rows in memory cannot be saved, and their names keep other data from being taken for them.
+        let Supplied { train, validation, test, .. } = &self.supplied;
+        for (files, arrays) in [
+            (&mut saved.train, train),
+            (&mut saved.validation, validation),
+            (&mut saved.test, test),
+        ] {
+            files.extend(arrays.iter().map(|own| format!("<{} in memory>", own.name).into()));
+        }
         versioned(&saved)
     }
 

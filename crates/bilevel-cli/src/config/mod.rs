@@ -14,6 +14,7 @@ use bilevel::{Batch, Topology};
 use bilevel_meta::Architecture;
 use serde::{Deserialize, Serialize};
 
+use crate::experiment::Supplied;
 pub(crate) use assignment::{Assignment, shown, typed};
 pub(crate) use file::{MAX_CONFIG_BYTES, bad_config, read_table, versioned};
 
@@ -25,6 +26,9 @@ pub(crate) enum ProblemName {
     Cleaning,
     Meta,
     Quadratic,
+    /// One that a program supplies.
+    #[value(skip)]
+    Own,
 }
 
 const PROBLEM: &str = "Problem";
@@ -232,6 +236,10 @@ pub(crate) struct Config {
     /// Rounds between the rows of the history [default: 1 at first, then ever more]
     #[arg(long, value_name = "N", help_heading = OUTPUT, value_parser = count::<NonZeroU64>)]
     pub(crate) score_every: Option<NonZeroU64>,
+
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) supplied: Supplied,
 }
 
 fn solver_help() -> String {

@@ -2,8 +2,9 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use bilevel::data::{DataSettings, Source, Synthetic, TableSettings};
+use bilevel::data::{Arrays, DataSettings, Input, Source, Synthetic, TableSettings};
 
 use super::refuse_keys;
 use crate::config::{Config, ProblemName};
@@ -18,8 +19,8 @@ pub(super) fn settings(config: &mut Config) -> Result<DataSettings> {
             !matches!(key, "features" | "heterogeneity")
         })?;
     }
-    settings.validation = config.validation.clone();
-    settings.test = config.test.clone();
+    settings.validation = inputs(&config.validation, &config.supplied.validation);
+    settings.test = inputs(&config.test, &config.supplied.test);
     settings.test_fraction = config.test_fraction;
     settings.train_rows = config.train_rows.map(NonZeroUsize::get);
     settings.validation_rows = config.validation_rows.map(NonZeroUsize::get);
@@ -28,6 +29,13 @@ pub(super) fn settings(config: &mut Config) -> Result<DataSettings> {
     settings.corrupt = config.corrupt;
     settings.read_sites()?;
     Ok(settings)
+}
+
+fn inputs(files: &[PathBuf], arrays: &[Arc<Arrays>]) -> Vec<Input> {
+    match arrays {
+        [] => files.iter().map(Input::from).collect(),
+        _ => arrays.iter().cloned().map(Input::Arrays).collect(),
+    }
 }
 
 fn table_settings(config: &Config) -> TableSettings {
@@ -55,9 +63,10 @@ pub(super) fn locate(data: &Path, config: &Config) -> Result<PathBuf> {
 }
 
 fn source(config: &mut Config) -> Result<Source> {
-    if !config.train.is_empty() {
+    let train = inputs(&config.train, &config.supplied.train);
+    if !train.is_empty() {
         refuse_keys(config, "a run with --train", |key| key != "data")?;
-        return Ok(Source::Files(config.train.clone()));
+        return Ok(Source::Files(train));
     }
     let data = config.data.get_or_insert_with(|| "digits".into()).clone();
     Ok(match data.to_str() {
@@ -71,7 +80,7 @@ fn source(config: &mut Config) -> Result<Source> {
         }
         _ => match locate(&data, config)? {
             path if path.is_dir() => Source::Folder(path),
-            path if path.exists() => Source::Files(vec![path]),
+            path if path.exists() => Source::Files(vec![path.into()]),
             _ => return Err(Error::UnknownData { name: data }),
         },
     })

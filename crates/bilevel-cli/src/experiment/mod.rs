@@ -1,13 +1,17 @@
 //! From settings to the problem, the network and the solver of a run.
 
 mod data;
+mod job;
 mod meta;
 mod problem;
+mod supplied;
 
 use bilevel::{Budget, Graph, Network, RunSettings, Solver, Topology};
 use toml::Table;
 
+pub(crate) use job::{Finished, solve};
 pub(crate) use problem::{Instance, ModelFacts};
+pub use supplied::{MakeProblem, Supplied};
 
 use crate::config::{Assignment, Config};
 use crate::error::{Error, Result};

@@ -48,7 +48,8 @@ pub(crate) enum Instance {
     Regularization(Box<Regularization>),
     Cleaning(Box<Cleaning>),
     Meta(Box<Meta>),
-    Quadratic(Agents<Quadratic>),
+    /// A quadratic, or one that a program supplies.
+    Other(Box<dyn Problem>),
 }
 
 /// What the agents agreed on for a linear model.
@@ -66,7 +67,7 @@ impl Instance {
             Self::Regularization(problem) => &mut **problem,
             Self::Cleaning(problem) => &mut **problem,
             Self::Meta(problem) => &mut **problem,
-            Self::Quadratic(problem) => problem,
+            Self::Other(problem) => &mut **problem,
         }
     }
 
@@ -82,7 +83,7 @@ impl Instance {
                 penalties: problem.penalties().to_vec(),
                 suspects: problem.suspects(x, y)?,
             },
-            Self::Meta(_) | Self::Quadratic(_) => Details::default(),
+            Self::Meta(_) | Self::Other(_) => Details::default(),
         })
     }
 
@@ -100,7 +101,7 @@ impl Instance {
                 penalty: None,
                 unevenness: problem.unevenness(),
             }),
-            Self::Meta(_) | Self::Quadratic(_) => None,
+            Self::Meta(_) | Self::Other(_) => None,
         }
     }
 
@@ -111,7 +112,17 @@ impl Instance {
 
 /// Builds the problem, and writes the choices that it made into `config`.
 pub(super) fn build(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Instance, Network)> {
+    if config.supplied.problem.is_some() {
+        config.problem = Some(ProblemName::Own);
+    }
     let problem = *config.problem.get_or_insert_default();
+    let is_linear = matches!(problem, ProblemName::Regularization | ProblemName::Cleaning);
+    if let Some(rows) = config.supplied.tables().next().filter(|_| !is_linear) {
+        return Err(Error::DoesNotApply {
+            flag: rows.name.clone(),
+            context: "this problem".to_owned(),
+        });
+    }
     refuse_keys(config, "a run without --problem meta", |key| {
         problem == ProblemName::Meta || !META_KEYS.contains(&key)
     })?;
@@ -123,8 +134,20 @@ pub(super) fn build(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(I
             meta::build(config)
                 .map(|(problem, network)| (Instance::Meta(Box::new(problem)), network))
         }
+        ProblemName::Own => own(config),
         ProblemName::Quadratic => quadratic(config),
     }
+}
+
+fn own(config: &mut Config) -> Result<(Instance, Network)> {
+    let context = "a problem of your own";
+    let missing = Error::Missing { needed: "the program that defines it", context };
+    let problem = config.supplied.problem.as_ref().ok_or(missing)?();
+    refuse_keys(config, context, |key| {
+        ![LINEAR_KEYS, DATA_KEYS, &["data", "precision"]].concat().contains(&key)
+    })?;
+    let network = Network::local(graph(config, Some(problem.start().len()))?);
+    Ok((Instance::Other(problem), network))
 }
 
 fn quadratic(config: &mut Config) -> Result<(Instance, Network)> {
@@ -133,7 +156,7 @@ fn quadratic(config: &mut Config) -> Result<(Instance, Network)> {
     let path = config.data.as_ref().ok_or(Error::Missing { needed: "--data FILE", context })?;
     let agents = Quadratic::read(path)?;
     let network = Network::local(graph(config, Some(agents.len()))?);
-    Ok((Instance::Quadratic(Agents::new(agents)), network))
+    Ok((Instance::Other(Box::new(Agents::new(agents))), network))
 }
 
 fn deal(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Vec<Shard>, Network)> {
@@ -170,7 +193,15 @@ fn regularization(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Ins
     settings.model = linear_settings(config);
     settings.penalty = config.penalty;
     settings.x0 = *config.x0.get_or_insert(settings.x0);
-    let problem = Regularization::new(shards, &settings, &mut network)?;
+    let mut problem = Regularization::new(shards, &settings, &mut network)?;
+    if let Some(x) = &config.supplied.fixed_x {
+        let mean = x.values().sum::<f64>() / x.len() as f64;
+        let each =
+            problem.schema().feature_names().map(|name| x.get(&name).copied().unwrap_or(mean));
+        let each = each.collect();
+        let x = if problem.penalty() == Penalty::Shared { vec![mean] } else { each };
+        problem.hold_x(x).map_err(bilevel::Error::from)?;
+    }
     record_choices(config, problem.schema())?;
     config.penalty = Some(problem.penalty());
     Ok((Instance::Regularization(Box::new(problem)), network))

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use bilevel::problem::{Loss, Schema, SiteScore, Suspect};
 use itertools::Itertools;
+use serde_json::{Map, Value};
 
-use super::table::{self, Writer};
+use super::table;
 use super::text::{percent, significant};
 
 /// With more classes than this, a report shows each feature's largest weight alone.
@@ -83,18 +84,16 @@ impl Findings<'_> {
         }
     }
 
-    pub(super) fn write_features(&self, file: &mut dyn Write) -> io::Result<()> {
-        let mut writer = Writer::new(file);
-        writer.row(
-            ["feature", "penalty"].map(str::to_owned).into_iter().chain(self.weight_names('_')),
-        )?;
+    /// A row for each feature, and one for the intercept.
+    pub(crate) fn feature_rows(&self) -> impl Iterator<Item = Map<String, Value>> {
+        let columns =
+            [vec!["feature".to_owned(), "penalty".to_owned()], self.weight_names('_')].concat();
         let intercept = self.schema.intercept.then(|| "(intercept)".to_owned());
-        for (feature, name) in self.schema.feature_names().chain(intercept).enumerate() {
+        self.schema.feature_names().chain(intercept).enumerate().map(move |(feature, name)| {
             let penalty = self.details.penalties.get(feature).copied().unwrap_or(0.0);
-            let numbers = [penalty].into_iter().chain(self.weights(feature));
-            writer.row([name].into_iter().chain(numbers.map(|own| format!("{own:?}"))))?;
-        }
-        writer.flush()
+            let numbers = [penalty].into_iter().chain(self.weights(feature)).map(Value::from);
+            columns.iter().cloned().zip([name.into()].into_iter().chain(numbers)).collect()
+        })
     }
 
     /// A header, and a row for each of the features with the largest weights.

@@ -11,15 +11,13 @@ mod trial;
 
 use std::path::Path;
 
-use bilevel::Outcome;
-
 pub(crate) use findings::{Details, Findings};
 pub(crate) use folder::Folder;
-pub(crate) use summary::summary_json;
+pub(crate) use summary::summary;
 pub(crate) use trial::Trial;
 
 use crate::error::Result;
-use crate::experiment::Setup;
+use crate::experiment::Finished;
 use crate::report::{Report, Section, Variant};
 
 pub(crate) const CONFIG: &str = "config.toml";
@@ -39,32 +37,35 @@ const RESULT_FILES: [&str; 8] =
     [SUMMARY, MODEL, SUSPECTS, SITES, FEATURES, HISTORY, RESULTS, REPORT];
 
 /// Writes the files in order of what it would cost to lose them.
-pub(crate) fn save(
-    folder: &Folder,
-    setup: &Setup,
-    outcome: &Outcome,
-    findings: Option<Findings<'_>>,
-) -> Result<()> {
+pub(crate) fn save(folder: &Folder, run: &Finished) -> Result<()> {
+    let Finished { setup, outcome, .. } = run;
     clear_results(folder)?;
     folder.write(MODEL, |file| model::write(file, setup, outcome))?;
-    let settings = setup.config.to_toml()?;
-    folder.write_text(CONFIG, &settings)?;
-    folder.write(HISTORY, |file| table::write_history(file, &outcome.history))?;
-    folder.write_text(SUMMARY, &(summary_json(setup, outcome) + "\n"))?;
-
-    if let Some(findings) = findings {
+    folder.write_text(CONFIG, &setup.config.to_toml()?)?;
+    folder.write(HISTORY, |file| {
+        table::write_alike(file, outcome.history.iter().map(table::fields))
+    })?;
+    folder.write_text(SUMMARY, &format!("{:#}\n", summary(setup, outcome)))?;
+    if let Some(findings) = run.findings() {
         if !findings.details.suspects.is_empty() {
-            folder.write(SUSPECTS, |file| suspects::write(file, findings))?;
+            folder.write(SUSPECTS, |file| table::write_alike(file, suspects::rows(findings)))?;
         }
         folder.write(SITES, |file| findings.write_sites(file))?;
-        folder.write(FEATURES, |file| findings.write_features(file))?;
+        folder.write(FEATURES, |file| table::write_alike(file, findings.feature_rows()))?;
     }
+    with_report(run, |report| report.save(folder))
+}
 
-    let trial = Trial::new(setup, outcome);
+pub(crate) fn with_report<T>(
+    run: &Finished,
+    use_it: impl FnOnce(&Report<'_>) -> Result<T>,
+) -> Result<T> {
+    let (setup, trial) = (&run.setup, Trial::new(&run.setup, &run.outcome));
     let variants =
         vec![Variant { solver: setup.solver.name(), settings: &[], trials: vec![&trial] }];
     let sections = vec![Section { scenario: &[], setup, variants }];
-    Report { command: "run", settings, missing_runs: 0, findings, sections }.save(folder)
+    let (settings, findings) = (setup.config.to_toml()?, run.findings());
+    use_it(&Report { command: "run", settings, missing_runs: 0, findings, sections })
 }
 
 /// Removes an earlier run's or comparison's results, so that none is taken for the next one's.

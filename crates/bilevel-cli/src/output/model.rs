@@ -32,7 +32,15 @@ struct Metadata<'a> {
     map: Option<&'a FeatureMap>,
 }
 
-pub(super) fn write(file: &mut dyn Write, setup: &Setup, outcome: &Outcome) -> io::Result<()> {
+pub(crate) fn y_shape(setup: &Setup, outcome: &Outcome) -> Vec<usize> {
+    match (&setup.model, &setup.meta, setup.config.tasks.zip(setup.config.ways)) {
+        (Some(model), ..) => vec![model.schema.outputs(), model.schema.inputs()],
+        (_, Some(meta), Some((tasks, ways))) => vec![tasks, ways, meta.map.features],
+        _ => vec![outcome.y.len()],
+    }
+}
+
+pub(crate) fn write(file: &mut dyn Write, setup: &Setup, outcome: &Outcome) -> io::Result<()> {
     let schema = setup.model.as_ref().map(|model| &model.schema);
     let map = setup.meta.as_ref().map(|meta| &meta.map);
     let metadata = Metadata {
@@ -44,15 +52,11 @@ pub(super) fn write(file: &mut dyn Write, setup: &Setup, outcome: &Outcome) -> i
     };
     let metadata = HashMap::from([(METADATA_KEY.to_owned(), serde_json::to_string(&metadata)?)]);
 
-    let y_shape = match (schema, map, setup.config.tasks.zip(setup.config.ways)) {
-        (Some(schema), ..) => vec![schema.outputs(), schema.inputs()],
-        (_, Some(map), Some((tasks, ways))) => vec![tasks, ways, map.features],
-        _ => vec![outcome.y.len()],
-    };
     let [x, y] = [&outcome.x, &outcome.y]
         .map(|values| values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>());
     let tensor = |shape, bytes| TensorView::new(Dtype::F64, shape, bytes).map_err(io::Error::other);
-    let tensors = [("x", tensor(vec![outcome.x.len()], &x)?), ("y", tensor(y_shape, &y)?)];
+    let tensors =
+        [("x", tensor(vec![outcome.x.len()], &x)?), ("y", tensor(y_shape(setup, outcome), &y)?)];
     file.write_all(&safetensors::serialize(tensors, Some(metadata)).map_err(io::Error::other)?)
 }
 
@@ -64,25 +68,36 @@ pub(crate) enum Model {
 
 /// From a run's folder, or from the file itself.
 pub(crate) fn read(run: &Path) -> Result<Model> {
+    let path = if run.is_dir() { run.join(super::MODEL) } else { run.to_owned() };
+    let unreadable =
+        |cause: io::Error| Error::BadModel { path: path.clone(), reason: cause.to_string() };
+    parse(&std::fs::read(&path).map_err(unreadable)?, &path)
+}
+
+pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Model> {
     #[derive(Deserialize)]
     struct Kind {
         format_version: i64,
         problem: String,
     }
 
-    let path = if run.is_dir() { run.join(super::MODEL) } else { run.to_owned() };
-    let bad =
-        |reason: &dyn ToString| Error::BadModel { path: path.clone(), reason: reason.to_string() };
-    let bytes = std::fs::read(&path).map_err(|cause| bad(&cause))?;
-    let (_, header) = SafeTensors::read_metadata(&bytes).map_err(|cause| bad(&cause))?;
+    let bad = |reason: &dyn ToString| Error::BadModel {
+        path: path.to_owned(),
+        reason: reason.to_string(),
+    };
+    let (_, header) = SafeTensors::read_metadata(bytes).map_err(|cause| bad(&cause))?;
     let metadata = header.metadata().as_ref().and_then(|all| all.get(METADATA_KEY));
     let metadata = metadata.ok_or_else(|| bad(&"bilevel did not write it"))?;
     let Kind { format_version, problem } =
         serde_json::from_str(metadata).map_err(|cause| bad(&cause))?;
     if format_version > FORMAT_VERSION {
-        return Err(Error::NewerFormat { path, found: format_version, known: FORMAT_VERSION });
+        return Err(Error::NewerFormat {
+            path: path.to_owned(),
+            found: format_version,
+            known: FORMAT_VERSION,
+        });
     }
-    let tensors = SafeTensors::deserialize(&bytes).map_err(|cause| bad(&cause))?;
+    let tensors = SafeTensors::deserialize(bytes).map_err(|cause| bad(&cause))?;
     let tensor = |name: &str| match tensors.tensor(name).map_err(|cause| bad(&cause))? {
         own if own.dtype() == Dtype::F64 => {
             Ok(own.data().as_chunks().0.iter().map(|&word| f64::from_le_bytes(word)).collect())

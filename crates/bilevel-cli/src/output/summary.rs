@@ -8,7 +8,7 @@ use crate::experiment::Setup;
 
 const FORMAT_VERSION: u32 = 1;
 
-pub(crate) fn summary_json(setup: &Setup, outcome: &Outcome) -> String {
+pub(crate) fn summary(setup: &Setup, outcome: &Outcome) -> Value {
     let config = &setup.config;
     let mut summary = Map::new();
     let mut add = |more: Value| summary.extend(more.as_object().cloned().unwrap_or_default());
@@ -58,5 +58,5 @@ pub(crate) fn summary_json(setup: &Setup, outcome: &Outcome) -> String {
         }));
     }
     add(json!({ "warnings": super::text::warnings(setup) }));
-    format!("{:#}", Value::Object(summary))
+    summary.into()
 }

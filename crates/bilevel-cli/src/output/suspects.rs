@@ -1,52 +1,34 @@
 //! The training rows that cleaning doubts: all in `suspects.csv`, and the worst in text and report.
 
-use std::io::{self, Write};
-
 use bilevel::problem::Suspect;
 use itertools::Itertools;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::text::significant;
 use super::{Findings, table};
 
 /// Each agent's rows, most suspect first.
-pub(super) fn write(
-    file: &mut dyn Write,
+pub(crate) fn rows(
     Findings { schema, details, .. }: Findings<'_>,
-) -> io::Result<()> {
-    let columns = [
-        "agent",
-        "rank",
-        "source",
-        "row",
-        "line",
-        "label",
-        "prediction",
-        "loss",
-        "weight",
-        "original_label",
-    ];
-    let row = |(rank, own): (usize, &Suspect)| {
-        let cells = json!([
-            own.agent,
-            rank,
-            own.origin.source,
-            own.origin.row,
-            own.origin.line,
-            schema.label(own.label),
-            schema.label(own.prediction),
-            own.loss,
-            own.weight,
-            own.original_label.map(|label| schema.label(label))
-        ]);
-        columns
-            .map(str::to_owned)
-            .into_iter()
-            .zip(cells.as_array().cloned().unwrap_or_default())
-            .collect()
+) -> impl Iterator<Item = Map<String, Value>> {
+    let label = |target: f64| match schema.label(target) {
+        name if schema.has_text_labels() => name.into(),
+        number => number.parse().map_or(Value::Null, Value::Number),
     };
-    let rows = by_agent(&details.suspects).flat_map(|own| (1..).zip(own)).map(row);
-    table::write(file, &columns.map(str::to_owned), rows)
+    by_agent(&details.suspects).flat_map(|own| (1..).zip(own)).map(move |(rank, own)| {
+        table::fields(&json!({
+            "agent": own.agent,
+            "rank": rank,
+            "source": own.origin.source,
+            "row": own.origin.row,
+            "line": own.origin.line,
+            "label": label(own.label),
+            "prediction": label(own.prediction),
+            "loss": own.loss,
+            "weight": own.weight,
+            "original_label": own.original_label.map(label),
+        }))
+    })
 }
 
 /// A header, and the first few rows of each agent. With many agents, only the worst of those.

@@ -2,13 +2,16 @@
 
 use std::io::{self, Write};
 
-use bilevel::Record;
 use serde_json::{Map, Value};
 
-/// `history.csv`: one row for each record, and one column for each number that applies.
-pub(super) fn write_history(file: &mut dyn Write, history: &[Record]) -> io::Result<()> {
-    let columns = history.iter().take(1).flat_map(fields).map(|field| field.0);
-    write(file, &columns.collect::<Vec<_>>(), history.iter().map(fields))
+/// The first row gives the columns.
+pub(super) fn write_alike(
+    file: &mut dyn Write,
+    rows: impl Iterator<Item = Map<String, Value>>,
+) -> io::Result<()> {
+    let mut rows = rows.peekable();
+    let columns: Vec<_> = rows.peek().into_iter().flat_map(Map::keys).cloned().collect();
+    write(file, &columns, rows)
 }
 
 /// A row's cell is empty in a column that it lacks.

@@ -23,8 +23,11 @@ pub(crate) fn describe_setup(setup: &Setup) -> String {
 pub(crate) fn problem_lines(setup: &Setup) -> Vec<(&'static str, String)> {
     let config = &setup.config;
     let problem = config.problem.unwrap_or_default().to_possible_value();
-    let mut problem = problem.map_or(String::new(), |value| value.get_name().to_owned());
+    let mut problem = problem.map_or("your own".to_owned(), |value| value.get_name().to_owned());
     let mut data = match (&config.data, &config.train[..]) {
+        _ if config.supplied.problem.is_some() || !config.supplied.train.is_empty() => {
+            "in memory".to_owned()
+        }
         (Some(path), _) | (None, [path]) => path.display().to_string(),
         (None, files) => format!("{} files", files.len()),
     };
@@ -134,6 +137,7 @@ pub(crate) fn warnings(setup: &Setup) -> Vec<String> {
     }
     if config.problem == Some(ProblemName::Cleaning)
         && config.validation.is_empty()
+        && config.supplied.validation.is_empty()
         && config.corrupt.is_none()
     {
         warnings.push(format!(
@@ -148,7 +152,8 @@ pub(crate) fn warnings(setup: &Setup) -> Vec<String> {
 pub(crate) fn warning_of_rise(outcome: &Outcome) -> Option<String> {
     let [first, last] = [outcome.history.first()?, &outcome.last].map(|own| own.validation_loss);
     let [from, to] = [first, last].map(|loss| significant(loss, 3));
-    (last - first > first.abs()).then(|| format!("the validation loss rose from {from} to {to}"))
+    (last - first > first.abs() && outcome.divergence.is_none())
+        .then(|| format!("the validation loss rose from {from} to {to}"))
 }
 
 pub(crate) fn describe_progress(record: &Record) -> String {

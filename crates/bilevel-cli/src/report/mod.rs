@@ -42,18 +42,26 @@ struct Gallery {
 impl Report<'_> {
     pub(crate) fn save(&self, folder: &Folder) -> Result<()> {
         folder.clear(FIGURES, is_own_figure)?;
-        let mut sections = Vec::new();
-        for (number, section) in (1..).zip(&self.sections) {
-            let mut galleries =
-                vec![curves::progress(section), curves::sweeps(section), pictures::all(section)];
-            galleries.retain(|gallery| !gallery.figures.is_empty());
-            let prefix = if self.sections.len() > 1 { format!("{number}-") } else { String::new() };
+        let sections = self.drawn();
+        for (number, (_, galleries)) in (1..).zip(&sections) {
+            let prefix = if sections.len() > 1 { format!("{number}-") } else { String::new() };
             for Figure { name, svg, .. } in galleries.iter().flat_map(|gallery| &gallery.figures) {
                 folder.write_text(&format!("{FIGURES}/{prefix}{name}.svg"), svg)?;
             }
-            sections.push((section, galleries));
         }
         folder.write_text(REPORT, &page::render(self, &sections).into_string())
+    }
+
+    pub(crate) fn page(&self) -> String {
+        page::render(self, &self.drawn()).into_string()
+    }
+
+    fn drawn(&self) -> Vec<(&Section<'_>, Vec<Gallery>)> {
+        let galleries = |section| {
+            let all = [curves::progress(section), curves::sweeps(section), pictures::all(section)];
+            (section, all.into_iter().filter(|gallery| !gallery.figures.is_empty()).collect())
+        };
+        self.sections.iter().map(galleries).collect()
     }
 }
 

@@ -63,9 +63,12 @@ pub(super) fn render(report: &Report<'_>, sections: &[(&Section<'_>, Vec<Gallery
                 (definitions(&TERMS))
                 h2 { "Repeating it" }
                 p {
-                    "These settings are saved as " code { (CONFIG) } ", for "
-                    code { "bilevel " (report.command) " --config " (CONFIG) } " (version "
-                    (env!("CARGO_PKG_VERSION")) "). The figures are SVG files in " code { (FIGURES) } "."
+                    "These are the settings, under version " (env!("CARGO_PKG_VERSION")) ". "
+                    @if report.sections.iter().all(|section| section.setup.config.supplied.is_empty()) {
+                        "A folder of results has them as " code { (CONFIG) } ", for "
+                        code { "bilevel " (report.command) " --config " (CONFIG) } ". "
+                    }
+                    "The figures are saved as SVG files in " code { (FIGURES) } "."
                 }
                 pre { (report.settings) }
             }

@@ -1,7 +1,6 @@
 //! From a source of rows to each hosted agent's training, validation and test rows.
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use rand::seq::SliceRandom;
@@ -12,7 +11,8 @@ use super::partition::apportion;
 use super::sites::Sites;
 use super::table::{Agreement, encode_shards};
 use super::{
-    DataError, DataSettings, Dataset, Notice, Shard, Source, Synthetic, Table, classes, digits, idx,
+    DataError, DataSettings, Dataset, Input, Notice, Shard, Source, Synthetic, Table, classes,
+    digits, idx,
 };
 use crate::limits::{self, MAX_GENERATED_VALUES};
 use crate::random::{Purpose, stream};
@@ -103,9 +103,9 @@ impl Dealer<'_> {
         self.hosted.clone().map(shard).collect()
     }
 
-    fn read(&self, paths: &[PathBuf], role: Role) -> Result<Files<Arc<Table>>> {
-        let read = |path: &PathBuf| Table::read(path, &self.settings.table).map(Arc::new);
-        Files::open(paths, role.name(), self.hosted.clone(), self.agents, read)
+    fn read(&self, inputs: &[Input], role: Role) -> Result<Files<Arc<Table>>> {
+        let read = |input: &Input| Table::read(input, &self.settings.table).map(Arc::new);
+        Files::open(inputs, role.name(), self.hosted.clone(), self.agents, read)
     }
 
     fn deal_built_in(

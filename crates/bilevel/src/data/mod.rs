@@ -27,6 +27,7 @@ pub use error::DataError;
 pub(crate) use moments::Moments;
 pub use notice::Notice;
 pub use partition::Partition;
+pub use read::{Arrays, CompressedRows, Input};
 pub use settings::{DataSettings, Source};
 pub(crate) use sparse::SparseRows;
 pub(crate) use stream::Stream;

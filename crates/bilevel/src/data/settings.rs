@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::sites::Sites;
-use super::{Notice, Partition, Shard, Synthetic, Table, TableSettings, deal};
+use super::{Input, Notice, Partition, Shard, Synthetic, Table, TableSettings, deal};
 use crate::setting::Fraction;
 use crate::{Network, Result, SettingError};
 
@@ -19,9 +19,9 @@ pub enum Source {
     Synthetic(Synthetic),
     /// A folder with the four IDX files of MNIST or Fashion-MNIST.
     Folder(PathBuf),
-    /// One file to be split, or one for each agent, in a format that [`Table::read`] knows.
-    Files(Vec<PathBuf>),
-    /// Likewise, but in memory.
+    /// One file to be split, or one for each agent.
+    Files(Vec<Input>),
+    /// Likewise, but read already.
     Tables(Vec<Arc<Table>>),
 }
 
@@ -45,9 +45,9 @@ pub struct DataSettings {
     pub source: Source,
     /// One file to be split, or one for each agent. With none, each agent sets aside a random fifth
     /// of its rows, or a sixth of a folder's images.
-    pub validation: Vec<PathBuf>,
+    pub validation: Vec<Input>,
     /// One file of test rows, or one for each agent, in place of the source's own.
-    pub test: Vec<PathBuf>,
+    pub test: Vec<Input>,
     /// A share of each agent's rows to test on, in place of the source's own.
     pub test_fraction: Option<Fraction>,
     /// The training rows to draw over all agents.

@@ -1,11 +1,9 @@
 //! A file's rows a part at a time, encoded as a model's training rows were.
 
-use std::path::Path;
-
 use super::files::rows_of;
 use super::read::Reader;
 use super::table::Gaps;
-use super::{DataError, Dataset, Encoding, Notice, TableSettings, idx};
+use super::{DataError, Dataset, Encoding, Input, Notice, TableSettings, idx};
 use crate::{Result, SettingError, file};
 
 /// The numbers in a part: 2 MB.
@@ -35,23 +33,29 @@ pub(crate) struct Part {
 impl Stream {
     /// Without an encoding of their own, the rows are `features` numbers.
     pub(crate) fn open(
-        path: &Path,
+        input: &Input,
         encoding: Option<&Encoding>,
         features: usize,
         settings: &TableSettings,
         keep: &[String],
     ) -> Result<Self> {
-        let (start, bytes) = file::peek(path, file::open(path)?)?;
         let given = encoding.map_or_else(|| settings.clone(), |own| own.settings(settings));
-        let mut source = match idx::is_shown_by(&start) && encoding.is_none() {
-            true => Source::Images(idx::Images::new(path, bytes)?),
-            false => Source::Table(Box::new(Reader::new(path, bytes, &given, Some(features))?)),
+        let mut source = match input {
+            Input::Arrays(arrays) => Source::Table(Box::new(Reader::of_arrays(arrays, &given)?)),
+            Input::File(path) => match file::peek(path, file::open(path)?)? {
+                (start, bytes) if idx::is_shown_by(&start) && encoding.is_none() => {
+                    Source::Images(idx::Images::new(path, bytes)?)
+                }
+                (_, bytes) => {
+                    Source::Table(Box::new(Reader::new(path, bytes, &given, Some(features))?))
+                }
+            },
         };
         let table =
             if let Source::Table(reader) = &mut source { Some(&mut reader.table) } else { None };
         let Some(table) = table.filter(|table| table.sparse.is_none()) else {
             if !keep.is_empty() {
-                let context = format!("with {}, which has no columns", path.display());
+                let context = "with sparse rows or images, which have no columns";
                 return Err(SettingError::conflict("--keep", context).into());
             }
             if let (Source::Table(reader), Some(encoding)) = (&source, encoding) {

@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use crate::random::Rng;
 
-pub(super) struct Sampler {
+pub(crate) struct Sampler {
     available: usize,
     /// One bit for each row, all clear between draws.
     marks: Vec<u64>,
@@ -12,12 +12,12 @@ pub(super) struct Sampler {
 }
 
 impl Sampler {
-    pub(super) fn new(available: usize) -> Self {
+    pub(crate) fn new(available: usize) -> Self {
         Self { available, marks: vec![0; available.div_ceil(64)], rows: Vec::new() }
     }
 
     /// A uniformly random set of `count` rows, in ascending order.
-    pub(super) fn draw(&mut self, count: usize, rng: impl FnOnce() -> Rng) -> &[u32] {
+    pub(crate) fn draw(&mut self, count: usize, rng: impl FnOnce() -> Rng) -> &[u32] {
         if count == self.available {
             if self.rows.len() != count {
                 self.rows.clear();

@@ -20,6 +20,7 @@ mod sparse;
 mod tests;
 mod tiles;
 
+pub(crate) use batch::Sampler;
 pub(crate) use cpu::on_cpu;
 pub(crate) use encode::Encoder;
 pub(crate) use link::{row_loss, sigmoid};

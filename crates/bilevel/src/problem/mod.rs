@@ -23,7 +23,7 @@ pub use check::check_derivatives;
 pub use cleaning::{Cleaning, CleaningSettings, Suspect};
 pub use hints::Hints;
 pub use linear::{
-    FilePredictions, LinearModel, LinearSettings, Loss, Precision, Predictions, RowCounts, Scale,
+    LinearModel, LinearSettings, Loss, Precision, PredictionStream, Predictions, RowCounts, Scale,
     Scaling, Schema, SiteScore,
 };
 pub use objective::{Agents, Objective};

@@ -1,6 +1,8 @@
 //! One call to a problem: what is asked, and what comes back.
 
 use super::{ProblemError, check_length};
+use crate::kernel::Sampler;
+use crate::random::{Purpose, stream};
 use crate::{Batch, Stack};
 
 /// A request for some terms at each hosted agent's own point.
@@ -82,6 +84,23 @@ pub struct Sample {
 
 impl Sample {
     pub(crate) const FULL: Self = Self { batch: Batch::Full, seed: 0, draw: 0 };
+
+    /// The rows that the built-in problems would draw from an agent's `available` training rows, in
+    /// ascending order. `None` stands for all of them.
+    pub fn training_rows(self, agent: usize, available: usize) -> Option<Vec<u32>> {
+        self.rows(Purpose::TrainingBatch, agent, available)
+    }
+
+    /// Likewise, from its validation rows.
+    pub fn validation_rows(self, agent: usize, available: usize) -> Option<Vec<u32>> {
+        self.rows(Purpose::ValidationBatch, agent, available)
+    }
+
+    fn rows(self, purpose: Purpose, agent: usize, available: usize) -> Option<Vec<u32>> {
+        let (count, rng) =
+            (self.batch.of(available), || stream(self.seed, purpose, agent, self.draw));
+        (count < available).then(|| Sampler::new(available).draw(count, rng).to_vec())
+    }
 }
 
 /// One agent's answer to a [`Query`]. The vectors come with the right lengths: overwrite them.

@@ -52,6 +52,7 @@ pub struct Regularization {
     linear: Linear,
     penalty: Penalty,
     x0: f64,
+    held_x: Option<Vec<f64>>,
     /// For each hosted agent, k exp(x_j) for each feature.
     strengths: Vec<Vec<f64>>,
 }
@@ -73,6 +74,7 @@ impl Regularization {
             linear,
             penalty: settings.penalty.unwrap_or(default),
             x0: settings.x0.get(),
+            held_x: None,
             strengths,
         })
     }
@@ -105,6 +107,18 @@ impl Regularization {
         strengths
     }
 
+    /// Starts x here, and bounds it to stay, so that the default solver only fits y. That refits a
+    /// tuned model on more rows.
+    pub fn hold_x(&mut self, x: Vec<f64>) -> Result<(), ProblemError> {
+        super::check_length(0, "x", x.len(), self.x_length())?;
+        self.held_x = Some(x);
+        Ok(())
+    }
+
+    fn x_length(&self) -> usize {
+        if self.penalty == Penalty::Shared { 1 } else { self.schema().features }
+    }
+
     /// The kind of penalty, as given or as chosen.
     pub fn penalty(&self) -> Penalty {
         self.penalty
@@ -113,8 +127,8 @@ impl Regularization {
 
 impl Problem for Regularization {
     fn start(&self) -> Vec<Point> {
-        let penalties = if self.penalty == Penalty::Shared { 1 } else { self.schema().features };
-        let point = Point { x: vec![self.x0; penalties], y: vec![0.0; self.schema().parameters()] };
+        let x = self.held_x.clone().unwrap_or_else(|| vec![self.x0; self.x_length()]);
+        let point = Point { x, y: vec![0.0; self.schema().parameters()] };
         vec![point; self.strengths.len()]
     }
 
@@ -145,6 +159,9 @@ impl Problem for Regularization {
 
     /// Penalties range from far below the data's own curvature to far above it.
     fn bounds(&self, _: usize, entry: usize) -> [f64; 2] {
+        if let Some(x) = &self.held_x {
+            return [x[entry]; 2];
+        }
         let all = &self.linear.typical_curvatures[..];
         let own = if self.penalty == Penalty::Shared { all } else { &all[entry..=entry] };
         let least = own.iter().copied().fold(f64::INFINITY, f64::min);

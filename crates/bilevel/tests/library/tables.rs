@@ -23,7 +23,7 @@ fn sites_that_read_only_their_own_files_agree_bit_for_bit() {
             folder.path().join(if is_own { agent.to_string() } else { "absent".to_owned() })
         };
         let mut data = DataSettings::default();
-        data.source = Source::Files((0..3).map(path).collect());
+        data.source = Source::Files((0..3).map(|agent| path(agent).into()).collect());
         (data.table.label, data.test_fraction) = (Some("y".to_owned()), 0.2.try_into().ok());
         let shards = data.deal(0, &mut network).unwrap();
         let mut problem = Regularization::new(shards, &Default::default(), &mut network).unwrap();
@@ -52,7 +52,7 @@ proptest! {
     fn any_text_is_dealt_or_refused(pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 0..24)) {
         let (file, text) = (tempfile::NamedTempFile::new().unwrap(), pieces.concat());
         std::fs::write(&file, &text).unwrap();
-        if let Ok(table) = Table::read(file.path(), &Default::default()) {
+        if let Ok(table) = Table::read(&file.path().into(), &Default::default()) {
             prop_assert!((1..=text.split(['\n', '\r']).count()).contains(&table.len()));
             let (mut data, rows) = (DataSettings::default(), table.len());
             data.source = Source::Tables(vec![table.into()]);

@@ -26,7 +26,7 @@ pub(super) fn predict(
     let mut header = Some(names);
     let (mut output, mut score) = (Writer::new(io::stdout().lock()), Score::default());
     for path in inputs {
-        let mut file = model.predict_file(path, settings, keep)?;
+        let mut file = model.predict_input(&path.into(), settings, keep)?;
         loop {
             let part = file.next_part()?;
             let written = header.take().map_or(Ok(()), |names| output.row(names));

@@ -5,13 +5,17 @@ mod dialect;
 mod dtype;
 mod header;
 mod libsvm;
+mod memory;
 mod npy;
 mod npz;
 mod records;
 mod scipy;
 
 use std::io::{BufRead, Cursor, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use memory::{Arrays, CompressedRows};
 
 use super::{Format, Table, TableSettings};
 use crate::Result;
@@ -36,6 +40,22 @@ const FOREIGN: [(&[u8], &str); 11] = [
     (b"<html", "it is an HTML page"),
     (b"@relation", "it is ARFF; save it as CSV"),
 ];
+
+/// Where a table is.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Input {
+    /// CSV, TSV, LIBSVM, `.npy` or `.npz`, gzipped or not.
+    File(PathBuf),
+    /// In memory.
+    Arrays(Arc<Arrays>),
+}
+
+impl<P: Into<PathBuf>> From<P> for Input {
+    fn from(path: P) -> Self {
+        Self::File(path.into())
+    }
+}
 
 /// The rows of one format.
 trait Rows {
@@ -74,6 +94,10 @@ impl Reader {
         Ok(Self { table, rows })
     }
 
+    pub(super) fn of_arrays(arrays: &Arc<Arrays>, settings: &TableSettings) -> Result<Self> {
+        memory::open(arrays, settings).map(|(table, rows)| Self { table, rows })
+    }
+
     /// The next rows, up to about `size` numbers. There are none at the end.
     pub(super) fn next_part(&mut self, size: usize) -> Result<Table> {
         while self.table.size() < size && self.rows.push_next(&mut self.table)? {
@@ -84,12 +108,15 @@ impl Reader {
 }
 
 impl Table {
-    /// Reads CSV, TSV, LIBSVM, `.npy` or `.npz`, gzipped or not.
-    pub fn read(path: &Path, settings: &TableSettings) -> Result<Self> {
-        let mut reader = Reader::new(path, file::open(path)?, settings, None)?;
+    /// Reads all of it.
+    pub fn read(input: &Input, settings: &TableSettings) -> Result<Self> {
+        let mut reader = match input {
+            Input::File(path) => Reader::new(path, file::open(path)?, settings, None)?,
+            Input::Arrays(arrays) => Reader::of_arrays(arrays, settings)?,
+        };
         settings.mark(&mut reader.table)?;
         let table = reader.next_part(usize::MAX)?;
-        if table.is_empty() { Err(no_rows(path).into()) } else { Ok(table) }
+        if table.is_empty() { Err(no_rows(Path::new(&table.source)).into()) } else { Ok(table) }
     }
 }
 

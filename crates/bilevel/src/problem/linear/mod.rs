@@ -7,7 +7,7 @@ mod scaling;
 mod schema;
 mod scoring;
 
-pub use model::{FilePredictions, LinearModel, Predictions};
+pub use model::{LinearModel, PredictionStream, Predictions};
 pub(super) use ranking::area_under_roc;
 pub use scaling::Scaling;
 pub use schema::Schema;

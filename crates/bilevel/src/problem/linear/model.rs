@@ -1,10 +1,8 @@
 //! A learned linear model, applied to new rows.
 
-use std::path::Path;
-
 use super::{Loss, Schema};
 use crate::Result;
-use crate::data::{DataError, Dataset, Kind, Notice, Stream, TableSettings};
+use crate::data::{DataError, Dataset, Input, Kind, Notice, Stream, TableSettings};
 use crate::kernel::{Encoder, Predictor};
 use crate::problem::{ProblemError, check_length};
 
@@ -93,29 +91,29 @@ impl LinearModel {
         Ok(all)
     }
 
-    /// Reads a file as the training files were read, a part at a time. It need not have labels. Of
+    /// Reads a table as the training files were read, a part at a time. It need not have labels. Of
     /// the settings, only those that say how a file is written apply. `keep` names columns to copy.
-    pub fn predict_file(
+    pub fn predict_input(
         &self,
-        path: &Path,
+        input: &Input,
         settings: &TableSettings,
         keep: &[String],
-    ) -> Result<FilePredictions<'_>> {
+    ) -> Result<PredictionStream<'_>> {
         let Schema { table, features, .. } = &self.schema;
-        Ok(FilePredictions {
+        Ok(PredictionStream {
             model: self,
-            stream: Stream::open(path, table.as_ref(), *features, settings, keep)?,
+            stream: Stream::open(input, table.as_ref(), *features, settings, keep)?,
         })
     }
 }
 
 /// The predictions for one part of a file after another.
-pub struct FilePredictions<'a> {
+pub struct PredictionStream<'a> {
     model: &'a LinearModel,
     stream: Stream,
 }
 
-impl FilePredictions<'_> {
+impl PredictionStream<'_> {
     /// `None` at the end of the file.
     pub fn next_part(&mut self) -> Result<Option<Predictions>> {
         let part = self.stream.next_part()?;

@@ -1,0 +1,65 @@
+//! A finished run, in the forms of its result files.
+
+use serde_json::{Value, json};
+
+use super::Failure;
+use crate::error::Error;
+use crate::experiment::Finished;
+use crate::output::{self, model, suspects, table, text};
+
+/// What a run would save in its folder.
+pub struct Solved {
+    run: Finished,
+    /// Why that folder could not be written. It is a warning, since the results are still here.
+    unsaved: Option<String>,
+}
+
+impl Solved {
+    pub(super) fn new(run: Finished) -> Self {
+        Self { unsaved: run.save().err().map(|error| error.to_string()), run }
+    }
+
+    /// Where the run stands.
+    pub fn outcome(&self) -> &bilevel::Outcome {
+        &self.run.outcome
+    }
+
+    /// The content of `summary.json`.
+    pub fn summary(&self) -> Value {
+        let Finished { setup, outcome, .. } = &self.run;
+        let mut summary = output::summary(setup, outcome);
+        let later = text::warning_of_rise(outcome).into_iter().chain(self.unsaved.clone());
+        summary["warnings"] = text::warnings(setup).into_iter().chain(later).collect();
+        summary
+    }
+
+    /// The shape of the tensor `y`.
+    pub fn y_shape(&self) -> Vec<usize> {
+        model::y_shape(&self.run.setup, &self.run.outcome)
+    }
+
+    /// The rows of the table `history`, `sites`, `features` or `suspects`, if the run has it.
+    pub fn table(&self, name: &str) -> Value {
+        match (name, self.run.findings()) {
+            ("history", _) => json!(self.run.outcome.history),
+            ("sites", Some(findings)) => findings.details.sites.iter().map(table::fields).collect(),
+            ("features", Some(findings)) => findings.feature_rows().collect(),
+            ("suspects", Some(findings)) => suspects::rows(findings).collect(),
+            _ => json!([]),
+        }
+    }
+
+    /// The bytes of `model.safetensors`.
+    pub fn model(&self) -> Result<Vec<u8>, Failure> {
+        let mut bytes = Vec::new();
+        let written = model::write(&mut bytes, &self.run.setup, &self.run.outcome);
+        written
+            .map(|()| bytes)
+            .map_err(|cause| Failure(Error::Write { path: "the model".into(), cause }))
+    }
+
+    /// The text of `report.html`.
+    pub fn report(&self) -> Result<String, Failure> {
+        output::with_report(&self.run, |report| Ok(report.page())).map_err(Failure)
+    }
+}

@@ -1,0 +1,30 @@
+//! Keywords as the table of a config file.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyList};
+use toml::{Table, Value};
+
+pub(crate) fn table(settings: &Bound<'_, PyDict>) -> PyResult<Table> {
+    let entry = |(key, own): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
+        let key: String = key.extract()?;
+        let own = value(&key, &own)?;
+        Ok((key, own))
+    };
+    settings.iter().map(entry).collect()
+}
+
+fn value(key: &str, object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    if let Ok(inner) = object.cast::<PyDict>() {
+        table(inner).map(Value::Table)
+    } else if let Ok(list) = object.cast::<PyList>() {
+        list.iter().map(|item| value(key, &item)).collect::<PyResult<_>>().map(Value::Array)
+    } else if object.is_instance_of::<PyBool>() {
+        object.extract().map(Value::Boolean)
+    } else if object.is_instance_of::<PyFloat>() {
+        object.extract().map(Value::Float)
+    } else {
+        let plain =
+            object.extract().map(Value::Integer).or_else(|_| object.extract().map(Value::String));
+        plain.map_err(|_| crate::failure(format!("{key} cannot be {object:?}"), true))
+    }
+}

@@ -1,0 +1,42 @@
+"""Decentralized bilevel optimization that needs no tuning.
+
+`solve` and `compare` take the settings of the `bilevel` command. A problem of your own comes from
+`bilevel.torch`, `bilevel.jax` or `bilevel.numpy`. `BilevelClassifier` and `BilevelRegressor` are
+estimators for scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._errors import BilevelError, BilevelWarning, DivergedError, InputError
+from ._native import __version__
+from ._problem import Problem
+from ._result import Comparison, Result
+from ._solve import check_derivatives, compare, solve
+
+if TYPE_CHECKING:
+    from ._estimators import BilevelClassifier as BilevelClassifier
+    from ._estimators import BilevelRegressor as BilevelRegressor
+
+__all__ = [
+    "BilevelError",
+    "BilevelWarning",
+    "Comparison",
+    "DivergedError",
+    "InputError",
+    "Problem",
+    "Result",
+    "__version__",
+    "check_derivatives",
+    "compare",
+    "solve",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports what needs another package only when it is asked for."""
+    if name in ("jax", "numpy", "torch"):
+        return import_module(f".{name}", __name__)
+    if name in ("BilevelClassifier", "BilevelRegressor"):
+        return getattr(import_module("._estimators", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

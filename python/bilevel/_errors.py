@@ -1,0 +1,42 @@
+"""What the package raises, and what it warns with."""
+
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._result import Result
+
+
+class BilevelError(Exception):
+    """A run that failed. An exception in your own code comes back as itself instead."""
+
+    __module__ = "bilevel"
+
+
+class InputError(BilevelError, ValueError):
+    """A setting, some data or a problem that cannot be used."""
+
+    __module__ = "bilevel"
+
+
+class DivergedError(BilevelError, ArithmeticError):
+    """A number stopped being finite. `result` holds the last x and y that were."""
+
+    __module__ = "bilevel"
+    result: "Result"
+
+
+class BilevelWarning(UserWarning):
+    """Something that was done to the data, or that looks wrong with it or with the run."""
+
+    __module__ = "bilevel"
+
+
+def in_python_terms(message: str) -> str:
+    """Spells the command's flags as keywords: `--test-fraction` as `test_fraction=`."""
+    flag = r"(?<![^ (])--([a-z]+[a-z0-9-]*)( (?=\"))?"
+    return re.sub(flag, lambda found: found[1].replace("-", "_") + "=", message)
+
+
+def from_native(message: str, is_bad_input: bool) -> BilevelError:
+    return (InputError if is_bad_input else BilevelError)(in_python_terms(message))

@@ -1,0 +1,44 @@
+"""A learned linear model."""
+
+import json
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native, _rows
+from ._errors import BilevelWarning, in_python_terms
+from ._tree import Floats
+
+
+class Model:
+    """It is kept as the bytes of `model.safetensors`, so a pickle carries that format's version."""
+
+    def __init__(self, file: bytes) -> None:
+        self._file, self._native = file, _native.Model(file)
+        facts = json.loads(self._native.json())
+        self.features: list[str] = facts["features"]
+        self.scaling: dict[str, list[float]] | None = facts["scaling"]
+        self._names: list[str] | None = facts["class_names"]
+        self._targets = np.array(facts["classes"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._file,)
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        if self._names is not None:
+            return np.array(self._names)
+        is_whole = np.all(self._targets % 1 == 0) and np.all(np.abs(self._targets) < 2**53)
+        return self._targets.astype(np.int64) if is_whole else self._targets
+
+    def apply(self, rows: Any) -> tuple[NDArray[Any], Floats]:
+        """Each row's prediction, and its probability for each class."""
+        predictions, probabilities, notices = self._native.predict(_rows.table("X", rows))
+        for notice in notices:
+            warnings.warn(in_python_terms(notice), BilevelWarning, stacklevel=3)
+        if len(self._targets) == 0:
+            return predictions, probabilities
+        classes = self.classes[np.searchsorted(self._targets, predictions)]
+        return classes, probabilities.reshape(-1, len(self._targets))

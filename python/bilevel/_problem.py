@@ -1,0 +1,215 @@
+"""What problems of all frameworks share: their arguments, and their side of a solver's calls."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InputError
+from ._tree import Floats, Layout, Rebuild, join
+
+Rows = NDArray[np.uint32]
+
+FUNCTIONS = {
+    "inner_loss": "the inner loss",
+    "inner_gradient": "the inner loss's gradient by y",
+    "hessian_product": "the inner loss's product H v",
+    "mixed_product": "the inner loss's product J v",
+    "diagonal": "the diagonal of H",
+    "outer_loss": "the outer loss",
+    "outer_gradient_x": "the outer loss's gradient by x",
+    "outer_gradient_y": "the outer loss's gradient by y",
+}
+
+
+class Wanted(NamedTuple):
+    """The groups of terms that a call asks for. Products come with the inner terms."""
+
+    inner: bool = False
+    products: bool = False
+    diagonal: bool = False
+    outer_loss: bool = False
+    outer_gradients: bool = False
+
+
+class Query(NamedTuple):
+    """One row of each for each agent. No rows stands for all of an agent's."""
+
+    x: Sequence[Floats]
+    y: Sequence[Floats]
+    v: Sequence[Floats]
+    wanted: Wanted
+    train: Sequence[Rows | None]
+    validation: Sequence[Rows | None]
+
+
+@dataclass
+class Data:
+    """An agent's data for one of its losses."""
+
+    leaves: list[Any]
+    rebuild: Rebuild
+    rows: int
+
+    def batch(self, rows: Any) -> Any:
+        return self.rebuild(self.leaves if rows is None else [leaf[rows] for leaf in self.leaves])
+
+
+@dataclass
+class Agent:
+    x: Layout
+    train: Data
+    validation: Data
+
+
+class Problem(ABC):
+    """A problem of your own. Build one by `bilevel.torch`, `bilevel.jax` or `bilevel.numpy`.
+
+    It minimizes the agents' mean outer loss over x, where y minimizes their mean inner loss.
+
+    Args:
+        x: Where the outer variable starts: an array, or any nesting of dicts, lists and tuples of
+            arrays. With `private_x`, a list with one for each agent.
+        y: Where the inner variable starts.
+        train: A list with each agent's data for the inner loss: arrays, nested in any way.
+        validation: The same for the outer loss.
+        rows: Whether the first axis of every array is the rows, of which a loss gets a mini-batch.
+            If false, it gets an agent's data whole.
+        private_x: Whether each agent has an x of its own, which is never sent.
+        bounds: The least and the most for x: each None, a number, or nested as x is. Only the
+            solver `auto` keeps to them.
+        score: A function of the agents' mean x and y that gives a dict of test scores for the
+            history, such as `test_accuracy`, `test_loss` or `test_rmse`.
+    """
+
+    __module__ = "bilevel"
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any,
+        train: Sequence[Any],
+        validation: Sequence[Any],
+        rows: bool,
+        private_x: bool,
+        bounds: tuple[Any, Any] | None,
+        score: Callable[[Any, Any], Mapping[str, float]] | None,
+    ) -> None:
+        lists = {"train": train, "validation": validation} | ({"x": x} if private_x else {})
+        for name, own in lists.items():
+            if not isinstance(own, list) or not own or len(own) != len(train):
+                found = f"{len(own)} entries" if isinstance(own, list) else type(own).__name__
+                raise InputError(f"{name} must be a list with an entry for each agent: got {found}")
+        starts = [self._variable("x", own) for own in (x if private_x else [x])]
+        starts *= len(train) // len(starts)
+        self._y, self._start_y = self._variable("y", y)
+        self._start_x = [vector for _, vector in starts]
+        self._agents = [
+            Agent(layout, *(self._data(name, lists[name], agent, rows) for name in list(lists)[:2]))
+            for agent, (layout, _) in enumerate(starts)
+        ]
+        self._private_x, self._score = private_x, score
+        low, high = bounds or (None, None)
+        self._bounds = [self._bound(low, -np.inf), self._bound(high, np.inf)]
+        dtypes = {*self._y.dtypes, *(dtype for layout, _ in starts for dtype in layout.dtypes)}
+        self._epsilon = max(map(self._epsilon_of, dtypes))
+
+    @abstractmethod
+    def _flatten(self, tree: Any) -> tuple[list[Any], Rebuild]:
+        """The leaves as the framework's arrays."""
+
+    @abstractmethod
+    def _to_numpy(self, leaf: Any) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def _floating(self, leaf: Any) -> Any:
+        """The leaf, with a type that can be differentiated."""
+
+    @abstractmethod
+    def _epsilon_of(self, dtype: Any) -> float: ...
+
+    @abstractmethod
+    def _shaped(self, layout: Layout, vector: Floats) -> Any:
+        """A vector as the user's own x or y."""
+
+    @abstractmethod
+    def _evaluate(self, query: Query) -> dict[str, Sequence[Any]]:
+        """For each of the wanted `FUNCTIONS`, a number or a vector for each agent."""
+
+    def _variable(self, name: str, tree: Any) -> tuple[Layout, Floats]:
+        leaves, rebuild = self._flatten(tree)
+        leaves = [self._floating(leaf) for leaf in leaves]
+        shapes, dtypes = tuple(tuple(own.shape) for own in leaves), tuple(o.dtype for o in leaves)
+        layout = Layout(shapes, dtypes, rebuild)
+        if sum(layout.sizes) == 0:
+            raise InputError(f"{name} holds no numbers")
+        return layout, join([self._to_numpy(leaf) for leaf in leaves])
+
+    def _data(self, name: str, all_data: Sequence[Any], agent: int, has_rows: bool) -> Data:
+        leaves, rebuild = self._flatten(all_data[agent])
+        lengths = {tuple(leaf.shape[:1]) for leaf in leaves} if has_rows else set()
+        if len(lengths) > 1 or lengths & {(), (0,)}:
+            raise InputError(
+                f"the arrays in {name} of agent {agent} need the same number of rows, and at least "
+                f"one, but have the shapes {[tuple(leaf.shape) for leaf in leaves]}; "
+                "pass rows=False if they are not rows"
+            )
+        return Data(leaves, rebuild, lengths.pop()[0] if lengths else 0)
+
+    def _bound(self, bound: Any, default: float) -> list[Floats]:
+        def of(agent: int, own: Any) -> Floats:
+            shapes = self._agents[agent].x.shapes
+            if own is None or np.isscalar(own):
+                return np.full(len(self._start_x[agent]), default if own is None else own, float)
+            leaves = [self._to_numpy(leaf) for leaf in self._flatten(own)[0]]
+            try:
+                return join([np.broadcast_to(*pair) for pair in zip(leaves, shapes, strict=True)])
+            except ValueError:
+                found = [leaf.shape for leaf in leaves]
+                raise InputError(f"bounds have the shapes {found}, but x has {shapes}") from None
+
+        is_each = self._private_x and isinstance(bound, list) and len(bound) == len(self._agents)
+        return [of(at, bound[at] if is_each else bound) for at in range(len(self._agents))]
+
+    def _answer(self, x: Floats, y: Floats) -> tuple[Any, Any]:
+        """A run's x and y in the user's own shapes."""
+        parts = zip(self._agents, self._each_x(x), strict=True)
+        each = (self._shaped(agent.x, own) for agent, own in parts)
+        return list(each) if self._private_x else next(each), self._shaped(self._y, y)
+
+    def _each_x(self, x: Floats) -> list[Floats]:
+        if not self._private_x:
+            return [x] * len(self._agents)
+        return np.split(x, np.cumsum([len(own) for own in self._start_x])[:-1])
+
+    def _groups(self, structure: Callable[[Any], Any]) -> list[list[int]]:
+        """The agents whose x and data are alike in shape, and can so be served as one batch."""
+        groups = defaultdict(list)
+        for index, agent in enumerate(self._agents):
+            sides = (agent.train, agent.validation)
+            arrays = [[(tuple(own.shape), own.dtype) for own in side.leaves] for side in sides]
+            parts = [(side.rebuild, len(side.leaves)) for side in sides]
+            parts.append((agent.x.rebuild, len(agent.x.shapes)))
+            nesting = [structure(rebuild(range(count))) for rebuild, count in parts]
+            groups[repr((agent.x.shapes, agent.x.dtypes, arrays, nesting))].append(index)
+        return list(groups.values())
+
+
+def by_agent(groups: Mapping[tuple[int, ...], Mapping[str, Any]]) -> dict[str, Sequence[Any]]:
+    """From each group's terms, with a row for each of its agents, to all agents' in order."""
+    rows: dict[str, dict[int, Any]] = defaultdict(dict)
+    for group, terms in groups.items():
+        for name, values in terms.items():
+            rows[name].update(zip(group, values, strict=True))
+    return {name: [own[at] for at in range(len(own))] for name, own in rows.items()}
+
+
+def check_scalar(loss: Any, name: str, agent: int) -> None:
+    shape = getattr(loss, "shape", None)
+    if shape != () and not isinstance(loss, int | float):
+        found = type(loss).__name__ if shape is None else f"the shape {tuple(shape)}"
+        raise InputError(f"the {name} loss of agent {agent} must be a scalar, but gave {found}")

@@ -1,0 +1,143 @@
+"""What `solve` and `compare` give back."""
+
+import html
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._errors import InputError
+from ._model import Model
+from ._problem import Problem
+from ._tree import Floats
+
+Columns = dict[str, NDArray[Any]]
+
+
+def _columns(rows: Iterable[dict[str, Any]]) -> Columns:
+    """Rows as arrays by column. A number that is absent or not finite is NaN."""
+    rows = list(rows)
+
+    def array(values: list[Any]) -> NDArray[Any]:
+        if any(isinstance(own, str | dict) for own in values):
+            return np.array(values, object)
+        return np.array([np.nan if own is None else own for own in values])
+
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: array([row.get(name) for row in rows]) for name in names}
+
+
+def _framed(report: str) -> str:
+    """The frame keeps the report's style apart from the notebook's."""
+    style = "width: 100%; height: 48rem; border: 0"
+    return f'<iframe sandbox style="{style}" srcdoc="{html.escape(report)}"></iframe>'
+
+
+class Result:
+    """Where a run ended. In a notebook it shows its report.
+
+    Attributes:
+        x: The outer variable, in your own shapes. A private one is a list with each agent's.
+        y: The inner variable, in your own shapes. For a linear model, a row for each output.
+        status: "converged", "stalled", "budget", "interrupted" or "diverged".
+        summary: What the command saves as `summary.json`.
+        history: The scores along the way, as columns for `pandas.DataFrame`.
+    """
+
+    __module__ = "bilevel"
+
+    def __init__(self, solved: _native.Solved, problem: Problem | None) -> None:
+        facts, self._solved = json.loads(solved.json()), solved
+        self.summary: dict[str, Any] = facts["summary"]
+        self.status: str = self.summary["status"]
+        self.history: Columns = _columns(facts["history"])
+        self.x: Any = solved.x()
+        self.y: Any = solved.y().reshape(facts["y_shape"])
+        if problem:
+            self.x, self.y = problem._answer(self.x, self.y)
+        elif self.summary["problem"] == "cleaning":
+            self.x = np.split(self.x, np.cumsum(self.sites["train_rows"])[:-1])
+
+    @cached_property
+    def report(self) -> str:
+        """A page of HTML with the run's figures."""
+        return self._solved.report()
+
+    @cached_property
+    def sites(self) -> Columns:
+        """For a linear model, its scores on each agent's own rows."""
+        return _columns(json.loads(self._solved.table("sites")))
+
+    @cached_property
+    def features(self) -> Columns:
+        """For a linear model, each feature's name, penalty and weights."""
+        return _columns(json.loads(self._solved.table("features")))
+
+    @cached_property
+    def suspects(self) -> Columns:
+        """For cleaning, each agent's training rows, most suspect first. `row` counts from 0."""
+        return _columns(json.loads(self._solved.table("suspects")))
+
+    @cached_property
+    def _model(self) -> Model | None:
+        return Model(self._solved.model()) if "classes" in self.summary else None
+
+    def _linear(self) -> Model:
+        if self._model is None:
+            raise InputError("only the problems regularization and cleaning give a linear model")
+        return self._model
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """A linear model's label or amount for each row of an array, frame or sparse matrix."""
+        return self._linear().apply(X)[0]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `summary["classes"]` for each row."""
+        if len(self._linear().classes) == 0:
+            raise InputError("a regression has no probabilities")
+        return self._linear().apply(X)[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        lazy = ("report", "sites", "features", "suspects", "_model")
+        state = vars(self) | {name: getattr(self, name) for name in lazy}
+        return state | {"_solved": None, "_format_version": 1}
+
+    def __repr__(self) -> str:
+        shown = ("solver", "status", "rounds", "validation_loss", "test_accuracy", "test_rmse")
+        parts = (f"{key}={self.summary[key]!r}" for key in shown if key in self.summary)
+        return f"Result({', '.join(parts)})"
+
+    def _repr_html_(self) -> str:
+        return _framed(self.report)
+
+
+class Comparison:
+    """The runs of `compare`. In a notebook it shows its report.
+
+    Attributes:
+        runs: How each run ended, as columns for `pandas.DataFrame`.
+        history: The same for each scoring of each run.
+        is_complete: False if it was interrupted, and so lacks some runs.
+        report: A page of HTML with the figures.
+    """
+
+    __module__ = "bilevel"
+
+    def __init__(self, facts: dict[str, Any], report: str) -> None:
+        summary = facts["summary"]
+        self.runs: Columns = _columns(summary["runs"])
+        self.history: Columns = _columns(facts["history"])
+        self.is_complete: bool = len(summary["runs"]) == summary["planned_runs"]
+        self.report: str = report
+        self._text: str = facts["text"]
+        self._format_version = 1
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        return _framed(self.report)
