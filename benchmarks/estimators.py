@@ -5,14 +5,13 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from bilevel import BilevelClassifier, BilevelRegressor
 from harness import print_table
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegressionCV, RidgeCV
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-from bilevel import BilevelClassifier, BilevelRegressor
 
 
 def row(name: str, data: Any, ours: Any, theirs: Any, scoring: str) -> list[str]:

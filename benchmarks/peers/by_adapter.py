@@ -6,12 +6,11 @@ import time
 from pathlib import Path
 from typing import Any
 
+import bilevel
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-
-import bilevel
 
 from .mnist import AGENTS, CLASSES, FEATURES, M0, PENALTY_FACTOR, RING, draw_batches, read
 
@@ -59,7 +58,9 @@ def by_hand(pixels: Any, labels: Any, rounds: int, batched: bool) -> tuple[float
             return jax.tree.map(lambda stack: jnp.tensordot(RING, stack, 1), stepped), None
 
         start = *START, START[1], np.full(3, M0, "f4")
-        return jax.lax.scan(one_round, jax.tree.map(lambda a: jnp.stack([a] * AGENTS), start), batches)
+        return jax.lax.scan(
+            one_round, jax.tree.map(lambda a: jnp.stack([a] * AGENTS), start), batches
+        )
 
     inputs = jax.device_put((draw_batches(rounds), pixels, labels))
     compiled, started = jax.jit(solve).lower(*inputs).compile(), time.perf_counter()

@@ -10,7 +10,14 @@ from ._errors import InputError
 from ._problem import FUNCTIONS, Problem, Query, Rows, Wanted
 from ._tree import Floats
 
-SCORES = ["test_loss", "test_accuracy", "test_balanced_accuracy", "test_auc", "test_rmse", "test_r2"]
+SCORES = [
+    "test_loss",
+    "test_accuracy",
+    "test_balanced_accuracy",
+    "test_auc",
+    "test_rmse",
+    "test_r2",
+]
 # Lanczos finds the ends of a spectrum first, and a clearly negative one within this many products.
 CURVATURE_PRODUCTS = 30
 

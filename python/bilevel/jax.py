@@ -54,7 +54,9 @@ class Problem(_problem.Problem):
                 return jax.lax.map(lambda one: own(*one), stacks)
             return jax.vmap(own)(*stacks)
 
-        leaves = [(self._agents[at].train.leaves, self._agents[at].validation.leaves) for at in group]
+        leaves = [
+            (self._agents[at].train.leaves, self._agents[at].validation.leaves) for at in group
+        ]
         data = jax.tree.map(lambda *each: jnp.stack(each), *leaves)
         return group, data, jax.jit(all_terms, static_argnums=0)
 
@@ -68,7 +70,11 @@ class Problem(_problem.Problem):
     def _floating(self, leaf: Any) -> Any:
         if jnp.iscomplexobj(leaf):
             raise InputError(f"x and y must hold real numbers, and not {leaf.dtype}")
-        return leaf if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf.astype(jnp.result_type(float))
+        return (
+            leaf
+            if jnp.issubdtype(leaf.dtype, jnp.floating)
+            else leaf.astype(jnp.result_type(float))
+        )
 
     def _epsilon_of(self, dtype: Any) -> float:
         return float(jnp.finfo(dtype).eps)

@@ -20,7 +20,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::bilevel.BilevelWarning")
 
 def command(*arguments):
     program = Path(sys.executable).with_name("bilevel")
-    return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=False)
+    return subprocess.run(
+        [program, *map(str, arguments)], capture_output=True, text=True, check=False
+    )
 
 
 def test_solve_gives_what_the_command_gives(tmp_path):

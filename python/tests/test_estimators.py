@@ -3,11 +3,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from bilevel import BilevelClassifier, BilevelRegressor
+from bilevel import BilevelClassifier, BilevelRegressor, solve
 from scipy import sparse
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -64,3 +64,10 @@ def test_rows_may_come_in_another_form_than_in_training():
         with pytest.warns(UserWarning, match="feature names"):
             first, *others = [fitted.predict_proba(own) for own in forms]
         assert all(own == pytest.approx(first) for own in others)
+
+
+def test_nearly_separable_classes_never_make_the_solver_diverge():
+    X, y = datasets.load_wine(return_X_y=True)
+    *_, (rows, _) = KFold(shuffle=True, random_state=0).split(X)
+    for seed in range(70, 100):
+        assert solve(train=(X[rows], y[rows]), seed=seed).summary["validation_loss"] < 1

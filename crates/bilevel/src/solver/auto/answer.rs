@@ -38,6 +38,10 @@ impl Answer {
         self.residual_to_match.take_if(|stored| NOISE_SHARE * residual <= *stored);
     }
 
+    pub(super) fn forget_rounds(&mut self) {
+        (self.rounds_in_mean, self.residual_to_match) = (0, self.residual_to_match.or(Some(0.0)));
+    }
+
     /// Stores the point that has settled, before x moves on.
     pub(super) fn keep(&mut self, at: &Triple, residual: f64) {
         self.x.copy_from(&at.x);

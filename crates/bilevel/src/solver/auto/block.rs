@@ -83,6 +83,10 @@ impl Block {
         [largest(direction), x_size, free.fold(0.0, f64::max), in_widths.fold(0.0, f64::max)]
     }
 
+    pub(super) fn retreat(&mut self) {
+        self.x.iter_mut().zip(&self.last_x).for_each(|(x, &last)| *x = x.midpoint(last));
+    }
+
     pub(super) fn advance(&mut self, factor: f64) {
         self.last_x.copy_from_slice(&self.x);
         for ((x, direction), [low, high]) in

@@ -10,8 +10,8 @@ use crate::solver::Triple;
 use crate::stack::{dot, largest, weighted_square};
 
 const MAXIMA: usize = 2;
-/// The maxima, six pairs of sums, and f.
-const SCALARS: usize = MAXIMA + 6 * 2 + 1;
+/// The maxima, seven pairs of sums, and f.
+const SCALARS: usize = MAXIMA + 7 * 2 + 1;
 /// A direction is a sum of terms that cancel, so it has a few times their rounding error.
 const ROUNDINGS: f64 = 8.0;
 
@@ -26,6 +26,8 @@ pub(super) struct Check<'a> {
     /// The largest residuals since x last moved, and in the whole run.
     pub(super) peaks: [f64; 2],
     pub(super) records: [f64; 2],
+    /// The residuals that x's last step caused at once.
+    pub(super) jumps: [f64; 2],
     /// The residuals that the agents' distance from their mean could cause, at most.
     pub(super) disagreements: [f64; 2],
     /// The residuals that rounding would cause by itself.
@@ -50,11 +52,24 @@ pub(super) struct Checker {
     is_sampling: bool,
     /// That mean as it went into the latest check.
     reported: Stack,
-    scales: Vec<f64>,
-    records: [f64; 2],
+    pub(super) extremes: Extremes,
     agents: f64,
     epsilon: f64,
     gap: f64,
+}
+
+/// The largest that each agent's gx, and all agents' residuals, have been.
+#[derive(Clone)]
+pub(super) struct Extremes {
+    scales: Vec<f64>,
+    records: [f64; 2],
+}
+
+impl Extremes {
+    pub(super) fn copy_from(&mut self, other: &Self) {
+        self.scales.copy_from_slice(&other.scales);
+        self.records = other.records;
+    }
 }
 
 impl Checker {
@@ -64,8 +79,7 @@ impl Checker {
             batches: 0,
             is_sampling: false,
             reported: at.x.zeros_like(""),
-            scales: vec![0.0; at.y.rows().len()],
-            records: [0.0; 2],
+            extremes: Extremes { scales: vec![0.0; at.y.rows().len()], records: [0.0; 2] },
             agents: agents as f64,
             epsilon,
             gap,
@@ -76,7 +90,7 @@ impl Checker {
         (self.batches, self.is_sampling) =
             (if is_sampling { self.batches + 1 } else { 1 }, is_sampling);
         self.running.blend(gx, 1.0 / self.batches as f64);
-        for (scale, row) in self.scales.iter_mut().zip(gx.rows()) {
+        for (scale, row) in self.extremes.scales.iter_mut().zip(gx.rows()) {
             *scale = scale.max(largest(row));
         }
     }
@@ -102,7 +116,7 @@ impl Checker {
         survey.launch(MAXIMA, |index, row| {
             let (y, v) = (at.y.row(index), at.v.row(index));
             let Terms { hessian_product, outer_loss, diagonal, .. } = &terms[index];
-            row.extend([curvature.own_bound(index), self.scales[index]]);
+            row.extend([curvature.own_bound(index), self.extremes.scales[index]]);
             row.extend(inner.squares(index, curvature).as_flattened());
             row.extend([y, v].map(|own| weighted_square(own, &curvature.diagonal)));
             row.extend([
@@ -126,6 +140,7 @@ impl Checker {
             [bound, hypergradient_scale],
             residuals,
             peaks,
+            jumps,
             apart,
             sizes,
             [v_form, product_size],
@@ -135,12 +150,13 @@ impl Checker {
         let quotient = |[above, below]: [f64; 2]| {
             Some(above / below).filter(|own| *own > 0.0 && own.is_finite())
         };
-        self.records = [0, 1].map(|level| self.records[level].max(peaks[level].sqrt()));
+        let records = [0, 1].map(|level| self.extremes.records[level].max(peaks[level].sqrt()));
+        self.extremes.records = records;
         // Rounding y moves a residual by L times as much, and mixing evens that out only slowly.
         let floor = |level: usize| {
             let of_rounding =
                 (self.epsilon + f64::EPSILON / self.gap) * bound * sizes[level].sqrt();
-            of_rounding.max(ROUNDINGS * self.epsilon * self.records[level])
+            of_rounding.max(ROUNDINGS * self.epsilon * records[level])
         };
         Check {
             agents: self.agents,
@@ -149,7 +165,8 @@ impl Checker {
             hypergradient_scale,
             residuals: residuals.map(f64::sqrt),
             peaks: peaks.map(f64::sqrt),
-            records: self.records,
+            records,
+            jumps: jumps.map(f64::sqrt),
             disagreements: apart.map(|own| bound * own.sqrt()),
             floors: [0, 1].map(floor),
             curvature_along_v: quotient([v_form, sizes[1]]),

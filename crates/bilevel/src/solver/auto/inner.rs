@@ -40,7 +40,7 @@ struct Level {
     /// z and d of the last round.
     stepped: Stack,
     differences: Stack,
-    /// Each agent's t.t / D, and its peak since x last moved.
+    /// Each agent's t.t / D, its peak since x last moved, and its first value since then.
     residuals: Stack,
 }
 
@@ -50,7 +50,7 @@ impl Inner {
             correction: start.zeros_like(""),
             stepped: start.clone(),
             differences: start.zeros_like(""),
-            residuals: Stack::new("", vec![vec![0.0; 2]; start.rows().len()]),
+            residuals: Stack::new("", vec![vec![0.0; 3]; start.rows().len()]),
         });
         // A graph too large for its spectrum is taken to be as bad as a path of its diameter.
         let (smallest, second) = graph.spectrum().map_or_else(
@@ -83,6 +83,9 @@ impl Inner {
             g.for_each_row_with(&mut level.residuals, &|index, t, residuals| {
                 t.iter_mut().zip(level.correction.row(index)).for_each(|(t, c)| *t += c);
                 residuals[0] = weighted_square(t, &curvature.inverse);
+                if residuals[1] == 0.0 {
+                    residuals[2] = residuals[0];
+                }
                 residuals[1] = residuals[1].max(residuals[0]);
             });
         }
@@ -129,14 +132,15 @@ impl Inner {
         Ok(())
     }
 
-    /// An agent's squares in D's metric, each for y and then v: of its residual, of that one's peak,
-    /// and of a bound on its distance from the agents' mean.
-    pub(super) fn squares(&self, index: usize, curvature: &Curvature) -> [[f64; 2]; 3] {
+    /// An agent's squares in D's metric, each for y and then v: of its residual, of that one's peak
+    /// and first value, and of a bound on its distance from the agents' mean.
+    pub(super) fn squares(&self, index: usize, curvature: &Curvature) -> [[f64; 2]; 4] {
         let of = |own: &dyn Fn(&Level) -> f64| self.levels.each_ref().map(own);
         let reach = (self.shrink / self.gap).powi(2);
         [
             of(&|level| level.residuals.row(index)[0]),
             of(&|level| level.residuals.row(index)[1]),
+            of(&|level| level.residuals.row(index)[2]),
             of(&|level| reach * weighted_square(level.differences.row(index), &curvature.diagonal)),
         ]
     }

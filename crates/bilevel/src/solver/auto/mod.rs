@@ -19,6 +19,7 @@ mod inner;
 mod lbfgs;
 mod outer;
 mod pace;
+mod refuge;
 mod verdict;
 
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,7 @@ use curvature::Curvature;
 use inner::Inner;
 use outer::Outer;
 use pace::{Pace, Settled};
+use refuge::Refuge;
 use verdict::Verdict;
 
 /// The default solver. There is nothing to set.
@@ -63,6 +65,7 @@ struct State {
     pace: Pace,
     outer: Outer,
     verdict: Verdict,
+    refuge: Refuge,
     survey: Survey,
     errand: Errand,
     answer: Answer,
@@ -79,9 +82,11 @@ impl Method for Auto {
         outer.write(&mut at.x);
         let (graph, epsilon) = (context.network.graph(), context.hints.epsilon);
         let inner = Inner::new(&at, graph);
+        let checker = Checker::new(&at, graph.agents(), epsilon, inner.gap());
         Ok(Box::new(State {
             curvature: Curvature::new(&at.y, context),
-            checker: Checker::new(&at, graph.agents(), epsilon, inner.gap()),
+            refuge: Refuge::new(&at, &checker),
+            checker,
             pace: Pace::new(),
             outer,
             verdict: Verdict::new(tolerance(context), inner.gap()),
@@ -195,6 +200,14 @@ impl State {
     fn read_check(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<Errand> {
         let Self { at, curvature, checker, pace, outer, survey, answer, .. } = self;
         let check = checker.read(survey.result().unwrap_or_default(), at);
+        if self.refuge.is_needed(&check) {
+            if self.refuge.go_back(at, &mut self.inner, checker) {
+                curvature.take_more_care();
+            }
+            answer.forget_rounds();
+            outer.retreat();
+            return self.follow_x(oracle, round).map(|()| Errand::None);
+        }
         let kept = if check.is_sampling { curvature::remembered(oracle.batch_rows()) } else { 0.0 };
         if curvature.update(&check, kept) {
             curvature.probe_bound(at, oracle, curvature::RENEWING_PRODUCTS)?;
@@ -223,16 +236,23 @@ impl State {
     fn move_x(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<Errand> {
         self.status = self.verdict.judge(self.outer.plan());
         if self.status.is_none() {
+            self.refuge.keep(&mut self.at, &mut self.inner, &self.checker);
             self.outer.advance();
-            self.outer.write(&mut self.at.x);
-            // H may have jumped, and the next check is some rounds away.
-            self.curvature.probe_bound(&self.at, oracle, 1)?;
-            self.curvature.start_wait();
-            self.inner.forget_peaks();
-            self.checker.forget_hypergradients();
             self.pace.note_step(self.outer.plan().went_uphill);
-            self.pace.start_wait(round);
+            self.follow_x(oracle, round)?;
         }
         Ok(Errand::None)
+    }
+
+    /// Starts the wait for y and v at the outer step's new x.
+    fn follow_x(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<()> {
+        self.outer.write(&mut self.at.x);
+        // H may have jumped, and the next check is some rounds away.
+        self.curvature.probe_bound(&self.at, oracle, 1)?;
+        self.curvature.start_wait();
+        self.inner.forget_peaks();
+        self.checker.forget_hypergradients();
+        self.pace.start_wait(round);
+        Ok(())
     }
 }

@@ -166,6 +166,11 @@ impl Outer {
         self.plan
     }
 
+    /// Takes back half of the last step.
+    pub(super) fn retreat(&mut self) {
+        self.blocks.iter_mut().for_each(Block::retreat);
+    }
+
     pub(super) fn advance(&mut self) {
         self.blocks.iter_mut().for_each(|block| block.advance(self.plan.factor));
         self.has_stepped = self.plan.factor > 0.0;
