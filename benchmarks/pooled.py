@@ -1,4 +1,4 @@
-"""Scores and times the whole job on three real data sets, beside scikit-learn on the pooled rows."""
+"""Scores and times the whole job on three real data sets, beside scikit-learn on pooled rows."""
 
 import argparse
 import gzip

@@ -1,4 +1,4 @@
-"""Three agents learn a weight for each training row of a small network, and so find wrong labels."""
+"""Three agents learn a weight for each training row of a small network, and find wrong labels."""
 
 import bilevel
 import torch

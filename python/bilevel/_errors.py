@@ -33,9 +33,14 @@ class BilevelWarning(UserWarning):
 
 
 def in_python_terms(message: str) -> str:
-    """Spells the command's flags as keywords: `--test-fraction` as `test_fraction=`."""
-    flag = r"(?<![^ (])--([a-z]+[a-z0-9-]*)( (?=\"))?"
-    return re.sub(flag, lambda found: found[1].replace("-", "_") + "=", message)
+    """Spells the command's flags as keywords: `--scale standard` as `scale="standard"`."""
+
+    def keyword(found: re.Match[str]) -> str:
+        name, word = found[1].replace("-", "_"), found[3]
+        return f'{name}="{word}"' if word else f"{name}=" if found[2] else f"`{name}`"
+
+    value = r'( (?=["0-9])| (standard|softmax|f64|meta|yes|no|point|comma)\b)?'
+    return re.sub(r"(?<![^ (])--([a-z][a-z0-9-]*)" + value, keyword, message)
 
 
 def from_native(message: str, is_bad_input: bool) -> BilevelError:

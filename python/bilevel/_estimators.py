@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
@@ -17,8 +18,8 @@ except ImportError as error:
 from typing_extensions import Self
 
 from . import _native, _rows
-from ._errors import BilevelWarning, InputError
-from ._solve import run
+from ._errors import InputError
+from ._solve import run, warn
 from ._tree import Floats
 
 Fitted = TypeVar("Fitted", bound="_Estimator")
@@ -39,7 +40,7 @@ PARAMETERS = """
         agents: How many agents get a random part of the rows, if `fit` is given no `sites`.
         topology: Who talks to whom, as for `bilevel run`.
         penalty: "shared" or "per-feature". By default per feature if there are ample rows.
-        scale: "standard" or "none". By default dense rows are scaled.
+        scale: "standard", "rms" or "none". By default dense rows are scaled.
         fit_intercept: Whether there is an intercept. It is not penalized.
         rounds: The budget of exchanges for each run: 10,000 by default.
         precision: "f32" or "f64", for the passes over the rows.
@@ -51,7 +52,7 @@ PARAMETERS = """
         coef_: The weight of each feature, in its own units.
         intercept_: The intercept that goes with those.
         penalties_: Each feature's ridge penalty, on the scaled feature and the mean loss.
-        summary_: The summary of the last run.
+        summary_: The summary of the last run that tuned the penalty.
 """
 
 
@@ -84,6 +85,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise InputError("fit requires y to be passed, but the target y is None")
         X = self._checked(X, reset=True)
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        if isinstance(sites, str):
+            raise InputError(f"sites must hold each row's site, as X.pop({sites!r}) would")
         check_consistent_length(X, y, sites)
         if len(y) < 2:
             raise InputError("tuning needs 2 rows or more, and got 1 sample")
@@ -103,24 +106,27 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             for key in ("topology", "scale", "rounds", "precision", "threads")
         }
 
-        penalty, x = self._tune(settings)
-        result = run(None, settings | {"validation": parts, "penalty": penalty}, x)
+        x, notes = self._tune(settings)
+        refit = settings | {"validation": parts, "penalty": self.summary_["penalty"]}
+        result, _ = run(None, refit, x)
         _stop_if_interrupted(result.status)
-        self._model, self.summary_ = result._linear(), result.summary
+        # A site may well lack a class, and the notes know classes only by their indices.
+        warn(note for note in notes if "--merge" not in note)
+        if result.status == "budget":
+            advice = "allow more rounds, or scale the features"
+            warnings.warn(f"the weights have not converged; {advice}", ConvergenceWarning, 2)
+        self._model = result._linear()
         self.features_ = np.array(self._model.features, object)
         self.penalties_ = result.features["penalty"][: len(self.features_)]
         self._set_weights(result.y)
         return self
 
-    def _tune(self, settings: dict[str, Any]) -> tuple[str, dict[str, float]]:
-        """The kind of penalty, and each feature's mean x over the splits."""
+    def _tune(self, settings: dict[str, Any]) -> tuple[dict[str, float], list[str]]:
+        """Each feature's median x over the splits, and what to warn of."""
         found: dict[str, list[float]] = {}
         for split in range(MOST_SPLITS):
-            # The last run, on all rows, says what there is to say of them.
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", BilevelWarning)
-                own = {"seed": settings["seed"] + split, "penalty": self.penalty}
-                result = run(None, settings | own)
+            own = {"seed": settings["seed"] + split, "penalty": self.penalty}
+            result, notes = run(None, settings | own)
             _stop_if_interrupted(result.status)
             summary, names = result.summary, result._linear().features
             # Against a mean loss, the same belief is a smaller penalty for more rows.
@@ -129,7 +135,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 found.setdefault(name, []).append(value)
             if (split + 1) * summary["validation_rows"] >= ENOUGH_VALIDATION_ROWS:
                 break
-        return summary["penalty"], {name: float(np.median(own)) for name, own in found.items()}
+        self.summary_ = summary
+        return {name: float(np.median(own)) for name, own in found.items()}, notes
 
     def _targets(self, y: NDArray[Any]) -> tuple[Floats, str]:
         raise NotImplementedError

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native, _rows
-from ._errors import BilevelWarning, in_python_terms
+from ._errors import BilevelWarning, InputError, in_python_terms
 from ._tree import Floats
 
 
@@ -21,6 +21,10 @@ class Model:
         self.features: list[str] = facts["features"]
         self.scaling: dict[str, list[float]] | None = facts["scaling"]
         self._names: list[str] | None = facts["class_names"]
+        # A file may have its label among the columns, but in an array that would go unnoticed.
+        table = facts["table"] or {"layout": "sparse"}
+        self._width = table.get("width", len(self.features) + 1) - 1
+        self._is_named = table["layout"] == "named"
         self._targets = np.array(facts["classes"])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -35,6 +39,10 @@ class Model:
 
     def apply(self, rows: Any) -> tuple[NDArray[Any], Floats]:
         """Each row's prediction, and its probability for each class."""
+        if not self._is_named and np.ndim(rows) == 2 and np.shape(rows)[1] != self._width:
+            raise InputError(
+                f"X has {np.shape(rows)[1]} columns, but the model takes {self._width}"
+            )
         predictions, probabilities, notices = self._native.predict(_rows.table("X", rows))
         for notice in notices:
             warnings.warn(in_python_terms(notice), BilevelWarning, stacklevel=3)

@@ -1,7 +1,7 @@
 """One run's calls to a user's problem, and the diagnosis of a run that went wrong."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ SCORES = [
 ]
 # Lanczos finds the ends of a spectrum first, and a clearly negative one within this many products.
 CURVATURE_PRODUCTS = 30
+# The solvers' usual batch, so that JAX compiles for no other size.
+BATCH = 1_000
 
 
 class Oracle:
@@ -35,9 +37,18 @@ class Oracle:
         self.fault: str | None = None
 
         everything = Wanted(*[True] * len(Wanted._fields))
-        self._on_all_rows(self.start_x, self.start_y, np.ones_like(self.start_y), everything)
+        y, all_rows = [self.start_y] * len(self.rows), [None] * len(self.rows)
+        v = [np.ones_like(own) for own in y]
+        point = self.start_x, y, v
+        first, again = (self.evaluate(point, everything, all_rows, all_rows) for _ in range(2))
         if self.fault:
             raise InputError(f"{self.fault} at the starting point")
+        for name in ("inner_loss", "outer_loss"):
+            if not np.allclose(first[name], again[name], rtol=np.sqrt(self.epsilon), atol=0):
+                raise InputError(
+                    f"{FUNCTIONS[name]} gave two values at one point, so it has no gradient to "
+                    "follow; put a module with dropout in eval() mode"
+                )
         self.curvature = self.negative_curvature()
 
     def evaluate(
@@ -68,37 +79,65 @@ class Oracle:
         numbers = {name: float(own) for name, own in scores.items()}
         return json.dumps({name: own for name, own in numbers.items() if np.isfinite(own)})
 
-    def _on_all_rows(
-        self, x: list[Floats], y: Floats, v: Floats, wanted: Wanted
-    ) -> dict[str, Floats]:
-        all_rows = [None] * len(x)
-        return self.evaluate((x, [y] * len(x), [v] * len(x)), wanted, all_rows, all_rows)
+    def review(self, summary: dict[str, Any], x: Floats, y: Floats) -> list[str]:
+        """What to say of a run that has ended in order."""
+        notes = [] if self.curvature else self.negative_curvature(x, y)
+        if summary["status"] != "budget" and summary["x_moved"] == 0:
+            notes.append(
+                "x never moved; unless it began at its best, see that the inner loss depends on x "
+                "and the outer on y, through their arguments and with no .item() or .detach()"
+            )
+        each = zip(self.low, self._problem._each_x(x), self.high, strict=True)
+        if summary["solver"] != "auto" and any(
+            ((own < low) | (own > high)).any() for low, own, high in each
+        ):
+            notes.append("x has left its bounds, to which only the solver auto keeps")
+        return notes
 
     def negative_curvature(self, x: Floats | None = None, y: Floats | None = None) -> list[str]:
         """A note if the agents' mean H has a negative eigenvalue there, or else at the start."""
         point = self.start_x if x is None else self._problem._each_x(x)
         place, y = ("starts", self.start_y) if y is None else ("ends", y)
-        basis: list[Floats] = []
-        products: list[Floats] = []
-        vector = np.random.default_rng(0).standard_normal(len(y))
-        for _ in range(min(CURVATURE_PRODUCTS, len(y))):
-            size = np.linalg.norm(vector)
-            for earlier in basis * 2:
-                vector = vector - (earlier @ vector) * earlier
-            if not np.linalg.norm(vector) > self.epsilon * size:
-                break
-            basis.append(vector / np.linalg.norm(vector))
-            terms = self._on_all_rows(point, y, basis[-1], Wanted(inner=True, products=True))
-            vector = terms["hessian_product"].reshape(len(point), -1).mean(axis=0)
-            products.append(vector)
-        projection: Any = np.array(basis) @ np.array(products).T
-        if not np.isfinite(projection).all():
-            return []
-        values = np.linalg.eigvalsh(projection)
-        if values[0] >= -np.sqrt(self.epsilon) * np.abs(values).max():
+        all_rows: list[Rows | None] = [None] * len(point)
+
+        def product(v: Floats, rows: list[Rows | None]) -> Floats:
+            at, wanted = (point, [y] * len(point), [v] * len(point)), Wanted(True, products=True)
+            each = self.evaluate(at, wanted, rows, all_rows)["hessian_product"]
+            return np.asarray(each.reshape(len(point), -1).mean(axis=0))
+
+        # A batch is enough to search with, and all rows then confirm what it finds.
+        batch = [_spread(rows) for rows, _ in self.rows]
+        direction = _most_negative(lambda v: product(v, batch), len(y), self.epsilon)
+        if direction is None or not (curvature := direction @ product(direction, all_rows)) < 0:
             return []
         note = (
-            f"the inner loss has negative curvature where the run {place} ({values[0]:.3g} along one "
-            "direction of y), but solvers need it strongly convex in y; a larger ridge may mend that"
+            f"the inner loss has negative curvature where the run {place} ({curvature:.3g} along "
+            "one direction of y), but solvers need it strongly convex in y; a ridge may mend that"
         )
         return [note]
+
+
+def _spread(rows: int) -> Rows | None:
+    return np.linspace(0, rows - 1, BATCH, dtype=np.uint32) if rows > BATCH else None
+
+
+def _most_negative(product: Callable[[Floats], Floats], size: int, epsilon: float) -> Floats | None:
+    """By Lanczos, the unit vector of least curvature, if that is negative beyond rounding."""
+    basis: list[Floats] = []
+    products: list[Floats] = []
+    vector = np.random.default_rng(0).standard_normal(size)
+    for _ in range(min(CURVATURE_PRODUCTS, size)):
+        length = np.linalg.norm(vector)
+        # The second pass removes what rounding leaves of the first.
+        for earlier in basis * 2:
+            vector = vector - (earlier @ vector) * earlier
+        if not np.linalg.norm(vector) > epsilon * length:
+            break
+        basis.append(vector / np.linalg.norm(vector))
+        products.append(vector := product(basis[-1]))
+    projection = np.array(basis) @ np.array(products).T
+    if not np.isfinite(projection).all():
+        return None
+    values, vectors = np.linalg.eigh(projection)
+    is_negative = values[0] < -np.sqrt(epsilon) * np.abs(values).max()
+    return vectors[:, 0] @ np.array(basis) if is_negative else None

@@ -103,7 +103,9 @@ class Problem(ABC):
         for name, own in lists.items():
             if not isinstance(own, list) or not own or len(own) != len(train):
                 found = f"{len(own)} entries" if isinstance(own, list) else type(own).__name__
-                raise InputError(f"{name} must be a list with an entry for each agent: got {found}")
+                raise InputError(
+                    f"{name} must be a list with an entry for each agent of train: got {found}"
+                )
         starts = [self._variable("x", own) for own in (x if private_x else [x])]
         starts *= len(train) // len(starts)
         self._y, self._start_y = self._variable("y", y)

@@ -35,24 +35,28 @@ def solve(problem: Problem | str | None = None, **settings: Any) -> Result:
         InputError: For a setting, data or a problem that cannot be used.
         DivergedError: If a number stops being finite. It holds the result up to there.
     """
-    return run(problem, settings)
+    result, notes = run(problem, settings)
+    warn(notes)
+    return result
 
 
-def run(problem: Any, settings: dict[str, Any], fixed_x: dict[str, float] | None = None) -> Result:
+def run(
+    problem: Any, settings: dict[str, Any], fixed_x: dict[str, float] | None = None
+) -> tuple[Result, list[str]]:
+    """The result, and what to warn of."""
     oracle, plain, supplied = _prepare(problem, settings, fixed_x)
-    _warn(oracle.curvature if oracle else [], stacklevel=4)
+    warn(oracle.curvature if oracle else [], stacklevel=4)
     with _interruptible() as stop:
         solved = _native.solve(plain, supplied, stop)
     result = Result(solved, problem if oracle else None)
-    notes = result.summary["warnings"]
+    notes = list(result.summary["warnings"])
     if result.status == "diverged":
         raise _divergence(result, solved, oracle)
     if result.status == "interrupted":
-        notes = [*notes, f"interrupted after {result.summary['rounds']} rounds"]
-    elif oracle and not oracle.curvature:
-        notes = [*notes, *oracle.negative_curvature(solved.x(), solved.y())]
-    _warn(notes, stacklevel=4)
-    return result
+        notes.append(f"interrupted after {result.summary['rounds']} rounds")
+    elif oracle:
+        notes += oracle.review(result.summary, solved.x(), solved.y())
+    return result, notes
 
 
 def compare(problem: Problem | str | None = None, **settings: Any) -> Comparison:
@@ -64,19 +68,19 @@ def compare(problem: Problem | str | None = None, **settings: Any) -> Comparison
     Ctrl-C ends it with a warning, and with the runs that have finished.
     """
     oracle, plain, supplied = _prepare(problem, settings, None)
-    _warn(oracle.curvature if oracle else [], stacklevel=3)
+    warn(oracle.curvature if oracle else [])
     with _interruptible() as stop:
         text, report = _native.compare(plain, supplied, stop)
     facts = json.loads(text)
     comparison, notes = Comparison(facts, report), facts["warnings"]
     if not comparison.is_complete:
         notes.append("interrupted, so some runs are missing")
-    _warn(notes, stacklevel=3)
+    warn(notes)
     return comparison
 
 
 def check_derivatives(problem: Problem) -> None:
-    """Compares each derivative with finite differences, near the start and on all rows.
+    """Compares each gradient and product with finite differences, near the start and on all rows.
 
     Raises:
         InputError: Naming the first derivative that is wrong, and its agent.
@@ -121,6 +125,8 @@ def _plain(value: Any) -> Any:
     """A setting as TOML would hold it."""
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):
@@ -163,6 +169,6 @@ def _divergence(result: Result, solved: _native.Solved, oracle: Oracle | None) -
     return error
 
 
-def _warn(notes: Iterable[str], stacklevel: int) -> None:
+def warn(notes: Iterable[str], stacklevel: int = 3) -> None:
     for note in notes:
         warnings.warn(in_python_terms(note), BilevelWarning, stacklevel=stacklevel)

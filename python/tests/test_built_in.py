@@ -64,6 +64,8 @@ def test_order_strides_and_types_change_nothing():
         result = bilevel.solve(train=(form, b[:, None]), rounds=30, scale="none")
         assert np.array_equal(result.y, expected.y)
         assert np.array_equal(result.predict(form), expected.predict(a))
+    with pytest.raises(bilevel.InputError, match="4 columns, but the model takes 3"):
+        expected.predict(np.c_[b, a])
 
 
 def test_cleaning_finds_wrong_labels_in_arrays():
@@ -84,7 +86,7 @@ def test_bad_settings_and_arrays_are_named():
         ({"round": 5}, "`round`"),
         ({"rounds": -1}, "rounds"),
         ({"seed": 2**70}, "seed"),
-        ({"ridge": 1}, "ridge= does not apply"),
+        ({"ridge": 1}, "`ridge` does not apply"),
         ({"train": (a, b[1:])}, r"30 rows, but labels of shape \(29,\)"),
         ({"train": (a * 1j, b)}, "complex"),
         ({"train": (np.where(a == a[4, 1], np.inf, a), b)}, 'row 4, column "2"'),

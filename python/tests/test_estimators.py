@@ -6,6 +6,7 @@ import pytest
 from bilevel import BilevelClassifier, BilevelRegressor, solve
 from scipy import sparse
 from sklearn import datasets
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -71,3 +72,11 @@ def test_nearly_separable_classes_never_make_the_solver_diverge():
     *_, (rows, _) = KFold(shuffle=True, random_state=0).split(X)
     for seed in range(70, 100):
         assert solve(train=(X[rows], y[rows]), seed=seed).summary["validation_loss"] < 1
+
+
+def test_no_intercept_means_none_and_a_short_budget_is_warned_of():
+    X = 5 + np.random.default_rng(0).normal(size=(90, 3))
+    fitted = BilevelRegressor(fit_intercept=False).fit(X, X @ [1, 2, 0])
+    assert fitted.intercept_ == 0 and fitted.coef_ == pytest.approx([1, 2, 0], abs=0.02)
+    with pytest.warns(ConvergenceWarning):
+        BilevelRegressor(rounds=3).fit(X, X[:, 0])

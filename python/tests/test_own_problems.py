@@ -102,7 +102,7 @@ def test_bad_losses_and_data_are_named(framework):
 
 
 class Scripted(Ridge):
-    """Does something at its 100th call."""
+    """Does something in the middle of a run, when it is agent 1's turn."""
 
     def __init__(self, event):
         self.calls, self.event = 0, event
@@ -185,3 +185,13 @@ def test_a_comparison_runs_every_solver_on_a_problem_of_ones_own():
     assert len(comparison.runs["run"]) == 9 * 2 * 2 and comparison.is_complete
     single = bilevel.solve(ridge("jax"), rounds=30, seed=1, topology="path", solver="sparkle")
     assert single.summary["validation_loss"] in comparison.runs["validation_loss"]
+
+
+def test_a_loss_that_is_random_or_cut_off_from_x_is_pointed_out():
+    noisy = ridge("torch", outer=lambda x, y, rows: error(x, y, rows) + torch.rand(()))
+    with pytest.raises(bilevel.InputError, match="outer loss gave two values"):
+        bilevel.solve(noisy)
+    with pytest.warns(bilevel.BilevelWarning, match="x never moved"):
+        bilevel.solve(
+            ridge("torch", inner=lambda x, y, rows: error(x, y, rows) + x.detach().exp() @ y**2)
+        )

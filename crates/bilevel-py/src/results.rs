@@ -61,6 +61,7 @@ impl Model {
         let facts = json!({
             "features": schema.feature_names().collect::<Vec<_>>(),
             "scaling": schema.scaling,
+            "table": schema.table,
             "classes": schema.classes,
             "class_names": schema.has_text_labels().then(names),
         });

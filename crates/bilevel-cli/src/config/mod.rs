@@ -53,7 +53,7 @@ pub(crate) struct Config {
     /// per-feature or shared [default: per-feature, given 1,000 validation rows and 10 per feature]
     #[arg(long, value_name = "KIND", help_heading = PROBLEM)]
     pub(crate) penalty: Option<Penalty>,
-    /// standard or none [default: standard for dense tables, else none]
+    /// standard, rms or none [default: for tables standard, or rms with no intercept; else none]
     #[arg(long, value_name = "KIND", help_heading = PROBLEM)]
     pub(crate) scale: Option<Scale>,
     /// Fit no intercept

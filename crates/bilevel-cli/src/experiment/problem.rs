@@ -2,8 +2,8 @@
 
 use bilevel::data::{Notice, Shard};
 use bilevel::problem::{
-    Agents, Cleaning, CleaningSettings, LinearSettings, Loss, Penalty, Quadratic, Regularization,
-    RegularizationSettings, RowCounts, Scale, Schema,
+    Agents, Cleaning, CleaningSettings, LinearSettings, Loss, Penalty, Precision, Quadratic,
+    Regularization, RegularizationSettings, RowCounts, Scale, Schema,
 };
 use bilevel::{Network, Outcome, Problem};
 use bilevel_meta::{Facts, Meta};
@@ -166,6 +166,7 @@ fn deal(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Vec<Shard>, N
     let is_moot = |notice: &Notice| match notice {
         Notice::FewAmounts { .. } => config.loss.is_some(),
         Notice::LackingClasses { .. } => config.loss == Some(Loss::Squared),
+        Notice::FarTargets { .. } => config.precision == Some(Precision::F64),
         _ => false,
     };
     notices.extend(own.into_iter().filter(|notice| !is_moot(notice)));
@@ -217,7 +218,8 @@ fn linear_settings(config: &mut Config) -> LinearSettings {
 
 fn record_choices(config: &mut Config, schema: &Schema) -> Result<()> {
     config.loss = Some(schema.loss);
-    config.scale = Some(if schema.scaling.is_some() { Scale::Standard } else { Scale::None });
+    let for_tables = if schema.intercept { Scale::Standard } else { Scale::Rms };
+    config.scale.get_or_insert(if schema.scaling.is_some() { for_tables } else { Scale::None });
     refuse_keys(config, "the squared loss, which has no classes", |key| {
         key != "corrupt" || schema.loss != Loss::Squared
     })

@@ -1,7 +1,7 @@
 //! The summary for people.
 
 use bilevel::data::Encoding;
-use bilevel::problem::{Penalty, SiteScore};
+use bilevel::problem::{Penalty, Scale, SiteScore};
 use bilevel::{Budget, Outcome, Record, Status};
 use bilevel_meta::Facts;
 use clap::ValueEnum;
@@ -32,7 +32,7 @@ pub(crate) fn problem_lines(setup: &Setup) -> Vec<(&'static str, String)> {
         (None, files) => format!("{} files", files.len()),
     };
     if let Some(model) = &setup.model {
-        problem = format!("{problem}: {}", describe_model(model));
+        problem = format!("{problem}: {}", describe_model(model, config.scale));
         data = format!("{data}: {}", describe_rows(model));
     }
     let table = setup.model.as_ref().and_then(|model| model.schema.table.as_ref());
@@ -93,10 +93,11 @@ pub(crate) fn describe_budget(budget: Budget) -> String {
     parts.into_iter().filter_map(|(most, unit)| Some(counted(most? as usize, unit))).join(" or ")
 }
 
-fn describe_model(ModelFacts { schema, penalty, .. }: &ModelFacts) -> String {
+fn describe_model(ModelFacts { schema, penalty, .. }: &ModelFacts, scale: Option<Scale>) -> String {
     let mut parts = vec![format!("{} loss", schema.loss)];
     parts.extend(penalty.map(|penalty| format!("{penalty} penalty")));
-    parts.push(if schema.scaling.is_some() { "standard scaling" } else { "no scaling" }.to_owned());
+    let scale = scale.filter(|&own| own != Scale::None);
+    parts.push(scale.map_or("no scaling".to_owned(), |own| format!("{own} scaling")));
     parts.extend((!schema.intercept).then(|| "no intercept".to_owned()));
     parts.join(", ")
 }

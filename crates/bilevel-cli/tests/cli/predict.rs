@@ -204,3 +204,20 @@ fn the_tutorial_runs_and_prints_what_it_shows() {
         );
     }
 }
+
+#[test]
+fn far_targets_and_a_model_without_an_intercept_are_fitted_well() {
+    let sandbox = Sandbox::new();
+    let error = |offset: f64, flags: &str| {
+        let row = |at: usize| {
+            let (a, b) = ((20 + at % 7) as f64, (at % 11) as f64);
+            format!("{a},{b},{}\n", offset + a + 2.0 * b + 0.1 * (at as f64).sin())
+        };
+        sandbox.write("t.csv", (0..100).map(row).join(""));
+        number(&sandbox.summary(&format!("run --train t.csv --test t.csv {flags}")), "test_rmse")
+    };
+    for (offset, flags) in [(0.0, "--no-intercept"), (1e4, ""), (1e9, "--precision f64")] {
+        assert!(error(offset, flags) < 0.1, "{offset} {flags}");
+    }
+    assert!(sandbox.exits(0, "run --train t.csv --rounds 5").1.contains("--precision f64"));
+}

@@ -19,7 +19,7 @@ mod stream;
 mod synthetic;
 mod table;
 
-pub(crate) use classes::MOST_GUESSED_CLASSES;
+pub(crate) use classes::{MOST_GUESSED_CLASSES, target_moments};
 pub(crate) use corrupt::keep_distinct;
 pub use dataset::{Dataset, Origin};
 pub(crate) use dataset::{Kind, PIXEL_RANGE};

@@ -17,6 +17,7 @@ pub enum Notice {
     LackingColumns { file: String, columns: Vec<String> },
     EmptyColumns { columns: Vec<String> },
     RowCounter { column: String },
+    FarTargets { mean: f64 },
     RowLabels { file: String },
     NoIndexZero { file: String },
     Unscored { cause: String },
@@ -51,6 +52,7 @@ impl Display for Notice {
             Self::RowLabels { file } => format!("the first column of {file} has no name, so it is taken for row labels and left out"),
             Self::NoIndexZero { file } => format!("{file} never uses index 0; if its indices start at 1, --zero-based shifts its features"),
             Self::Unscored { cause } => format!("its labels cannot be scored: {cause}"),
+            Self::FarTargets { mean } => format!("the targets vary little beside their mean of {mean:.3e}; pass --precision f64"),
             Self::Lookalikes { column, values: [one, other] } => {
                 format!("column {column} has both {one:?} and {other:?}, which count as different")
             }

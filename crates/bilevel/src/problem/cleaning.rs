@@ -153,7 +153,7 @@ impl Cleaning {
 
 impl Problem for Cleaning {
     fn start(&self) -> Vec<Point> {
-        let y = vec![0.0; self.schema().parameters()];
+        let y = &self.linear.start;
         self.training
             .iter()
             .map(|(rows, _)| Point { x: vec![self.x0; rows.len()], y: y.clone() })

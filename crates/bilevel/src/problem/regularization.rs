@@ -128,7 +128,7 @@ impl Regularization {
 impl Problem for Regularization {
     fn start(&self) -> Vec<Point> {
         let x = self.held_x.clone().unwrap_or_else(|| vec![self.x0; self.x_length()]);
-        let point = Point { x, y: vec![0.0; self.schema().parameters()] };
+        let point = Point { x, y: self.linear.start.clone() };
         vec![point; self.strengths.len()]
     }
 

@@ -19,7 +19,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Hints, ProblemError, Query, Scores, Terms};
-use crate::data::{DataError, Shard};
+use crate::data::{DataError, Shard, target_moments};
 use crate::kernel::{self, Encoder, Kernel};
 use crate::limits::{self, MAX_PARAMETERS};
 use crate::setting::named_choices;
@@ -47,6 +47,8 @@ named_choices! {
     Scale, "scale" {
         /// To mean 0 and standard deviation 1 over the training rows of all agents.
         Standard = "standard",
+        /// To a root mean square of 1. Zero stays zero, as a model without an intercept needs.
+        Rms = "rms",
         /// Not at all.
         None = "none",
     }
@@ -68,7 +70,7 @@ named_choices! {
 pub struct LinearSettings {
     /// By default logistic for two distinct targets, softmax for text or up to 20 integers, else squared.
     pub loss: Option<Loss>,
-    /// By default standard for dense tables, and none for images, sparse and synthetic rows.
+    /// By default standard for tables (rms without an intercept), and none for images, sparse and synthetic rows.
     pub scale: Option<Scale>,
     /// Whether each output has an intercept, which is never penalized. On by default.
     pub intercept: bool,
@@ -100,6 +102,8 @@ pub(super) struct Linear {
     pub(super) schema: Schema,
     pub(super) rows: RowCounts,
     pub(super) hints: Hints,
+    /// Where y starts.
+    pub(super) start: Vec<f64>,
     pub(super) kernel: Box<dyn Kernel>,
     /// For each feature, the size of H's diagonal before any learning, if it were not rare.
     pub(super) typical_curvatures: Vec<f64>,
@@ -129,9 +133,16 @@ impl Linear {
             MAX_PARAMETERS,
         )?;
         let rows = count_rows(shards, &schema, network)?;
-        if settings.scale.map_or(schema.is_table, |scale| scale == Scale::Standard) {
-            schema.scaling =
-                Some(Scaling::agree(shards, schema.features, schema.table.as_ref(), network)?);
+        let for_tables = if schema.intercept { Scale::Standard } else { Scale::Rms };
+        let scale =
+            settings.scale.unwrap_or(if schema.is_table { for_tables } else { Scale::None });
+        if scale != Scale::None {
+            schema.scaling = Some(Scaling::agree(shards, &schema, scale, network)?);
+        }
+        // From zero, a far mean would be most of the first residual, by which all others are judged.
+        let mut start = vec![0.0; schema.parameters()];
+        if schema.loss == Loss::Squared && schema.intercept {
+            start[schema.features] = target_moments(shards, network)?.mean;
         }
 
         let encoder = Encoder::new(&schema);
@@ -170,6 +181,7 @@ impl Linear {
             schema,
             rows,
             hints,
+            start,
             kernel,
             typical_curvatures,
             mean_squares,

@@ -1,7 +1,8 @@
-//! Standard scaling by the moments of all agents' training rows.
+//! Scaling by the moments of all agents' training rows.
 
 use serde::{Deserialize, Serialize};
 
+use super::{Scale, Schema};
 use crate::data::{DataError, Dataset, Encoding, Moments, Shard};
 use crate::{Network, Result};
 
@@ -9,7 +10,7 @@ use crate::{Network, Result};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Scaling {
-    /// The mean of each feature.
+    /// The mean of each feature, or 0 under [`Scale::Rms`].
     pub mean: Vec<f64>,
     /// The standard deviation of each feature, or 1 if it is constant or stands for a category.
     pub deviation: Vec<f64>,
@@ -18,14 +19,18 @@ pub struct Scaling {
 impl Scaling {
     pub(super) fn agree(
         shards: &[Shard],
-        features: usize,
-        table: Option<&Encoding>,
+        schema: &Schema,
+        scale: Scale,
         network: &mut Network,
     ) -> Result<Self> {
-        let own = shards.iter().map(|shard| column_moments(&shard.train, features)).collect();
-        let pooled = network.agree(own, |all: &mut Vec<Moments>, more| {
+        let own =
+            shards.iter().map(|shard| column_moments(&shard.train, schema.features)).collect();
+        let mut pooled = network.agree(own, |all: &mut Vec<Moments>, more| {
             all.iter_mut().zip(more).for_each(|(all, more)| all.merge(more));
         })?;
+        for moments in pooled.iter_mut().filter(|_| scale == Scale::Rms) {
+            moments.squares += moments.count * std::mem::take(&mut moments.mean).powi(2);
+        }
         if let Some(column) = pooled.iter().position(|moments| !moments.squares.is_finite()) {
             return Err(DataError::Unscalable { feature: column + 1 }.into());
         }
@@ -35,7 +40,7 @@ impl Scaling {
         let mean = pooled.iter().map(|moments| moments.mean).collect();
         let mut deviation: Vec<f64> = pooled.iter().map(deviation).collect();
         // Dividing would let the rarest categories escape the penalty.
-        let categories = table.into_iter().flat_map(Encoding::features).map(|own| own.1);
+        let categories = schema.table.iter().flat_map(Encoding::features).map(|own| own.1);
         deviation
             .iter_mut()
             .zip(categories)
