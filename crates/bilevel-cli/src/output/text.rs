@@ -153,7 +153,9 @@ pub(crate) fn warnings(setup: &Setup) -> Vec<String> {
 pub(crate) fn warning_of_rise(outcome: &Outcome) -> Option<String> {
     let [first, last] = [outcome.history.first()?, &outcome.last].map(|own| own.validation_loss);
     let [from, to] = [first, last].map(|loss| significant(loss, 3));
-    (last - first > first.abs() && outcome.divergence.is_none())
+    // A y that fits the inner loss may well suit the outer one worse than the start did.
+    let is_explained = matches!(outcome.status, Status::Converged | Status::Diverged);
+    (last - first > first.abs() && !is_explained)
         .then(|| format!("the validation loss rose from {from} to {to}"))
 }
 

@@ -86,3 +86,13 @@ fn synthetic_data_is_learned_under_each_scaling() {
         assert!(number(&Sandbox::new().summary(&line), "test_accuracy") > 0.9);
     }
 }
+
+#[test]
+fn a_rise_of_the_loss_is_warned_of_unless_the_run_has_converged() {
+    let sandbox = Sandbox::with_case("optima");
+    let warnings = |flags| {
+        sandbox.exits(0, &format!("run --problem quadratic --data ill-conditioned.json {flags}")).1
+    };
+    assert!(warnings("--rounds 300").contains("validation loss rose"));
+    assert_eq!(warnings(""), "");
+}
