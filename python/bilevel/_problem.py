@@ -13,6 +13,7 @@ from ._errors import InputError
 from ._tree import Floats, Layout, Rebuild, join
 
 Rows = NDArray[np.uint32]
+Loss = Callable[[Any, Any, Any], Any]
 
 FUNCTIONS = {
     "inner_loss": "the inner loss",
@@ -199,6 +200,32 @@ class Problem(ABC):
             nesting = [structure(rebuild(range(count))) for rebuild, count in parts]
             groups[repr((agent.x.shapes, agent.x.dtypes, arrays, nesting))].append(index)
         return list(groups.values())
+
+
+class TwoLosses(Problem):
+    """A problem whose derivatives a framework takes from its two losses."""
+
+    def __init__(
+        self,
+        *,
+        outer: Loss,
+        inner: Loss,
+        x: Any,
+        y: Any,
+        train: list[Any],
+        validation: list[Any],
+        rows: bool = True,
+        private_x: bool = False,
+        bounds: tuple[Any, Any] | None = None,
+        score: Callable[[Any, Any], Mapping[str, float]] | None = None,
+    ) -> None:
+        self._losses = {"inner": inner, "outer": outer}
+        super().__init__(x, y, train, validation, rows, private_x, bounds, score)
+        self._prepare(y)
+
+    @abstractmethod
+    def _prepare(self, y: Any) -> None:
+        """Sets up the calls to the agents' groups, given the user's own starting y."""
 
 
 def by_agent(groups: Mapping[tuple[int, ...], Mapping[str, Any]]) -> dict[str, Sequence[Any]]:

@@ -1,6 +1,6 @@
 """A problem from two losses in JAX."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,32 +16,15 @@ from ._tree import Floats, Layout, Rebuild
 
 __all__ = ["Problem"]
 
-Loss = Callable[[Any, Any, Any], Any]
 
-
-class Problem(_problem.Problem):
+class Problem(_problem.TwoLosses):
     """Two losses `loss(x, y, data)` that `jax.jit` can compile. Autodiff gives all derivatives.
 
     x, y and the data are any pytrees. Agents whose data has the same shapes are served as one
     batch. `bilevel.Problem` describes the other arguments.
     """
 
-    def __init__(
-        self,
-        *,
-        outer: Loss,
-        inner: Loss,
-        x: Any,
-        y: Any,
-        train: list[Any],
-        validation: list[Any],
-        rows: bool = True,
-        private_x: bool = False,
-        bounds: tuple[Any, Any] | None = None,
-        score: Callable[[Any, Any], Mapping[str, float]] | None = None,
-    ) -> None:
-        self._losses = {"inner": inner, "outer": outer}
-        super().__init__(x, y, train, validation, rows, private_x, bounds, score)
+    def _prepare(self, y: Any) -> None:
         self._batches = [self._batch(group) for group in self._groups(jax.tree.structure)]
 
     def _batch(self, group: list[int]) -> tuple[list[int], Any, Any]:

@@ -1,7 +1,7 @@
 """A problem from two losses in PyTorch."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,8 @@ from ._tree import Floats, Layout, Rebuild, flatten
 
 __all__ = ["Problem"]
 
-Loss = Callable[[Any, Any, Any], Any]
 
-
-class Problem(_problem.Problem):
+class Problem(_problem.TwoLosses):
     """Two losses `loss(x, y, data)` in PyTorch. Autograd gives all derivatives.
 
     x and y are tensors or modules, nested in any way. A module stands for its parameters that
@@ -27,22 +25,7 @@ class Problem(_problem.Problem):
     `bilevel.Problem` describes the other arguments.
     """
 
-    def __init__(
-        self,
-        *,
-        outer: Loss,
-        inner: Loss,
-        x: Any,
-        y: Any,
-        train: list[Any],
-        validation: list[Any],
-        rows: bool = True,
-        private_x: bool = False,
-        bounds: tuple[Any, Any] | None = None,
-        score: Callable[[Any, Any], Mapping[str, float]] | None = None,
-    ) -> None:
-        self._losses = {"inner": inner, "outer": outer}
-        super().__init__(x, y, train, validation, rows, private_x, bounds, score)
+    def _prepare(self, y: Any) -> None:
         self._device = self._flatten(y)[0][0].device
         dtypes = {*self._y.dtypes, *(dtype for own in self._agents for dtype in own.x.dtypes)}
         self._dtype = torch.float64 if torch.float64 in dtypes else torch.float32

@@ -97,10 +97,18 @@ pub(super) fn plain(table: &Table, features: usize, notices: &mut Vec<Notice>) -
 
 pub(super) fn rows_of(
     table: &Table,
-    (values, width): (Values, usize),
+    features: (Values, usize),
     targets: Vec<f64>,
 ) -> Result<Dataset> {
-    Dataset::new(Store {
+    Dataset::new(store_of(table, features, targets))
+}
+
+pub(super) fn store_of(
+    table: &Table,
+    (values, width): (Values, usize),
+    targets: Vec<f64>,
+) -> Store {
+    Store {
         name: table.source.clone(),
         kind: if table.sparse.is_some() { Kind::Sparse } else { Kind::Table },
         width,
@@ -108,7 +116,7 @@ pub(super) fn rows_of(
         targets,
         lines: Some(table.lines.clone()).filter(|lines| !lines.is_empty()),
         encoding: None,
-    })
+    }
 }
 
 fn without_unlabelled(all: &Dataset, notices: &mut Vec<Notice>) -> Dataset {

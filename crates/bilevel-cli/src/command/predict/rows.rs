@@ -39,9 +39,7 @@ pub(super) fn predict(
             let Some(part) = part else { break };
             score.add(&part, schema);
         }
-        file.notices()
-            .iter()
-            .for_each(|notice| terminal::note(&format!("warning: {}: {notice}", path.display())));
+        terminal::warn(file.notices().iter().map(|notice| format!("{}: {notice}", path.display())));
     }
     score.describe(schema).iter().for_each(|line| terminal::note(line));
     Ok(())

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::columns::{Agreement, Input, Layout};
 use super::{Cell, Column, Encoding, Gaps, TableSettings, in_natural_order};
 use crate::data::dataset::Store;
-use crate::data::{DataError, Dataset, Kind, Moments, Notice, Shard};
+use crate::data::files::store_of;
+use crate::data::{DataError, Dataset, Moments, Notice, Shard};
 use crate::limits::{self, MAX_CATEGORIES, MAX_FEATURES};
 use crate::{Network, Result};
 
@@ -38,17 +39,9 @@ pub(in crate::data) fn encode_shards(
         let Some(table) = part.table() else { continue };
         let key = std::ptr::from_ref(part.store());
         if let Entry::Vacant(entry) = stores.entry(key) {
-            let (values, width) = encoding.encode(table, &mut gaps)?;
-            let Store { name, targets, lines, .. } = part.store();
-            let store = Store {
-                name: name.clone(),
-                kind: if table.sparse.is_some() { Kind::Sparse } else { Kind::Table },
-                width,
-                values,
-                targets: targets.clone(),
-                lines: lines.clone(),
-                encoding: Some(Arc::clone(&encoding)),
-            };
+            let features = encoding.encode(table, &mut gaps)?;
+            let mut store = store_of(table, features, part.store().targets.clone());
+            store.encoding = Some(Arc::clone(&encoding));
             entry.insert(Dataset::new(store)?);
         }
         part.use_store_of(&stores[&key]);
