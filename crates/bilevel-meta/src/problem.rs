@@ -11,6 +11,7 @@ use bilevel::problem::{Hints, Point, Precision, ProblemError, Query, Scores, Ter
 use bilevel::setting::{Fraction, Positive};
 use bilevel::{Network, Problem, Stack};
 use rayon::prelude::*;
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::agent::{Agent, Common};
 use crate::error::failed;
@@ -62,6 +63,7 @@ pub struct Meta {
     facts: Facts,
     tasks: usize,
     seed: u64,
+    fingerprint: u64,
 }
 
 impl Meta {
@@ -85,6 +87,7 @@ impl Meta {
         )?;
         let classes = sets.each_ref().map(|set| set.classes.len());
         let image_counts = sets.each_ref().map(|set| set.labelled().count());
+        let fingerprint = fingerprint(&sets);
         let [images, test_images] = sets;
 
         let side = images.shape.height.min(images.shape.width);
@@ -125,6 +128,7 @@ impl Meta {
             facts,
             tasks,
             seed,
+            fingerprint,
         })
     }
 
@@ -159,11 +163,26 @@ impl Problem for Meta {
         hints
     }
 
+    fn fingerprint(&self, _: usize) -> u64 {
+        self.fingerprint
+    }
+
     fn score(&mut self, x: &Stack, _: &Stack, _: &mut Network) -> bilevel::Result<Scores> {
         let Common { map, precision, size, .. } = &self.common;
         let extractor = Extractor::new(map, x.row(0), *precision).map_err(failed)?;
         Ok(self.test.score(&extractor, size.ways, map.ridge.get()).map_err(failed)?)
     }
+}
+
+fn fingerprint(sets: &[Images; 2]) -> u64 {
+    let mut hash = Xxh3::new();
+    for set in sets {
+        for (class, image) in set.labelled() {
+            hash.update(&(class as u64).to_le_bytes());
+            hash.update(set.pixels(image));
+        }
+    }
+    hash.digest()
 }
 
 /// The mean and the deviation of each channel's bytes, over the images that each agent holds.
@@ -187,11 +206,8 @@ fn channel_statistics(
         }
         sums.into_flattened()
     };
-    let add = |sums: &mut Vec<u64>, more: Vec<u64>| {
-        sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more)
-    };
     let sums = network
-        .agree(shares.par_iter().map(power_sums).collect(), add)
+        .agree_entrywise(shares.par_iter().map(power_sums).collect(), |sum, more| *sum += more)
         .map_err(bilevel::Error::from)?;
     let statistics = sums.as_chunks().0.iter().map(|sums: &[u64; 3]| {
         let [_, mean, square] = sums.map(|sum| sum as f64 / sums[0] as f64);

@@ -1,6 +1,7 @@
 //! The crate's error type. Each part has its own, gathered here.
 
 use crate::SettingError;
+use crate::checkpoint::CheckpointError;
 use crate::data::DataError;
 use crate::file::FileError;
 use crate::graph::GraphError;
@@ -32,11 +33,19 @@ pub enum Error {
     /// An exchange with a neighbour failed.
     #[error(transparent)]
     Network(#[from] NetworkError),
+    /// A checkpoint cannot be written or used.
+    #[error(transparent)]
+    Checkpoint(#[from] CheckpointError),
 }
 
 impl Error {
     /// Whether the caller's settings or files are at fault, and not something that happened later.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::Network(_) | Self::Problem(ProblemError::Failed(_)))
+        !matches!(
+            self,
+            Self::Network(_)
+                | Self::Checkpoint(CheckpointError::Write { .. })
+                | Self::Problem(ProblemError::Failed(_))
+        )
     }
 }

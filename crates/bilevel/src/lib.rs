@@ -15,6 +15,7 @@
 //! Work is spread over the current [`rayon`] thread pool. Results depend on the seed alone, on one
 //! machine and build: not on the threads, and not on which process hosts which agents.
 
+pub mod checkpoint;
 pub mod data;
 mod error;
 mod file;

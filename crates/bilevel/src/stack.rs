@@ -1,6 +1,7 @@
 //! One vector per hosted agent, with the arithmetic that recursions are written in.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 /// The fewest rows of this width that are worth handing to another thread.
 pub(crate) fn rows_per_task(width: usize) -> usize {
@@ -13,7 +14,7 @@ type VisitBoth<'a> = dyn Fn(usize, &mut [f64], &mut [f64]) + Sync + 'a;
 /// A variable of a decentralized method: one row for each agent that this process hosts.
 ///
 /// Rows meet only through the [`Network`](crate::Network), which never sends a private stack.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stack {
     name: String,
     private: bool,
@@ -151,13 +152,14 @@ impl Stack {
 
     /// The index of the first row that holds a NaN or an infinity.
     pub(crate) fn first_non_finite(&self) -> Option<usize> {
-        // A fold has no early exit, so it vectorizes.
         let per_task = rows_per_task(self.rows.first().map_or(0, Vec::len));
-        self.rows
-            .par_iter()
-            .with_min_len(per_task)
-            .position_first(|row| !row.iter().fold(true, |all, value| all & value.is_finite()))
+        self.rows.par_iter().with_min_len(per_task).position_first(|row| !is_finite(row))
     }
+}
+
+pub(crate) fn is_finite(values: &[f64]) -> bool {
+    // A fold has no early exit, so it vectorizes.
+    values.iter().fold(true, |all, value| all & value.is_finite())
 }
 
 /// The inner product, summed in a fixed order that vectorizes.

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::{DataError, Shard};
+use super::{DataError, Shard, agree_on_classes};
 use crate::limits::MAX_CLASSES;
 use crate::random::{Purpose, stream};
 use crate::{Network, Result};
@@ -15,18 +15,8 @@ pub(super) fn corrupt(
     seed: u64,
     network: &mut Network,
 ) -> Result<()> {
-    let own = shards.iter().map(|shard| {
-        let mut labels = shard.train.targets().chain(shard.validation.targets()).collect();
-        keep_distinct(&mut labels);
-        labels
-    });
-    let classes = network.agree(own.collect(), |all: &mut Vec<f64>, more| {
-        all.extend(more);
-        keep_distinct(all);
-    })?;
-    if classes.len() > MAX_CLASSES {
-        return Err(DataError::TooManyClasses.into());
-    }
+    let classes = agree_on_classes(shards, Shard::learned_from, MAX_CLASSES, network)?
+        .ok_or(DataError::TooManyClasses)?;
     for (agent, shard) in network.hosted().zip(shards) {
         let mut rng = stream(seed, Purpose::Corruption, agent, 0);
         let redraw = |label| {
@@ -37,12 +27,4 @@ pub(super) fn corrupt(
         shard.train.relabel(labels);
     }
     Ok(())
-}
-
-/// Leaves the smallest distinct labels, one more than there can be classes.
-pub(crate) fn keep_distinct(labels: &mut Vec<f64>) {
-    labels.sort_unstable_by(f64::total_cmp);
-    labels.dedup();
-    labels.truncate(MAX_CLASSES + 1);
-    labels.shrink_to_fit();
 }

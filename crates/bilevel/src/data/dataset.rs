@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
 
 use super::{DataError, Encoding, SparseRows, Table};
 use crate::Result;
@@ -280,6 +281,23 @@ impl Dataset {
             Values::Sparse(sparse) => sparse.row(row).for_each(visit),
             Values::Cells(_) => {}
         }
+    }
+
+    /// A hash of the features and targets, wherever they are stored.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let (mut hash, mut words) = (Xxh3::new(), Vec::new());
+        for (row, target) in self.targets().enumerate() {
+            words.clear();
+            match self.kind() {
+                Kind::Image(_) => hash.update(&self.pixels_from(row)[..self.width()]),
+                _ => self.for_each_nonzero(row, |column, value| {
+                    words.extend([(column as u64).to_le_bytes(), value.to_le_bytes()]);
+                }),
+            }
+            words.extend([u64::MAX.to_le_bytes(), target.to_le_bytes()]);
+            hash.update(words.as_flattened());
+        }
+        hash.digest()
     }
 
     /// The bytes of an image and all that follows it. Empty for other kinds of rows.

@@ -18,9 +18,8 @@ mod sparse;
 mod stream;
 mod synthetic;
 mod table;
+mod targets;
 
-pub(crate) use classes::{MOST_GUESSED_CLASSES, target_moments};
-pub(crate) use corrupt::keep_distinct;
 pub use dataset::{Dataset, Origin};
 pub(crate) use dataset::{Kind, PIXEL_RANGE};
 pub use error::DataError;
@@ -35,6 +34,7 @@ pub use synthetic::Synthetic;
 pub use table::{
     Column, Decimal, Delimiter, Encoding, Format, Header, Merge, Table, TableSettings,
 };
+pub(crate) use targets::{MOST_GUESSED_CLASSES, agree_on_classes, target_moments};
 
 /// One agent's rows.
 #[derive(Clone, Debug)]
@@ -56,5 +56,16 @@ impl Shard {
     /// A shard with no test rows.
     pub fn new(train: Dataset, validation: Dataset) -> Self {
         Self { test: train.select([]), train, validation, site: None, is_test_own: true }
+    }
+
+    /// The rows of the two losses.
+    pub(crate) fn learned_from(&self) -> [&Dataset; 2] {
+        [&self.train, &self.validation]
+    }
+
+    pub(crate) fn fingerprint(&self) -> u64 {
+        crate::checkpoint::fingerprint(
+            &[&self.train, &self.validation, &self.test].map(Dataset::fingerprint),
+        )
     }
 }

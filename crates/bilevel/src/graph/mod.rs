@@ -147,6 +147,11 @@ impl Graph {
         search::eccentricities(&self.rows).into_iter().max().unwrap_or(0)
     }
 
+    /// A hash of the edges and their weights, to tell whether two parties have the same graph.
+    pub fn fingerprint(&self) -> u64 {
+        crate::checkpoint::fingerprint(&self.rows)
+    }
+
     fn is_bipartite(&self) -> bool {
         let hops = search::hops_from(&self.rows, 0);
         self.edges().all(|(from, to)| hops[from] != hops[to])

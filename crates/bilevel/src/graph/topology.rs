@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use itertools::Itertools;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
@@ -33,6 +34,8 @@ pub enum Topology {
     Exponential,
     /// `random:P`: each edge has probability P; parts left over are joined by random edges.
     Random(Fraction),
+    /// `edges:0-1,1-2`: just these edges.
+    Edges(Vec<(usize, usize)>),
     /// A text file of edges, weighted edges or a matrix of weights.
     File(PathBuf),
 }
@@ -64,6 +67,7 @@ impl Graph {
                 .flat_map(shifted)
                 .collect(),
             Topology::Random(probability) => random(agents, probability.get(), seed)?,
+            Topology::Edges(edges) => edges.clone(),
             Topology::File(path) => {
                 let graph = Self::from_file(path)?;
                 if graph.agents() != agents {
@@ -116,7 +120,7 @@ impl FromStr for Topology {
     type Err = SettingError;
 
     fn from_str(text: &str) -> Result<Self, SettingError> {
-        const CHOICES: [&str; 9] = [
+        const CHOICES: [&str; 10] = [
             "ring",
             "ring:W",
             "path",
@@ -125,6 +129,7 @@ impl FromStr for Topology {
             "complete",
             "exponential",
             "random:P",
+            "edges:I-J,...",
             "a file",
         ];
         Ok(match (text, text.split_once(':')) {
@@ -136,12 +141,21 @@ impl FromStr for Topology {
             ("exponential", _) => Self::Exponential,
             (_, Some(("ring", own))) => Self::WeightedRing(own.parse()?),
             (_, Some(("random", probability))) => Self::Random(probability.parse()?),
+            (_, Some(("edges", list))) => {
+                Self::Edges(list.split(',').map(parse_edge).collect::<Result<_, _>>()?)
+            }
             _ if text.contains(['.', '/', '\\']) || Path::new(text).exists() => {
                 Self::File(text.into())
             }
             _ => return Err(SettingError::unknown("topology", text, &CHOICES)),
         })
     }
+}
+
+fn parse_edge(text: &str) -> Result<(usize, usize), SettingError> {
+    let ends = text.split_once('-');
+    ends.and_then(|(from, to)| from.trim().parse().ok().zip(to.trim().parse().ok()))
+        .ok_or_else(|| SettingError::out_of_range(format!("{text:?}"), "an edge such as 0-1"))
 }
 
 impl fmt::Display for Topology {
@@ -155,6 +169,10 @@ impl fmt::Display for Topology {
             Self::Complete => write!(formatter, "complete"),
             Self::Exponential => write!(formatter, "exponential"),
             Self::Random(probability) => write!(formatter, "random:{probability}"),
+            Self::Edges(edges) => {
+                let pairs = edges.iter().map(|(from, to)| format!("{from}-{to}"));
+                write!(formatter, "edges:{}", pairs.format(","))
+            }
             Self::File(path) => path.display().fmt(formatter),
         }
     }

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::remote::find;
 use super::{Network, NetworkError};
-use crate::stack::add_scaled;
+use crate::stack::{add_scaled, is_finite};
 
 impl Network {
     /// Merges one value from every agent, and gives all of them the same result.
@@ -14,7 +14,32 @@ impl Network {
     /// It is not counted as rounds, so it is for set-up and scoring, never for a solver's steps.
     pub fn agree<T: Clone + Serialize + DeserializeOwned>(
         &mut self,
+        values: Vec<T>,
+        merge: impl Fn(&mut T, T),
+    ) -> Result<T, NetworkError> {
+        self.agree_checking(values, |_, _, _| Ok(()), merge)
+    }
+
+    /// Like [`agree`](Self::agree), for rows of one length that are merged entry by entry.
+    pub fn agree_entrywise<T: Clone + Serialize + DeserializeOwned>(
+        &mut self,
+        rows: Vec<Vec<T>>,
+        merge: impl Fn(&mut T, T),
+    ) -> Result<Vec<T>, NetworkError> {
+        self.agree_checking(
+            rows,
+            |peer, own, row| check_length(peer, own, row),
+            |all, more| {
+                all.iter_mut().zip(more).for_each(|(all, more)| merge(all, more));
+            },
+        )
+    }
+
+    /// `check` sees the sender, the receiver's value, and what came from another process.
+    fn agree_checking<T: Clone + Serialize + DeserializeOwned>(
+        &mut self,
         mut values: Vec<T>,
+        check: impl Fn(usize, &T, &T) -> Result<(), NetworkError>,
         merge: impl Fn(&mut T, T),
     ) -> Result<T, NetworkError> {
         let Self { layout, hosted, remote, .. } = self;
@@ -37,11 +62,12 @@ impl Network {
                 let arrived = if is_local(from) {
                     values[from - hosted.start].clone()
                 } else {
-                    postcard::from_bytes(&remote.links[find(&remote.links, to, from)].incoming)
-                        .map_err(|cause| NetworkError::Malformed {
-                            peer: from,
-                            detail: cause.to_string(),
-                        })?
+                    let message = &remote.links[find(&remote.links, to, from)].incoming;
+                    let arrived = postcard::from_bytes(message).map_err(|cause| {
+                        NetworkError::Malformed { peer: from, detail: cause.to_string() }
+                    })?;
+                    check(from, &values[to - hosted.start], &arrived)?;
+                    arrived
                 };
                 let own = &mut values[to - hosted.start];
                 if layout.tree.ascends(hop) { merge(own, arrived) } else { *own = arrived }
@@ -56,16 +82,28 @@ impl Network {
         values: impl IntoIterator<Item = [f64; N]>,
     ) -> Result<[f64; N], NetworkError> {
         let rows = values.into_iter().map(Vec::from).collect();
-        let sums = self.agree(rows, |sum, more| add_scaled(sum, 1.0, &more))?;
-        Ok(std::array::from_fn(|at| sums.get(at).copied().unwrap_or(f64::NAN)))
+        let sums = self.agree_entrywise(rows, |sum, more| *sum += more)?;
+        Ok(std::array::from_fn(|at| sums[at]))
     }
 
     /// The mean over all agents of their rows.
     pub(crate) fn mean(&mut self, rows: &[Vec<f64>]) -> Result<Vec<f64>, NetworkError> {
-        // Dividing first keeps the mean of finite rows finite.
+        self.agree_entrywise(self.shares(rows), |sum, more| *sum += more)
+    }
+
+    /// The same for rows that all agents know to be finite, so that any other is refused.
+    pub(crate) fn mean_of_finite(&mut self, rows: &[Vec<f64>]) -> Result<Vec<f64>, NetworkError> {
+        let check = |peer, own: &Vec<f64>, row: &Vec<f64>| {
+            check_length(peer, own, row)?;
+            is_finite(row).then_some(()).ok_or(NetworkError::NotFinite { peer })
+        };
+        self.agree_checking(self.shares(rows), check, |sum, more| add_scaled(sum, 1.0, &more))
+    }
+
+    /// Dividing before summing keeps the mean of finite rows finite.
+    fn shares(&self, rows: &[Vec<f64>]) -> Vec<Vec<f64>> {
         let agents = self.graph().agents() as f64;
-        let shares = rows.iter().map(|row| row.iter().map(|value| value / agents).collect());
-        self.agree(shares.collect(), |sum: &mut Vec<f64>, more| add_scaled(sum, 1.0, &more))
+        rows.iter().map(|row| row.iter().map(|value| value / agents).collect()).collect()
     }
 
     /// The same value from each hosted agent, for what a process knows and its agents do not.
@@ -76,4 +114,12 @@ impl Network {
     ) -> Result<T, NetworkError> {
         self.agree(vec![value; self.hosted.len()], merge)
     }
+}
+
+fn check_length<T>(peer: usize, own: &[T], row: &[T]) -> Result<(), NetworkError> {
+    if row.len() == own.len() {
+        return Ok(());
+    }
+    let detail = format!("{} values in place of {}", row.len(), own.len());
+    Err(NetworkError::Malformed { peer, detail })
 }

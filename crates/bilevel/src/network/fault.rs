@@ -34,17 +34,17 @@ pub(super) struct Fault {
 impl Network {
     /// Whether an agent of this process has held a number that is not finite.
     pub(crate) fn has_fault(&self) -> bool {
-        self.fault.is_some()
+        self.log.fault.is_some()
     }
 
     /// Records a NaN or an infinity in `stack` as the fault of `round`, and asks all to stop.
     pub(crate) fn inspect(&mut self, stack: &Stack, round: u64) {
-        if self.fault.is_none()
+        if self.log.fault.is_none()
             && let Some(index) = stack.first_non_finite()
         {
             let (agent, variable) = (self.hosted.start + index, stack.name().to_owned());
             let divergence = Divergence { round, agent, variable };
-            self.fault = Some(Fault { seen_after: self.rounds, divergence });
+            self.log.fault = Some(Fault { seen_after: self.log.rounds, divergence });
             self.request_halt();
         }
     }
@@ -53,7 +53,7 @@ impl Network {
     pub(crate) fn first_divergence(&mut self) -> Result<Option<Divergence>, NetworkError> {
         let order =
             |fault: &Fault| (fault.seen_after, fault.divergence.round, fault.divergence.agent);
-        let first = self.agree_per_process(self.fault.clone(), |first, other| {
+        let first = self.agree_per_process(self.log.fault.clone(), |first, other| {
             *first = first.take().into_iter().chain(other).min_by_key(order);
         })?;
         Ok(first.map(|fault| fault.divergence))

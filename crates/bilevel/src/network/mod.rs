@@ -14,6 +14,8 @@ mod transport;
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 pub use fault::Divergence;
 pub(crate) use survey::Survey;
 pub use transport::{Link, NetworkError, Transport};
@@ -40,10 +42,16 @@ pub struct Network {
     changing: Option<ChangingGraph>,
     /// For each stack of a round, where its mixed rows are built.
     mixed: Vec<Stack>,
-    rounds: u64,
-    bytes_sent: u64,
+    pub(crate) log: Log,
     /// The earliest round at which anyone has asked all agents to stop.
     halt_at: u64,
+}
+
+/// What the solvers' rounds have come to so far.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Log {
+    rounds: u64,
+    bytes_sent: u64,
     fault: Option<Fault>,
 }
 
@@ -94,10 +102,8 @@ impl Network {
             remote,
             changing: None,
             mixed,
-            rounds: 0,
-            bytes_sent: 0,
+            log: Log::default(),
             halt_at: u64::MAX,
-            fault: None,
         }
     }
 
@@ -111,6 +117,11 @@ impl Network {
         self.hosted.clone()
     }
 
+    /// Whether this process hosts all agents, so that nothing ever leaves it.
+    pub(crate) fn is_local(&self) -> bool {
+        self.remote.is_empty()
+    }
+
     /// Makes the weights of solvers' rounds change. Set-up and scoring keep the whole graph.
     pub(crate) fn set_changes(&mut self, changing: Option<ChangingGraph>) {
         self.changing = changing;
@@ -122,24 +133,24 @@ impl Network {
 
     /// The rounds that solvers have made.
     pub(crate) fn rounds(&self) -> u64 {
-        self.rounds
+        self.log.rounds
     }
 
     /// The bytes of numbers that the hosted agents have sent in those rounds.
     pub(crate) fn bytes_sent(&self) -> u64 {
-        self.bytes_sent
+        self.log.bytes_sent
     }
 
     /// Asks all agents to stop in one and the same round. The request rides on ordinary messages,
     /// so that round leaves it time to reach every process.
     pub(crate) fn request_halt(&mut self) {
-        let delay = if self.remote.is_empty() { 0 } else { self.layout.tree.round_trip() };
-        self.halt_at = self.halt_at.min(self.rounds + delay as u64);
+        let delay = if self.is_local() { 0 } else { self.layout.tree.round_trip() };
+        self.halt_at = self.halt_at.min(self.log.rounds + delay as u64);
     }
 
     /// Whether the round for stopping has come. Asking uses the request up.
     pub(crate) fn take_halt(&mut self) -> bool {
-        let due = self.rounds >= self.halt_at;
+        let due = self.log.rounds >= self.halt_at;
         if due {
             self.halt_at = u64::MAX;
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Link, NetworkError, Transport};
 use crate::graph::Graph;
+use crate::stack::is_finite;
 
 #[derive(Default)]
 pub(super) struct Remote {
@@ -64,7 +65,10 @@ impl Link {
     }
 
     pub(super) fn append(&mut self, numbers: &[f64]) {
-        self.outgoing.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
+        let start = self.outgoing.len();
+        self.outgoing.resize(start + size_of_val(numbers), 0);
+        let words = self.outgoing[start..].as_chunks_mut().0.iter_mut();
+        words.zip(numbers).for_each(|(word, number)| *word = number.to_le_bytes());
     }
 
     /// Reads the message of a round, which must hold `count` numbers, and returns its halt round.
@@ -77,7 +81,13 @@ impl Link {
             ([halt_at, words @ ..], []) if words.len() == count => {
                 numbers.clear();
                 numbers.extend(words.iter().map(|&word| f64::from_le_bytes(word)));
-                Ok(u64::from_le_bytes(*halt_at))
+                match u64::from_le_bytes(*halt_at) {
+                    // An agent that diverges asks for a halt before it sends the result.
+                    u64::MAX if !is_finite(numbers) => {
+                        Err(NetworkError::NotFinite { peer: self.remote })
+                    }
+                    halt_at => Ok(halt_at),
+                }
             }
             _ => {
                 let detail = format!("{} bytes in place of {}", self.incoming.len(), 8 + 8 * count);

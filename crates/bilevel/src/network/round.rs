@@ -67,7 +67,8 @@ impl Network {
         survey: Option<&mut Survey>,
     ) -> Result<(), NetworkError> {
         // Before mixing, a number that is not finite is still with the agent that produced it.
-        stacks.clone().for_each(|stack| self.inspect(stack, self.rounds + 1));
+        stacks.clone().for_each(|stack| self.inspect(stack, self.log.rounds + 1));
+        survey.iter().for_each(|survey| self.inspect_survey(survey));
         let shared = stacks.filter(|stack| !stack.is_private());
         let width: usize = shared.clone().map(|stack| stack.row(0).len()).sum();
         for link in &mut self.remote.links {
@@ -90,15 +91,15 @@ impl Network {
         }
 
         if let Some(changing) = &mut self.changing {
-            changing.draw(self.rounds);
+            changing.draw(self.log.rounds);
         }
         let degree = |agent| match &self.changing {
             Some(changing) => changing.degree(agent),
             None => self.graph().degree(agent),
         };
         let messages: usize = self.hosted().map(degree).sum();
-        self.bytes_sent += (messages * width * size_of::<f64>()) as u64;
-        self.rounds += 1;
+        self.log.bytes_sent += (messages * width * size_of::<f64>()) as u64;
+        self.log.rounds += 1;
         Ok(())
     }
 

@@ -1,11 +1,14 @@
 //! Network-wide maxima and sums for solvers. They ride on ordinary rounds, one hop at a time, up the
 //! spanning tree and back down, so that all agents have the same result in the same round.
 
+use serde::{Deserialize, Serialize};
+
 use super::remote::find;
 use super::{Network, NetworkError};
 use crate::Stack;
 
 /// One row of numbers for each hosted agent, on its way to being that of the whole network.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Survey {
     pub(super) rows: Stack,
     /// This many numbers at the start of a row are merged by their maximum, and the rest are summed.
@@ -59,11 +62,15 @@ impl Network {
         hop.into_iter().flat_map(|hop| self.layout.tree.moves(hop))
     }
 
+    /// Looks for a fault in the survey's own numbers, and in sums that are about to leave.
+    pub(super) fn inspect_survey(&mut self, survey: &Survey) {
+        if survey.hop == 0 || (survey.hop < survey.hops && !self.is_local()) {
+            self.inspect(&survey.rows, self.log.rounds + 1);
+        }
+    }
+
     /// Adds the rows that leave this process to their messages, and says which are due to arrive.
     pub(super) fn post(&mut self, survey: &Survey) {
-        if survey.hop == 0 {
-            self.inspect(&survey.rows, self.rounds + 1);
-        }
         let mut remote = std::mem::take(&mut self.remote);
         let mut sent = 0;
         for (from, to) in self.moves(survey) {
@@ -77,7 +84,7 @@ impl Network {
             }
         }
         self.remote = remote;
-        self.bytes_sent += (sent * survey.width() * size_of::<f64>()) as u64;
+        self.log.bytes_sent += (sent * survey.width() * size_of::<f64>()) as u64;
     }
 
     /// Takes in the rows that have arrived, which lie `offset` numbers into the messages.

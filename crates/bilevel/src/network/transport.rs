@@ -13,8 +13,23 @@ pub enum NetworkError {
     TimedOut { peer: usize, deadline: Duration },
     #[error("agent {peer} sent a malformed message: {detail}")]
     Malformed { peer: usize, detail: String },
-    #[error("the transport failed: {0}")]
+    #[error("agent {peer} sent a number that is not finite")]
+    NotFinite { peer: usize },
+    #[error("{0}")]
     Transport(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl NetworkError {
+    /// The neighbour at fault, if there is one.
+    pub fn peer(&self) -> Option<usize> {
+        match *self {
+            Self::Disconnected { peer }
+            | Self::TimedOut { peer, .. }
+            | Self::Malformed { peer, .. }
+            | Self::NotFinite { peer } => Some(peer),
+            Self::Transport(_) => None,
+        }
+    }
 }
 
 /// An edge from an agent of this process to an agent elsewhere, with one message each way.

@@ -180,6 +180,10 @@ impl Problem for Cleaning {
         [-SPAN.ln(), SPAN.ln()]
     }
 
+    fn fingerprint(&self, index: usize) -> u64 {
+        self.linear.fingerprints[index]
+    }
+
     fn score(&mut self, _: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {
         let mut scores = self.linear.score(y, network)?;
         if self.is_corrupted {

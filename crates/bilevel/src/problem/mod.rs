@@ -62,6 +62,13 @@ pub trait Problem: Send {
         [f64::NEG_INFINITY, f64::INFINITY]
     }
 
+    /// A hash of the `index`-th hosted agent's data, so that no checkpoint is resumed on other data.
+    /// The default notices no change.
+    fn fingerprint(&self, index: usize) -> u64 {
+        let _ = index;
+        0
+    }
+
     /// A shortcut for DBO's matrix form, which otherwise makes a call for each entry of x and y.
     ///
     /// Each row of `query.v` holds the columns of a matrix Z, one after another: one for each entry

@@ -33,6 +33,11 @@ pub trait Objective: Send + Sync {
         let _ = entry;
         [f64::NEG_INFINITY, f64::INFINITY]
     }
+
+    /// A hash of its data: see [`Problem::fingerprint`].
+    fn fingerprint(&self) -> u64 {
+        0
+    }
 }
 
 /// The [`Problem`] made of one [`Objective`] for each hosted agent.
@@ -91,6 +96,10 @@ impl<O: Objective> Problem for Agents<O> {
 
     fn bounds(&self, index: usize, entry: usize) -> [f64; 2] {
         self.objectives[index].bounds(entry)
+    }
+
+    fn fingerprint(&self, index: usize) -> u64 {
+        self.objectives[index].fingerprint()
     }
 
     fn x_is_private(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use faer::{Mat, Side};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Objective, Point, ProblemError, check_length};
 use crate::Result;
@@ -18,7 +18,7 @@ use crate::stack::{add_scaled, dot};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Quadratic(Coefficients);
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Coefficients {
     #[serde(rename = "A")]
@@ -135,6 +135,10 @@ impl Objective for Quadratic {
             .iter_mut()
             .enumerate()
             .for_each(|(row, entry)| *entry = self.0.curvature[row][row]);
+    }
+
+    fn fingerprint(&self) -> u64 {
+        crate::checkpoint::fingerprint(&self.0)
     }
 }
 

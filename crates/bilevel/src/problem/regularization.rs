@@ -191,6 +191,10 @@ impl Problem for Regularization {
         Some(data_terms)
     }
 
+    fn fingerprint(&self, index: usize) -> u64 {
+        self.linear.fingerprints[index]
+    }
+
     fn score(&mut self, _: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {
         self.linear.score(y, network)
     }

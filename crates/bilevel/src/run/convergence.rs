@@ -3,11 +3,14 @@
 //! A small hypergradient proves nothing by itself: it is zero whenever v has not left its start. So
 //! the residuals of y and v must be small too, and the agents must agree.
 
+use serde::{Deserialize, Serialize};
+
 use super::scoring::centre;
 use crate::solver::{Oracle, Triple};
 use crate::stack::{dot, norm};
 use crate::{Network, Result, Stack};
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Convergence {
     tolerance: f64,
     mean: Triple,
@@ -31,7 +34,8 @@ impl Convergence {
     ) -> Result<bool> {
         let mut is_small = true;
         for (stack, mean) in at.each().into_iter().zip(self.mean.each_mut()) {
-            is_small &= centre(stack, mean, network)? <= self.tolerance * norm(mean.row(0));
+            is_small &=
+                centre(stack, mean, Network::mean, network)? <= self.tolerance * norm(mean.row(0));
         }
         oracle.measure_directions(&self.mean, &mut self.directions)?;
         for (direction, peak) in self.directions.each().into_iter().zip(&mut self.peaks) {

@@ -3,21 +3,25 @@
 mod budget;
 mod convergence;
 mod outcome;
+mod saving;
 mod scoring;
 
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 pub use budget::Budget;
 pub use outcome::{Outcome, Progress, Record, Status};
 
+use crate::checkpoint::{self, Identity};
 use crate::graph::{ChangingGraph, Schedule};
 use crate::problem::{Hints, Problem, ProblemError, check_length, starting_stacks};
 use crate::setting::{Fraction, NonNegative};
 use crate::solver::{Context, Oracle, Recursion, Triple};
 use crate::{Batch, Network, Result, Solver, Stack};
 use convergence::Convergence;
-use scoring::Scorer;
+use scoring::{Scored, Scorer};
 
 /// The settings of a [`Run`] that every solver shares.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -58,14 +62,24 @@ pub struct Run<'a> {
     oracle: Oracle<'a>,
     network: Network,
     recursion: Box<dyn Recursion>,
+    scorer: Scorer,
+    course: Course,
+    identity: Identity,
+    checkpoints: Option<checkpoint::Folder>,
+}
+
+/// The loop's own state.
+#[derive(Serialize, Deserialize)]
+struct Course {
     iterations: u64,
     solving: Duration,
     /// The latest x and y that were finite.
     kept: [Stack; 2],
-    scorer: Scorer,
     convergence: Option<Convergence>,
+    has_converged: bool,
     /// The records on the schedule. One that only marks a stop is not among them.
     history: Vec<Record>,
+    scored: Option<Scored>,
 }
 
 impl<'a> Run<'a> {
@@ -102,15 +116,21 @@ impl<'a> Run<'a> {
         let recursion = method.start(at.clone(), &context)?;
         let tolerance = tolerance.filter(|&own| own > 0.0 && !method.stops_by_itself());
         Ok(Self {
+            identity: Identity::new(problem, &at, &network, solver, settings),
             oracle: Oracle::new(problem, hints, &at, hosted.start, settings.batch, seed),
-            kept: [at.x.clone(), at.y.clone()],
             scorer: Scorer::new(&at, settings.score_every, hints.tasks > 0),
-            convergence: tolerance.map(|own| Convergence::new(&at, own)),
+            course: Course {
+                iterations: 0,
+                solving: Duration::ZERO,
+                kept: [at.x.clone(), at.y.clone()],
+                convergence: tolerance.map(|own| Convergence::new(&at, own)),
+                has_converged: false,
+                history: Vec::new(),
+                scored: None,
+            },
             recursion,
             network,
-            iterations: 0,
-            solving: Duration::ZERO,
-            history: Vec::new(),
+            checkpoints: None,
         })
     }
 
@@ -129,13 +149,15 @@ impl<'a> Run<'a> {
     ) -> Result<Outcome> {
         let budget = budget.into();
         let status = loop {
-            let (rounds, iterations) = (self.network.rounds(), self.iterations);
-            if self.history.last().is_none_or(|last| self.scorer.is_due(last, rounds, iterations)) {
-                let record = self.score()?;
-                self.history.push(record);
-                if self.has_converged()? {
-                    break Status::Converged;
-                }
+            let (rounds, iterations) = (self.network.rounds(), self.course.iterations);
+            let last = self.course.history.last();
+            if last.is_none_or(|last| self.scorer.is_due(last, rounds, iterations)) {
+                let record = self.score()?.record.clone();
+                self.course.history.push(record);
+                self.course.has_converged = self.has_converged()?;
+            }
+            if self.course.has_converged {
+                break Status::Converged;
             }
             if let Some(status) = self.recursion.status() {
                 break status;
@@ -143,61 +165,73 @@ impl<'a> Run<'a> {
             if budget.is_used_up(rounds, iterations) {
                 break Status::Budget;
             }
-            let is_stopped =
-                observer(&Progress { rounds, iterations, history: &self.history }).is_break();
-            if is_stopped || self.network.has_fault() {
+            if observer(&self.progress()).is_break() || self.network.has_fault() {
                 self.network.request_halt();
             }
             if self.network.take_halt() {
                 break Status::Interrupted;
             }
+            if self.checkpoints.as_ref().is_some_and(|own| own.is_due(rounds)) {
+                self.save()?;
+            }
             self.iterate()?;
         };
+        self.save()?;
         self.finish(status)
+    }
+
+    /// How far it has got.
+    pub fn progress(&self) -> Progress<'_> {
+        Progress {
+            rounds: self.network.rounds(),
+            iterations: self.course.iterations,
+            history: &self.course.history,
+            unsaved: self.checkpoints.as_ref().and_then(|own| own.failure.as_ref()),
+        }
+    }
+
+    /// The run as it stood when it was last scored, which is what remains after an error. Its status
+    /// is [`Status::Interrupted`]. This needs no other process.
+    pub fn last_scored(&self) -> Option<Outcome> {
+        let scored = self.course.scored.clone()?;
+        Some(scored.into_outcome(Status::Interrupted, &self.course.history))
     }
 
     fn iterate(&mut self) -> Result<()> {
         let started = Instant::now();
         self.oracle.draw_tasks();
         self.recursion.step(&mut self.oracle, &mut self.network)?;
-        self.iterations += 1;
+        self.course.iterations += 1;
         let [x, y] = self.recursion.answer();
         for stack in [x, y] {
             self.network.inspect(stack, self.network.rounds());
         }
         if !self.network.has_fault() {
-            self.kept.iter_mut().zip([x, y]).for_each(|(kept, stack)| kept.copy_from(stack));
+            self.course.kept.iter_mut().zip([x, y]).for_each(|(kept, stack)| kept.copy_from(stack));
         }
-        self.solving += started.elapsed();
+        self.course.solving += started.elapsed();
         Ok(())
     }
 
-    fn score(&mut self) -> Result<Record> {
-        let record = self.scorer.score(&self.kept, &mut self.oracle, &mut self.network)?;
-        Ok(Record {
-            iterations: self.iterations,
-            solve_seconds: self.solving.as_secs_f64(),
-            ..record
-        })
+    fn score(&mut self) -> Result<&Scored> {
+        let Course { iterations, solving, kept, scored, .. } = &mut self.course;
+        let mut new = self.scorer.score(kept, &mut self.oracle, &mut self.network)?;
+        (new.record.iterations, new.record.solve_seconds) = (*iterations, solving.as_secs_f64());
+        Ok(scored.insert(new))
     }
 
     fn has_converged(&mut self) -> Result<bool> {
-        let Some(convergence) = &mut self.convergence else { return Ok(false) };
+        let Some(convergence) = &mut self.course.convergence else { return Ok(false) };
         convergence.test(self.recursion.iterate(), &mut self.oracle, &mut self.network)
     }
 
     fn finish(&mut self, status: Status) -> Result<Outcome> {
-        let last = match self.history.last() {
-            Some(last) if last.iterations == self.iterations => last.clone(),
-            _ => self.score()?,
+        let scored = match &self.course.scored {
+            Some(scored) if scored.record.iterations == self.course.iterations => scored.clone(),
+            _ => self.score()?.clone(),
         };
-        let mut history = self.history.clone();
-        history.retain(|record| record.rounds < last.rounds);
-        history.push(last.clone());
-
         let divergence = self.network.first_divergence()?;
         let status = if divergence.is_some() { Status::Diverged } else { status };
-        let (x, y) = self.scorer.answer();
-        Ok(Outcome { status, divergence, x, y, last, history })
+        Ok(Outcome { divergence, ..scored.into_outcome(status, &self.course.history) })
     }
 }

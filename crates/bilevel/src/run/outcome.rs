@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::checkpoint::CheckpointError;
 use crate::network::Divergence;
 use crate::problem::Scores;
 use crate::setting::named_choices;
@@ -57,6 +58,9 @@ pub struct Progress<'a> {
     pub iterations: u64,
     /// The records so far.
     pub history: &'a [Record],
+    /// Why this process could not write its latest checkpoint. The run goes on, and keeps the earlier
+    /// ones.
+    pub unsaved: Option<&'a CheckpointError>,
 }
 
 /// Where a run stands when it stops.

@@ -2,10 +2,30 @@
 
 use std::num::NonZeroU64;
 
-use super::Record;
+use serde::{Deserialize, Serialize};
+
+use super::{Outcome, Record, Status};
+use crate::network::NetworkError;
 use crate::problem::Wanted;
 use crate::solver::{Oracle, Scope, Triple};
 use crate::{Network, Result, Stack};
+
+/// The agents' mean at one iteration, and its record.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Scored {
+    pub(super) record: Record,
+    x: Vec<f64>,
+    y: Vec<f64>,
+}
+
+impl Scored {
+    pub(super) fn into_outcome(self, status: Status, history: &[Record]) -> Outcome {
+        let Self { record: last, x, y } = self;
+        let earlier = history.iter().filter(|record| record.rounds < last.rounds);
+        let history = earlier.chain([&last]).cloned().collect();
+        Outcome { status, divergence: None, x, y, last, history }
+    }
+}
 
 pub(super) struct Scorer {
     every: Option<NonZeroU64>,
@@ -34,15 +54,20 @@ impl Scorer {
         now / spacing > then / spacing
     }
 
-    /// A record of all but the iterations and the time.
+    /// Its record has all but the iterations and the time.
     pub(super) fn score(
         &mut self,
         [x, y]: &[Stack; 2],
         oracle: &mut Oracle<'_>,
         network: &mut Network,
-    ) -> Result<Record> {
+    ) -> Result<Scored> {
         let mean = &mut self.mean;
-        let apart = centre(x, &mut mean.x, network)?.hypot(centre(y, &mut mean.y, network)?);
+        let apart = centre(x, &mut mean.x, Network::mean_of_finite, network)?.hypot(centre(
+            y,
+            &mut mean.y,
+            Network::mean_of_finite,
+            network,
+        )?);
 
         let terms = oracle.measure(
             mean.each(),
@@ -62,7 +87,7 @@ impl Scorer {
         counts[0] = [network.bytes_sent(), oracle.rows_read()];
         let [bytes_sent, rows_read] =
             network.agree(counts, |sums, more| *sums = [sums[0] + more[0], sums[1] + more[1]])?;
-        Ok(Record {
+        let record = Record {
             rounds: network.rounds(),
             bytes_sent,
             rows_read,
@@ -71,13 +96,10 @@ impl Scorer {
             x_moved: network.agree_per_process(moved, |most, other| *most = most.max(other))?,
             scores: oracle.problem.score(&mean.x, &mean.y, network)?,
             ..Record::default()
-        })
-    }
-
-    /// The x and y that were scored last.
-    pub(super) fn answer(&self) -> (Vec<f64>, Vec<f64>) {
-        let Triple { x, y, .. } = &self.mean;
-        (if x.is_private() { x.rows().concat() } else { x.row(0).to_vec() }, y.row(0).to_vec())
+        };
+        let Triple { x, y, .. } = mean;
+        let x = if x.is_private() { x.rows().concat() } else { x.row(0).to_vec() };
+        Ok(Scored { record, x, y: y.row(0).to_vec() })
     }
 }
 
@@ -93,12 +115,17 @@ fn default_spacing(round: u64) -> u64 {
 
 /// Fills every row of `mean` with the agents' mean of `stack`, and returns their root mean square
 /// distance from it. A private stack is its own mean.
-pub(super) fn centre(stack: &Stack, mean: &mut Stack, network: &mut Network) -> Result<f64> {
+pub(super) fn centre(
+    stack: &Stack,
+    mean: &mut Stack,
+    average: impl Fn(&mut Network, &[Vec<f64>]) -> Result<Vec<f64>, NetworkError>,
+    network: &mut Network,
+) -> Result<f64> {
     if stack.is_private() {
         mean.copy_from(stack);
         return Ok(0.0);
     }
-    let centre = network.mean(stack.rows())?;
+    let centre = average(network, stack.rows())?;
     mean.for_each_row(&|_, row| row.copy_from_slice(&centre));
     let squared =
         |row: &Vec<f64>| [row.iter().zip(&centre).map(|(own, mean)| (own - mean).powi(2)).sum()];

@@ -70,6 +70,7 @@ impl AdaSdbo {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct State {
     settings: AdaSdbo,
     at: Triple,

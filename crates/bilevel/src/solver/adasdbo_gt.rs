@@ -22,6 +22,7 @@ pub struct AdaSdboGt {
     pub steps: AdaSdbo,
 }
 
+#[derive(Serialize, Deserialize)]
 struct State {
     steps: AdaSdbo,
     at: Triple,

@@ -36,6 +36,7 @@ impl Default for DSoba {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct State {
     settings: DSoba,
     at: Triple,

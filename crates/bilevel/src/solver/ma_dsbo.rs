@@ -43,6 +43,7 @@ impl Default for MaDsbo {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct State {
     settings: MaDsbo,
     at: Triple,

@@ -55,6 +55,7 @@ impl Default for Mdbo {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct State {
     settings: Mdbo,
     seed: u64,

@@ -37,6 +37,7 @@ pub use sparkle::Sparkle;
 pub(crate) use tasks::Scope;
 pub(crate) use triple::Triple;
 
+use crate::checkpoint::Stored;
 use crate::problem::Hints;
 use crate::{Batch, Network, Problem, Result, SettingError, Stack, Status};
 
@@ -166,7 +167,9 @@ pub(crate) trait Method {
 }
 
 /// A solver's state. It sees no data, transport, clock or budget, so a run can always be continued.
-pub(crate) trait Recursion: Send {
+///
+/// Its fields, by their names, are part of the checkpoint format.
+pub(crate) trait Recursion: Stored + Send {
     /// One iteration, which makes at least one round. Its tasks have been drawn.
     fn step(&mut self, oracle: &mut Oracle<'_>, network: &mut Network) -> Result<()>;
 

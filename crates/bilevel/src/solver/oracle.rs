@@ -2,6 +2,8 @@
 
 use std::num::NonZeroUsize;
 
+use serde::{Deserialize, Serialize};
+
 use super::Triple;
 use super::tasks::{Scope, Tasks};
 use crate::problem::{Hints, Problem, ProblemError, Query, Sample, Terms, Wanted, check_length};
@@ -17,11 +19,19 @@ pub(crate) struct Oracle<'a> {
     hints: Hints,
     first_agent: usize,
     terms: Vec<Terms>,
-    /// That of the latest call.
-    sample: Sample,
-    rows_read: u64,
+    seed: u64,
     /// Whether the solver may change the batch, because the user gave none.
     is_batch_free: bool,
+    pub(crate) draws: Draws,
+}
+
+/// Where the random streams stand. Each is a function of the seed and one of these counts.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Draws {
+    /// The size and the number of the latest batch.
+    batch: Batch,
+    number: u64,
+    rows_read: u64,
     tasks: Option<Tasks>,
 }
 
@@ -36,36 +46,39 @@ impl<'a> Oracle<'a> {
     ) -> Self {
         let tasks = Tasks::new(hints, &at.y, batch, seed);
         let rows = if tasks.is_some() { Batch::Full } else { batch.unwrap_or(DEFAULT_BATCH) };
-        let sample = Sample { batch: rows, seed, draw: 0 };
         Self {
             problem,
             hints,
             first_agent,
             terms: Terms::for_agents(&at.x, &at.y),
-            sample,
-            rows_read: 0,
+            seed,
             is_batch_free: batch.is_none(),
-            tasks,
+            draws: Draws { batch: rows, number: 0, rows_read: 0, tasks },
         }
+    }
+
+    /// The rows of the latest call.
+    fn sample(&self) -> Sample {
+        Sample { batch: self.draws.batch, seed: self.seed, draw: self.draws.number }
     }
 
     /// The rows that the hosted agents have read for the solver.
     pub(crate) fn rows_read(&self) -> u64 {
-        self.rows_read
+        self.draws.rows_read
     }
 
     /// Draws the tasks of the next iteration, if the problem has any.
     pub(crate) fn draw_tasks(&mut self) {
-        self.tasks.iter_mut().for_each(Tasks::draw);
+        self.draws.tasks.iter_mut().for_each(Tasks::draw);
     }
 
     pub(super) fn tasks(&self) -> &[usize] {
-        self.tasks.as_ref().map_or(&[], Tasks::batch)
+        self.draws.tasks.as_ref().map_or(&[], Tasks::batch)
     }
 
     /// The most rows that a batch of any agent has.
     pub(super) fn batch_rows(&self) -> usize {
-        self.sample.batch.of(self.hints.rows)
+        self.draws.batch.of(self.hints.rows)
     }
 
     /// Whether a batch leaves out any row of any agent.
@@ -75,7 +88,7 @@ impl<'a> Oracle<'a> {
 
     /// Doubles the batch, unless the user chose it.
     pub(super) fn grow_batch(&mut self) {
-        if let (Batch::Rows(rows), true) = (&mut self.sample.batch, self.is_batch_free) {
+        if let (Batch::Rows(rows), true) = (&mut self.draws.batch, self.is_batch_free) {
             *rows = rows.saturating_add(rows.get());
         }
     }
@@ -83,13 +96,13 @@ impl<'a> Oracle<'a> {
     /// Reads all rows from now on, unless the user chose a batch.
     pub(super) fn prefer_full_batch(&mut self) {
         if self.is_batch_free {
-            self.sample.batch = Batch::Full;
+            self.draws.batch = Batch::Full;
         }
     }
 
     /// Makes the next call read the rows of the last one.
     pub(super) fn keep_batch(&mut self) {
-        self.sample.draw -= 1;
+        self.draws.number -= 1;
     }
 
     /// The wanted terms at (x, y, v), on a fresh batch.
@@ -98,9 +111,9 @@ impl<'a> Oracle<'a> {
         at: [&Stack; 3],
         wanted: Wanted,
     ) -> Result<&mut [Terms], ProblemError> {
-        self.sample.draw += 1;
-        self.call(at, wanted, self.sample, Scope::Batch)?;
-        self.rows_read += self.terms.iter().map(|terms| terms.rows_read).sum::<u64>();
+        self.draws.number += 1;
+        self.call(at, wanted, self.sample(), Scope::Batch)?;
+        self.draws.rows_read += self.terms.iter().map(|terms| terms.rows_read).sum::<u64>();
         Ok(&mut self.terms)
     }
 
@@ -173,12 +186,12 @@ impl<'a> Oracle<'a> {
         [x, y, z]: [&Stack; 3],
         residual: &mut Stack,
     ) -> Result<bool, ProblemError> {
-        if self.tasks.is_some() {
+        if self.draws.tasks.is_some() {
             return Ok(false);
         }
-        self.sample.draw += 1;
+        self.draws.number += 1;
         let wanted = Wanted { hessian_product: true, ..Wanted::NOTHING };
-        let query = Query { x, y, v: z, wanted, sample: self.sample, tasks: &[] };
+        let query = Query { x, y, v: z, wanted, sample: self.sample(), tasks: &[] };
         self.terms.iter_mut().for_each(|terms| terms.rows_read = 0);
         // The residual's long rows stand in for the usual buffers during the call.
         take(&mut self.terms, residual, |terms| &mut terms.hessian_product);
@@ -187,7 +200,7 @@ impl<'a> Oracle<'a> {
         for (agent, (row, z)) in (self.first_agent..).zip(residual.rows().iter().zip(z.rows())) {
             check_length(agent, "hessian_product", row.len(), z.len())?;
         }
-        self.rows_read += self.terms.iter().map(|terms| terms.rows_read).sum::<u64>();
+        self.draws.rows_read += self.terms.iter().map(|terms| terms.rows_read).sum::<u64>();
         answer.transpose().map(|answer| answer.is_some())
     }
 
@@ -198,7 +211,7 @@ impl<'a> Oracle<'a> {
         wanted: Wanted,
         scope: Scope,
     ) -> Result<&mut [Terms], ProblemError> {
-        self.call(at, wanted, Sample { batch: Batch::Full, ..self.sample }, scope)?;
+        self.call(at, wanted, Sample { batch: Batch::Full, ..self.sample() }, scope)?;
         Ok(&mut self.terms)
     }
 
@@ -219,7 +232,7 @@ impl<'a> Oracle<'a> {
         sample: Sample,
         scope: Scope,
     ) -> Result<(), ProblemError> {
-        let Self { problem, first_agent, terms, tasks, .. } = self;
+        let Self { problem, first_agent, terms, draws: Draws { tasks, .. }, .. } = self;
         let mut ask = |query: &Query<'_>, terms: &mut [Terms]| {
             terms.iter_mut().for_each(|terms| terms.rows_read = 0);
             problem.evaluate(query, terms)?;

@@ -40,6 +40,7 @@ impl Default for Sldbo {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct State {
     settings: Sldbo,
     at: Triple,

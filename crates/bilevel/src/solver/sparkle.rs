@@ -41,6 +41,7 @@ impl Default for Sparkle {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct State {
     settings: Sparkle,
     is_lazy: bool,

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::problem::{Hints, ProblemError, Query, Terms};
 use crate::random::{Purpose, stream};
@@ -23,6 +24,7 @@ pub(crate) enum Scope {
     All,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Tasks {
     seed: u64,
     block: usize,

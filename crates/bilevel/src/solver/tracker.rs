@@ -3,9 +3,12 @@
 //! Mixing keeps a mean, so the mean of t is always that of the latest g, while the agents' t draw
 //! together. A step along t therefore vanishes at the solution, even where each agent's g does not.
 
+use serde::{Deserialize, Serialize};
+
 use super::Triple;
 use crate::{Network, Result, Stack};
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Tracker {
     /// Whoever steps along it must also mix it, once for each [`absorb`](Self::absorb).
     pub(super) value: Stack,
@@ -36,6 +39,7 @@ impl Tracker {
 /// ```text
 /// z+ = W z - step t;        t+ = W t + g(z+) - g(z)
 /// ```
+#[derive(Serialize, Deserialize)]
 pub(super) struct TrackedDescent {
     tracker: Tracker,
     direction: Stack,

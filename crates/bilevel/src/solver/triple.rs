@@ -1,7 +1,9 @@
+use serde::{Deserialize, Serialize};
+
 use crate::Stack;
 
 /// One stack for each of x, y and v: the iterates, or their directions, trackers or accumulators.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Triple {
     pub(crate) x: Stack,
     pub(crate) y: Stack,

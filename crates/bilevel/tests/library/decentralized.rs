@@ -1,10 +1,11 @@
 //! Agents meet only through the network: apart, they compute exactly what they do together.
 
 use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use bilevel::data::DataSettings;
-use bilevel::network::NetworkError;
+use bilevel::data::{DataSettings, Source};
+use bilevel::network::{Link, NetworkError, Transport};
 use bilevel::problem::{Agents, Regularization};
 use bilevel::{Batch, Error, Graph, Network, Outcome, Run, RunSettings, Solver, Status};
 
@@ -113,4 +114,65 @@ fn a_missing_neighbour_is_named() {
     assert!(matches!(silent, Err(Error::Network(NetworkError::TimedOut { peer: 1, .. }))));
     let gone = run_spring(networks.remove(0), spring(), 0);
     assert!(matches!(gone, Err(Error::Network(NetworkError::Disconnected { peer: 0 }))));
+}
+
+/// A neighbour that answers each message with a changed copy.
+struct Echo<F>(F);
+
+impl<F: Fn(&mut Vec<u8>) + Send> Transport for Echo<F> {
+    fn exchange(&mut self, links: &mut [Link]) -> Result<(), NetworkError> {
+        // An agreement goes up in one exchange, and comes back in the next.
+        if !links[0].outgoing.is_empty() {
+            links[0].incoming = links[0].outgoing.clone();
+        }
+        self.0(&mut links[0].incoming);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_round_that_is_too_short_or_not_finite_is_refused() {
+    // Only a round's message opens with these bytes, which say that nobody has asked for a halt.
+    let spoil = |spoil: fn(&mut Vec<u8>)| {
+        let change = move |message: &mut Vec<u8>| {
+            if message.starts_with(&[0xff; 8]) {
+                spoil(message);
+            }
+        };
+        let network = Network::with_transport(graph("path", 2), 1..2, Echo(change)).unwrap();
+        run_spring(network, Spring { curvature: 1.0, target: 1.0 }, u64::MAX)
+            .unwrap_err()
+            .to_string()
+    };
+    assert_eq!(
+        spoil(|own| own[8..16].copy_from_slice(&f64::NAN.to_le_bytes())),
+        "agent 0 sent a number that is not finite"
+    );
+    assert_eq!(
+        spoil(|own| own.truncate(16)),
+        "agent 0 sent a malformed message: 16 bytes in place of 56"
+    );
+}
+
+#[test]
+fn neither_amounts_nor_paths_leave_a_site() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, amount) =
+        (folder.path().join("ward-7.csv"), |row: usize| 1000.123 + (row * row) as f64 / 7.0);
+    let rows: String = (0..60).map(|row| format!("{},{}\n", row % 7, amount(row))).collect();
+    std::fs::write(&path, format!("dose,cost\n{rows}")).unwrap();
+
+    let sent = Arc::new(Mutex::new(Vec::new()));
+    let kept = Arc::clone(&sent);
+    let keep = Echo(move |message: &mut Vec<u8>| kept.lock().unwrap().extend(&*message));
+    let mut network = Network::with_transport(graph("path", 2), 1..2, keep).unwrap();
+    let mut data = DataSettings::default();
+    data.source = Source::Files(vec![path.into(); 2]);
+    Regularization::new(data.deal(0, &mut network).unwrap(), &Default::default(), &mut network)
+        .unwrap();
+
+    let has_left =
+        |secret: &[u8]| sent.lock().unwrap().windows(secret.len()).any(|own: &[u8]| own == secret);
+    assert!(has_left(b"dose") && !has_left(b"ward-7"));
+    assert!((0..60).all(|row| !has_left(&amount(row).to_le_bytes())));
 }

@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
 mod auto;
+mod checkpoints;
 mod cleaning;
 mod data;
 mod decentralized;

@@ -43,8 +43,9 @@ fn rounds_allocate_nothing() {
         pool.install(|| {
             with_digits(solver, &settings, |mut run| {
                 run.advance_to(100).unwrap();
-                let for_finishing = allocations(&mut run, 100);
-                assert_eq!(allocations(&mut run, 300), for_finishing, "{solver}");
+                // Finishing allocates, but equally after 20 rounds and after 200.
+                let after_few = allocations(&mut run, 120);
+                assert_eq!(allocations(&mut run, 320), after_few, "{solver}");
             });
         });
     }

@@ -74,8 +74,9 @@ struct Survey {
 }
 
 impl Outline {
-    fn new(agent: usize, table: &Table, settings: &TableSettings) -> Result<Self> {
-        let (file, width) = (&table.source, table.filled_width());
+    /// `file` is what the others are to call the table.
+    fn new(agent: usize, table: &Table, file: String, settings: &TableSettings) -> Result<Self> {
+        let width = table.filled_width();
         let label = label_column(table, settings, width)?;
         let labels = Labels::new(String::new(), &settings.merge)?;
         let merged = labels.merged(table, label);
@@ -227,7 +228,15 @@ impl Agreement {
         notices: &mut Vec<Notice>,
     ) -> Result<Self> {
         let outline = |(agent, [train, _]): (usize, &[Option<&Table>; 2])| {
-            train.map_or(Ok(Outline::default()), |table| Outline::new(agent, table, settings))
+            train.map_or(Ok(Outline::default()), |table| {
+                // A path is nobody else's business, and all sites may well use the same one.
+                let file = if network.is_local() {
+                    table.source.clone()
+                } else {
+                    format!("the file of agent {agent}")
+                };
+                Outline::new(agent, table, file, settings)
+            })
         };
         let outlines = network.hosted().zip(tables).map(outline).collect::<Result<_>>()?;
         let all = network.agree(outlines, Outline::merge)?;

@@ -23,6 +23,15 @@ struct Summary {
     categories: BTreeMap<String, u64>,
 }
 
+impl Summary {
+    fn merge(&mut self, other: Self) {
+        self.numbers.merge(other.numbers);
+        for (name, count) in other.categories {
+            *self.categories.entry(name).or_default() += count;
+        }
+    }
+}
+
 /// Turns the shards' cells into features.
 pub(in crate::data) fn encode_shards(
     shards: &mut [Shard],
@@ -58,15 +67,7 @@ fn agree(
     notices: &mut Vec<Notice>,
 ) -> Result<Encoding> {
     let own = shards.par_iter().map(|shard| summarize(&shard.train, &inputs));
-    let pooled =
-        network.agree(own.collect::<Result<_, _>>()?, |all: &mut Vec<Summary>, more| {
-            for (all, more) in all.iter_mut().zip(more) {
-                all.numbers.merge(more.numbers);
-                for (name, count) in more.categories {
-                    *all.categories.entry(name).or_default() += count;
-                }
-            }
-        })?;
+    let pooled = network.agree_entrywise(own.collect::<Result<_, _>>()?, Summary::merge)?;
 
     let optional =
         inputs.iter().filter(|own| own.is_optional).map(|own| own.name.clone()).collect();

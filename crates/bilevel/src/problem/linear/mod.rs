@@ -109,6 +109,8 @@ pub(super) struct Linear {
     pub(super) typical_curvatures: Vec<f64>,
     /// For each hosted agent, each feature's mean square over its training rows.
     mean_squares: Vec<Vec<f64>>,
+    /// Those of the hosted agents' rows.
+    pub(super) fingerprints: Vec<u64>,
     first_agent: usize,
     held_out: Vec<HeldOut>,
 }
@@ -171,9 +173,7 @@ impl Linear {
             tally.iter().map(|sums| sums.squares / shard.train.len().max(1) as f64).collect()
         });
         let mean_squares = mean_squares.collect();
-        let pooled = network.agree(tallies, |all, more| {
-            all.iter_mut().zip(more).for_each(|(all, more)| all.merge(more));
-        })?;
+        let pooled = network.agree_entrywise(tallies, magnitudes::Sums::merge)?;
         let mut typical_curvatures =
             magnitudes::typical_squares(&pooled, rows.train, schema.intercept);
         typical_curvatures.iter_mut().for_each(|own| *own *= schema.starting_curvature());
@@ -185,6 +185,7 @@ impl Linear {
             kernel,
             typical_curvatures,
             mean_squares,
+            fingerprints: shards.par_iter().map(Shard::fingerprint).collect(),
             first_agent: hosted.start,
             held_out,
         })

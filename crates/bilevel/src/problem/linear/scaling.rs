@@ -25,9 +25,7 @@ impl Scaling {
     ) -> Result<Self> {
         let own =
             shards.iter().map(|shard| column_moments(&shard.train, schema.features)).collect();
-        let mut pooled = network.agree(own, |all: &mut Vec<Moments>, more| {
-            all.iter_mut().zip(more).for_each(|(all, more)| all.merge(more));
-        })?;
+        let mut pooled = network.agree_entrywise(own, Moments::merge)?;
         for moments in pooled.iter_mut().filter(|_| scale == Scale::Rms) {
             moments.squares += moments.count * std::mem::take(&mut moments.mean).powi(2);
         }

@@ -1,9 +1,11 @@
 //! The features, classes and loss of a linear model, agreed over the graph's edges.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{LinearSettings, Loss, Scaling};
-use crate::data::{DataError, Encoding, Kind, MOST_GUESSED_CLASSES, Shard, keep_distinct};
+use crate::data::{DataError, Encoding, Kind, MOST_GUESSED_CLASSES, Shard, agree_on_classes};
 use crate::limits::MAX_CLASSES;
 use crate::{Network, Result};
 
@@ -34,33 +36,13 @@ pub struct Schema {
     pub(crate) is_table: bool,
 }
 
-/// What an agent tells the others of its rows.
-#[derive(Clone, Serialize, Deserialize)]
-struct Outline {
-    /// Each distinct layout, with its width.
-    layouts: Vec<(Kind, usize)>,
-    /// The smallest distinct targets, one more than there can be classes.
-    targets: Vec<f64>,
-}
-
-impl Outline {
-    fn new(shard: &Shard, with_targets: bool) -> Self {
-        let parts = [&shard.train, &shard.validation];
-        let layouts =
-            parts.iter().filter(|part| !part.is_empty()).map(|part| (part.kind(), part.width()));
-        let targets = parts.iter().filter(|_| with_targets).flat_map(|part| part.targets());
-        let mut outline = Self { layouts: Vec::new(), targets: Vec::new() };
-        outline.merge(Self { layouts: layouts.collect(), targets: targets.collect() });
-        outline
-    }
-
-    fn merge(&mut self, other: Self) {
-        self.layouts.extend(other.layouts);
-        self.layouts.sort_unstable();
-        self.layouts.dedup();
-        self.targets.extend(other.targets);
-        keep_distinct(&mut self.targets);
-    }
+/// Each distinct layout of all agents' rows, with its width.
+fn agree_on_layouts(shards: &[Shard], network: &mut Network) -> Result<BTreeSet<(Kind, usize)>> {
+    let layouts = |shard: &Shard| {
+        let parts = shard.learned_from().into_iter().filter(|part| !part.is_empty());
+        parts.map(|part| (part.kind(), part.width())).collect()
+    };
+    Ok(network.agree(shards.iter().map(layouts).collect(), BTreeSet::extend)?)
 }
 
 impl Schema {
@@ -69,10 +51,7 @@ impl Schema {
         settings: &LinearSettings,
         network: &mut Network,
     ) -> Result<Self> {
-        let with_targets = settings.loss != Some(Loss::Squared);
-        let outlines = shards.iter().map(|shard| Outline::new(shard, with_targets)).collect();
-        let Outline { layouts, targets } = network.agree(outlines, Outline::merge)?;
-
+        let layouts = agree_on_layouts(shards, network)?;
         let Some(&(kind, features)) = layouts.iter().max_by_key(|(_, width)| width) else {
             return Err(DataError::NoRows { role: "training" }.into());
         };
@@ -92,13 +71,21 @@ impl Schema {
 
         let table = shards.first().and_then(|shard| shard.train.encoding()).cloned();
         let first_name = table.as_ref().and_then(|table| table.class_name(0.0));
-        let loss = match (settings.loss, first_name) {
+        let most = match (settings.loss, first_name) {
             (Some(Loss::Squared), Some(label)) => {
                 return Err(DataError::TextAmount { label: label.to_owned() }.into());
             }
-            (given, _) => given.unwrap_or_else(|| guess_loss(&targets, first_name.is_some())),
+            (Some(Loss::Squared), None) => 0,
+            (None, None) => MOST_GUESSED_CLASSES,
+            _ => MAX_CLASSES,
         };
-        let classes = if loss == Loss::Squared { Vec::new() } else { targets };
+        let targets = agree_on_classes(shards, Shard::learned_from, most, network)?;
+        let loss =
+            settings.loss.unwrap_or_else(|| guess_loss(targets.as_deref(), first_name.is_some()));
+        let classes = match loss {
+            Loss::Squared => Vec::new(),
+            _ => targets.ok_or(DataError::TooManyClasses)?,
+        };
         let image = if let Kind::Image(size) = kind { Some(size) } else { None };
         let (intercept, is_table) = (settings.intercept, kind == Kind::Table);
         let schema =
@@ -110,7 +97,6 @@ impl Schema {
     fn check_classes(&self) -> Result<(), DataError> {
         match (self.loss, self.classes.len()) {
             (_, 1) => Err(DataError::OneClass { label: self.label(self.classes[0]) }),
-            (_, classes) if classes > MAX_CLASSES => Err(DataError::TooManyClasses),
             (Loss::Logistic, classes @ 3..) => Err(DataError::NotTwoClasses { classes }),
             _ => Ok(()),
         }
@@ -190,13 +176,12 @@ impl Schema {
     }
 }
 
-fn guess_loss(targets: &[f64], are_named: bool) -> Loss {
-    match targets.len() {
-        2 => Loss::Logistic,
+/// `targets` is `None` if there are too many to be classes.
+fn guess_loss(targets: Option<&[f64]>, are_named: bool) -> Loss {
+    match targets {
+        Some([_, _]) => Loss::Logistic,
         _ if are_named => Loss::Softmax,
-        ..=MOST_GUESSED_CLASSES if targets.iter().all(|target| target.fract() == 0.0) => {
-            Loss::Softmax
-        }
+        Some(few) if few.iter().all(|target| target.fract() == 0.0) => Loss::Softmax,
         _ => Loss::Squared,
     }
 }

@@ -104,7 +104,7 @@ impl Tally {
 }
 
 /// How the common model does on one agent's own rows.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the names say it all")]
 pub struct SiteScore {

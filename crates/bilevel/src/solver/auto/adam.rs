@@ -3,6 +3,8 @@
 //! Quasi-Newton steps would take the difference between two samples for curvature. Adam only needs
 //! the length of its step, which starts from x's own size and is then doubled or halved as it goes.
 
+use serde::{Deserialize, Serialize};
+
 use super::bounds::Start;
 use crate::stack::norm;
 
@@ -20,6 +22,7 @@ const TRAVELLING_SHARE: f64 = 0.5;
 const MEAN_POWER: f64 = 9.0;
 
 /// For all of a shared x, or one agent's entries of a private one.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Adam {
     pub(super) x: Vec<f64>,
     /// It has most of x's progress and little of its noise, as if the step had been let decay.

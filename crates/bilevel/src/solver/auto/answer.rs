@@ -1,9 +1,12 @@
 //! What a run hands back if it ends now: an x together with a y that fits it.
 
+use serde::{Deserialize, Serialize};
+
 use super::pace::NOISE_SHARE;
 use crate::Stack;
 use crate::solver::Triple;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Answer {
     x: Stack,
     y: Stack,

@@ -1,5 +1,7 @@
 //! The entries of x that are in one place: all of a shared x, or one agent's of a private one.
 
+use serde::{Deserialize, Serialize};
+
 use super::bounds::Start;
 use super::lbfgs::{Pairs, Recipe};
 use crate::stack::{dot, largest};
@@ -10,6 +12,7 @@ const REMEMBERED_SHARE: f64 = 0.5;
 /// Entries whose gradients are below this share of the mean are not sped up any further.
 const SLOWEST_SHARE: f64 = 1e-3;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Block {
     pub(super) x: Vec<f64>,
     bounds: Vec<[f64; 2]>,

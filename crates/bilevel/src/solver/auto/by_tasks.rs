@@ -4,6 +4,8 @@
 //! steps, pools gx in one [`check`](super::check), and moves x by [`adam`](super::adam). The other
 //! blocks are neither touched nor sent.
 
+use serde::{Deserialize, Serialize};
+
 use super::adam::{Adam, WINDOW};
 use super::bounds::starts;
 use super::check::{Check, Checker};
@@ -33,6 +35,7 @@ const PATIENCE: usize = 4;
 const SETTLING: Wanted =
     Wanted { mixed_product: false, outer_gradient_x: false, ..Wanted::DIRECTIONS };
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct ByTasks {
     /// The running mean of x, and the blocks of all tasks as their last batches left them.
     all: Triple,
@@ -52,6 +55,7 @@ pub(super) struct ByTasks {
 }
 
 /// Whether Phi still falls, judged by its mean over each window of steps.
+#[derive(Serialize, Deserialize)]
 struct Trend {
     resolution: f64,
     sum: f64,

@@ -1,6 +1,8 @@
 //! The numbers that the agents pool to see where they stand. No row of data and no private x is
 //! among them.
 
+use serde::{Deserialize, Serialize};
+
 use super::curvature::Curvature;
 use super::inner::Inner;
 use crate::Stack;
@@ -45,6 +47,7 @@ pub(super) struct Check<'a> {
 }
 
 /// What each agent gathers between checks, and the layout of a check's numbers.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Checker {
     /// The mean of gx over the batches since the last check; without batches, the latest.
     running: Stack,
@@ -59,7 +62,7 @@ pub(super) struct Checker {
 }
 
 /// The largest that each agent's gx, and all agents' residuals, have been.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Extremes {
     scales: Vec<f64>,
     records: [f64; 2],

@@ -2,6 +2,7 @@
 //! metric. From those follow the step and the momentum.
 
 use rand::RngExt;
+use serde::{Deserialize, Serialize};
 
 use super::check::Check;
 use crate::network::Survey;
@@ -35,6 +36,7 @@ pub(super) fn remembered(batch_rows: usize) -> f64 {
     REMEMBERED_SHARE.powf((batch_rows as f64 / AMPLE_ROWS).min(1.0))
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Curvature {
     /// The sum of the agents' diagonals, and its reciprocal.
     pub(super) diagonal: Vec<f64>,

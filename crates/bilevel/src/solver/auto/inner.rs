@@ -9,6 +9,8 @@
 //! the agents agree, and then cancel what sets each one's g apart from the mean. A tracker would do
 //! the same, but sends twice as much, and on a sparse graph takes 1 / gap^2 rounds to this 1 / gap.
 
+use serde::{Deserialize, Serialize};
+
 use super::curvature::Curvature;
 use crate::network::Survey;
 use crate::problem::{Terms, Wanted};
@@ -23,6 +25,7 @@ const GAIN_MARGIN: f64 = 0.4;
 /// The terms that a check needs.
 pub(super) const CHECK: Wanted = Wanted { outer_loss: true, diagonal: true, ..Wanted::DIRECTIONS };
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Inner {
     /// gx, and t in place of gy and gv.
     pub(super) g: Triple,
@@ -35,6 +38,7 @@ pub(super) struct Inner {
     gap: f64,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Level {
     correction: Stack,
     /// z and d of the last round.

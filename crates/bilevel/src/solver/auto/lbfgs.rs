@@ -5,6 +5,8 @@
 //! direction = gamma h (g - sum alpha_i y_i) + sum (alpha_i - beta_i) s_i
 //! ```
 
+use serde::{Deserialize, Serialize};
+
 use crate::stack::{add_scaled, dot};
 
 /// The pairs that are kept. They cost little beside a round, and each took many rounds to get.
@@ -13,6 +15,7 @@ const MEMORY: usize = 30;
 pub(super) const MOST_PRODUCTS: usize = MEMORY * (2 * MEMORY + 2);
 
 /// The latest pairs, oldest first, for some entries of x.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Pairs {
     pairs: Vec<[Vec<f64>; 2]>,
     count: usize,
@@ -20,7 +23,7 @@ pub(super) struct Pairs {
 }
 
 /// What the direction is made of.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Recipe {
     gamma: f64,
     alphas: [f64; MEMORY],

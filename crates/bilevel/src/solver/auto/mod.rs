@@ -45,7 +45,7 @@ use verdict::Verdict;
 pub struct Auto {}
 
 /// What the survey under way is for. There is one at a time.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Errand {
     Unstarted,
     FirstDiagonal,
@@ -57,6 +57,7 @@ enum Errand {
     Length,
 }
 
+#[derive(Serialize, Deserialize)]
 struct State {
     at: Triple,
     curvature: Curvature,

@@ -3,6 +3,8 @@
 //! There is no line search, since each trial would cost as much as a step. The radius follows what
 //! the last step found at its end instead.
 
+use serde::{Deserialize, Serialize};
+
 use super::block::Block;
 use super::bounds::starts;
 use super::check::Check;
@@ -33,7 +35,7 @@ pub(super) fn resolution(epsilon: f64) -> f64 {
 }
 
 /// What the next step would be, in the maximum norm.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Plan {
     /// Before the radius cuts it. With no curvature to go by, it is infinite.
     pub(super) wanted_length: f64,
@@ -46,6 +48,7 @@ pub(super) struct Plan {
     factor: f64,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Outer {
     /// One for each hosted agent if x is private, and otherwise one for all.
     blocks: Vec<Block>,

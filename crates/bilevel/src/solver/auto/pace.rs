@@ -1,5 +1,7 @@
 //! When to check, and whether y and v have settled enough for x to move.
 
+use serde::{Deserialize, Serialize};
+
 use super::check::Check;
 
 /// The share of its peak at which a residual has settled. The peak comes from x's last step, so the
@@ -32,6 +34,7 @@ pub(super) enum Settled {
     Overdue(u64),
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Pace {
     spacing: u64,
     next_check: u64,

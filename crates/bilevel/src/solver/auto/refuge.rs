@@ -3,6 +3,8 @@
 //! The inner step's constants fit the curvature where y was. A long step of x can drive y to where
 //! it is a hundred times as great, and there y blows up before the next check.
 
+use serde::{Deserialize, Serialize};
+
 use super::check::{Check, Checker, Extremes};
 use super::inner::Inner;
 use crate::Stack;
@@ -11,6 +13,7 @@ use crate::solver::Triple;
 /// Momentum's overshoot and a fall of D together make a residual grow by less than this.
 const RUNAWAY_GROWTH: f64 = 30.0;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Refuge {
     /// y, v and their corrections.
     stacks: [Stack; 4],

@@ -1,5 +1,7 @@
 //! Whether to stop, judged at each settled point from the step that would follow it.
 
+use serde::{Deserialize, Serialize};
+
 use super::check::Check;
 use super::outer::{Plan, resolution};
 use super::pace::Settled;
@@ -13,6 +15,7 @@ const PATIENCE: usize = 20;
 const LONG_WAIT: f64 = 3.0;
 const SLOWEST_MOMENTUM: f64 = 100.0;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Verdict {
     tolerance: f64,
     /// The relative change of Phi that counts as progress.
@@ -26,7 +29,7 @@ pub(super) struct Verdict {
     idle_steps: usize,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Point {
     /// Whether the residuals and the disagreement are within the tolerance.
     is_solved: bool,

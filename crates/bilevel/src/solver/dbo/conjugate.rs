@@ -1,9 +1,12 @@
 //! Conjugate gradients on each agent's own system `H v = target`. It makes no rounds.
 
+use serde::{Deserialize, Serialize};
+
 use crate::solver::{Oracle, Triple};
 use crate::stack::dot;
 use crate::{Result, Stack};
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct ConjugateGradients {
     steps: usize,
     residual: Stack,

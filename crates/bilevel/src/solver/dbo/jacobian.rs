@@ -2,6 +2,8 @@
 //!
 //! An agent's row holds Z's columns one after another, each as long as y.
 
+use serde::{Deserialize, Serialize};
+
 use super::Dbo;
 use crate::problem::Wanted;
 use crate::solver::tracker::TrackedDescent;
@@ -12,6 +14,7 @@ use crate::{Network, Result, SettingError, Stack};
 /// Z, its tracker's three stacks, J^T, two for mixing, and about three in a problem's kernel.
 const COPIES_OF_Z: f64 = 10.0;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Jacobian {
     z: Stack,
     descent: TrackedDescent,
@@ -74,6 +77,7 @@ impl Jacobian {
 }
 
 /// `H Z - J^T` from products with single vectors, for a problem that offers nothing faster.
+#[derive(Serialize, Deserialize)]
 struct ByVectors {
     probe: Stack,
     transposed: Option<Stack>,

@@ -67,11 +67,13 @@ impl Default for Dbo {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 enum Solve {
     Together(Box<Jacobian>),
     Alone(Box<ConjugateGradients>),
 }
 
+#[derive(Serialize, Deserialize)]
 struct State {
     step_x: f64,
     at: Triple,

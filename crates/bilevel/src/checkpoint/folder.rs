@@ -1,0 +1,174 @@
+//! The checkpoints of one process in a folder: writing, choosing and removing them.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::num::NonZeroU64;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::{Checkpoint, CheckpointError, CheckpointSettings, Identity, Resumed, Stored};
+use crate::network::NetworkError;
+use crate::{Network, Result};
+
+pub(crate) struct Folder {
+    path: PathBuf,
+    every: Option<NonZeroU64>,
+    identity: Identity,
+    hosted: Range<usize>,
+    /// The latest round that all processes have saved.
+    shared: Option<u64>,
+    /// The latest round that this one has tried to save, and why that failed.
+    attempted: Option<u64>,
+    pub(crate) failure: Option<CheckpointError>,
+    /// The system lets go of it however the process ends.
+    _lock: File,
+}
+
+impl Folder {
+    pub(crate) fn open(
+        CheckpointSettings { folder: path, every, problem_settings }: CheckpointSettings,
+        identity: Identity,
+        hosted: Range<usize>,
+    ) -> Result<Self, CheckpointError> {
+        let create = || File::create(path.join(format!(".lock-{}", hosted.start)));
+        let lock = fs::create_dir_all(&path).and_then(|()| create());
+        let lock = lock.map_err(|cause| CheckpointError::Write { path: path.clone(), cause })?;
+        // Some network file systems have no locks, which is no reason not to run.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(CheckpointError::InUse { folder: path });
+        }
+        let identity = identity.with_settings(problem_settings);
+        Ok(Self {
+            path,
+            every,
+            identity,
+            hosted,
+            shared: None,
+            attempted: None,
+            failure: None,
+            _lock: lock,
+        })
+    }
+
+    /// Round 0 is due too, so that processes have a checkpoint in common from the start.
+    pub(crate) fn is_due(&self, round: u64) -> bool {
+        self.every
+            .is_some_and(|every| self.attempted.is_none_or(|last| round / every > last / every))
+    }
+
+    /// A failure to write does not end the run, and is kept in `failure`.
+    pub(crate) fn save(
+        &mut self,
+        parts: &[&dyn Stored],
+        network: &mut Network,
+    ) -> Result<(), NetworkError> {
+        let round = network.rounds();
+        let (path, previous) = (self.file(round), self.shared.filter(|&own| own != round));
+        self.attempted = Some(round);
+        self.failure = self
+            .write(&path, parts)
+            .err()
+            .map(|cause| CheckpointError::Write { path: path.clone(), cause });
+        let is_shared =
+            network.agree_per_process(self.failure.is_none(), |all, more| *all &= more)?;
+        match (is_shared, self.shared == Some(round)) {
+            (_, true) => {}
+            (true, false) => {
+                self.shared = Some(round);
+                self.remove_all_but([Some(round), previous]);
+            }
+            (false, false) => drop(fs::remove_file(path)),
+        }
+        Ok(())
+    }
+
+    /// The file appears whole or not at all, also if the power fails.
+    fn write(&self, path: &Path, parts: &[&dyn Stored]) -> io::Result<()> {
+        let bytes = Checkpoint::encode(&[&[&self.identity as &dyn Stored], parts].concat())?;
+        let draft = self.path.join(format!(".draft-{}", self.hosted.start));
+        let replace = || {
+            let mut file = File::create(&draft)?;
+            file.write_all(&bytes)?;
+            file.sync_all()?;
+            fs::rename(&draft, path)
+        };
+        replace().inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        if cfg!(unix) { File::open(&self.path)?.sync_all() } else { Ok(()) }
+    }
+
+    fn remove_all_but(&self, rounds: [Option<u64>; 2]) {
+        let kept = rounds.map(|round| round.map(|round| self.file(round)));
+        // A file that stays costs only space.
+        for (_, path) in self.list().unwrap_or_default() {
+            if !kept.iter().flatten().any(|own| *own == path) {
+                drop(fs::remove_file(path));
+            }
+        }
+    }
+
+    /// The latest checkpoint that all processes have, if any has been saved.
+    pub(crate) fn latest(
+        &mut self,
+        network: &mut Network,
+    ) -> Result<(Option<Checkpoint>, Resumed)> {
+        let files = self
+            .list()
+            .map_err(|cause| CheckpointError::Read { path: self.path.clone(), cause })?;
+        let (mut usable, mut refused) = (BTreeSet::new(), Vec::new());
+        for (round, path) in files.into_iter().rev() {
+            match self.read(&path) {
+                Ok(_) => drop(usable.insert(round)),
+                Err(cause) => refused.push((round, cause)),
+            }
+        }
+        if usable.is_empty() && !refused.is_empty() {
+            return Err(refused.swap_remove(0).1.into());
+        }
+        let round = agree_on_round(&usable, network)?;
+        (self.shared, self.attempted) = (round, round);
+        let refused =
+            refused.into_iter().filter(|own| Some(own.0) > round).map(|own| own.1).collect();
+        let checkpoint = round.map(|round| self.read(&self.file(round))).transpose()?;
+        Ok((checkpoint, Resumed { round, refused }))
+    }
+
+    fn read(&self, path: &Path) -> Result<Checkpoint, CheckpointError> {
+        let (mut checkpoint, mut saved) = (Checkpoint::read(path)?, Identity::default());
+        checkpoint.restore(&mut saved)?;
+        self.identity.check(&saved, path).map(|()| checkpoint)
+    }
+
+    fn file(&self, round: u64) -> PathBuf {
+        let Range { start, end } = self.hosted;
+        self.path.join(format!("round-{round:08}-agents-{start}-{}.ckpt", end - 1))
+    }
+
+    /// The files whose first agent is hosted here, by round. So each file has one process to
+    /// answer for it, however the agents were spread when it was written.
+    fn list(&self) -> io::Result<BTreeSet<(u64, PathBuf)>> {
+        let own = |entry: fs::DirEntry| {
+            let name = entry.file_name().into_string().ok()?;
+            let (round, agents) =
+                name.strip_prefix("round-")?.strip_suffix(".ckpt")?.split_once("-agents-")?;
+            let first: usize = agents.split_once('-')?.0.parse().ok()?;
+            Some((round.parse().ok()?, entry.path())).filter(|_| self.hosted.contains(&first))
+        };
+        fs::read_dir(&self.path)?.filter_map(|entry| entry.map(own).transpose()).collect()
+    }
+}
+
+/// The latest round that all have. Without one they start anew, unless that would undo any work.
+fn agree_on_round(usable: &BTreeSet<u64>, network: &mut Network) -> Result<Option<u64>> {
+    let own = (usable.clone(), usable.last().copied().unwrap_or(0));
+    let (shared, round) = network.agree_per_process(own, |(shared, latest), (other, later)| {
+        shared.retain(|round| other.contains(round));
+        *latest = later.max(*latest);
+    })?;
+    if !shared.is_empty() || round == 0 {
+        return Ok(shared.last().copied());
+    }
+    let own = if usable.contains(&round) { usize::MAX } else { network.hosted().start };
+    let agent = network.agree_per_process(own, |first, other| *first = other.min(*first))?;
+    Err(CheckpointError::NoneShared { round, agent }.into())
+}
