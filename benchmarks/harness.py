@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
+# A benchmark adds the cargo features that it needs before its first run.
+FEATURES: list[str] = []
 
 
 def cargo(*arguments: str) -> str:
@@ -20,7 +22,10 @@ def cargo(*arguments: str) -> str:
 
 @cache
 def binary() -> Path:
-    cargo("build", "--release")
+    """The command that BILEVEL names, or else a fresh build with the `FEATURES`."""
+    if named := os.environ.get("BILEVEL"):
+        return Path(named).resolve()
+    cargo("build", "--release", "--features", ",".join(FEATURES))
     return ROOT / "target/release/bilevel"
 
 

@@ -26,8 +26,9 @@ def solve(problem: Problem | str | None = None, **settings: Any) -> Result:
     Args:
         problem: A problem of your own, or the name of a built-in one: "regularization" by default.
         settings: The flags of `bilevel run`, with underscores: `solver="adasdbo"`, `rounds=500`,
-            `set={"gamma": 0.5}`, `out="folder"`. Beside paths, `train`, `validation` and `test`
-            take `(X, labels)` or a data frame, or a list with one of those for each agent.
+            `set={"gamma": 0.5}`, `out="folder"`, `resume="folder"`. Beside paths, `train`,
+            `validation` and `test` take `(X, labels)` or a data frame, or a list with one of those
+            for each agent.
 
     Ctrl-C ends the run with a warning, and the result so far has the status "interrupted".
 

@@ -45,12 +45,36 @@ pub(crate) enum Error {
     #[error("{} exists already; choose another --out, or pass --overwrite", path.display())]
     WouldOverwrite { path: PathBuf },
     #[error(
-        "{0} holds an earlier comparison; go on with --resume {0}, choose another --out, or pass --overwrite",
+        "{0} holds an earlier {what}; go on with --resume {0}, choose another --out, or pass --overwrite",
         quoted(folder)
     )]
-    Resumable { folder: PathBuf },
-    #[error("interrupted; go on with: bilevel compare --resume {}", quoted(folder))]
-    Unfinished { folder: PathBuf },
+    Resumable { what: &'static str, folder: PathBuf },
+    #[error("interrupted; go on with: {command} --resume {}", quoted(folder))]
+    Paused { command: &'static str, folder: PathBuf },
+    #[error("{} has results but no checkpoint to go on from", folder.display())]
+    NoCheckpoint { folder: PathBuf },
+    #[error("{flag} {budget} is less than the {made} that the run has made")]
+    BudgetPassed { flag: &'static str, budget: u64, made: u64 },
+    #[error(
+        "{flag} needs a build with the feature {feature}: cargo build --release --features {feature}"
+    )]
+    #[cfg_attr(all(feature = "mpi", feature = "gpu"), expect(dead_code, reason = "all is built"))]
+    NotBuilt { flag: &'static str, feature: &'static str },
+    #[cfg(feature = "mpi")]
+    #[error(transparent)]
+    Cluster(#[from] bilevel_net::ClusterError),
+    #[error("the results of another process cannot be read: {reason}")]
+    Gather { reason: String },
+    #[error(transparent)]
+    Site(#[from] bilevel_net::SiteError),
+    #[error("{cause}; to start anew, all sites pass --overwrite or another --out")]
+    CannotRejoin { cause: Box<Self> },
+    #[error("{} exists already, and a key is never replaced", path.display())]
+    KeyExists { path: PathBuf },
+    #[error("cannot run the site {name}: {cause}")]
+    Launch { name: String, cause: io::Error },
+    #[error("the site {name} has ended with {status}")]
+    SiteEnded { name: String, status: std::process::ExitStatus },
     #[error("{cause}")]
     CannotRun { solver: &'static str, cause: bilevel::SettingError },
     #[error("--out {} cannot be used: {cause}", path.display())]
@@ -92,12 +116,16 @@ impl Error {
     pub(crate) fn exit_status(&self) -> u8 {
         match self {
             Self::Library(error) if !error.is_bad_input() => FAILURE,
+            Self::Site(error) if !error.is_bad_input() => FAILURE,
+            Self::SiteEnded { status, .. } if status.code() != Some(BAD_INPUT.into()) => FAILURE,
             Self::Write { .. }
             | Self::Download(_)
             | Self::Threads { .. }
             | Self::Signals(_)
             | Self::Diverged(_)
-            | Self::Unfinished { .. }
+            | Self::Paused { .. }
+            | Self::Gather { .. }
+            | Self::Launch { .. }
             | Self::Interrupted => FAILURE,
             _ => BAD_INPUT,
         }
@@ -114,7 +142,7 @@ fn usage_in_one_line(error: &clap::Error) -> String {
 }
 
 /// A path as one word of a shell command.
-fn quoted(path: &Path) -> String {
+pub(crate) fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
     shlex::try_quote(&text).map_or_else(|_| format!("{path:?}"), String::from)
 }

@@ -5,8 +5,10 @@ mod comparison;
 mod config;
 mod download;
 pub mod embed;
+mod engine;
 mod error;
 mod experiment;
+mod federation;
 mod output;
 mod report;
 mod terminal;
@@ -30,9 +32,11 @@ struct Arguments {
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status:
 /// 0 for a finished run, 2 for bad usage or input, and 1 for any other failure.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+///
+/// `launcher` is the words that start this command again, which `bilevel node demo` does.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, launcher: &[OsString]) -> u8 {
     let result = match Arguments::try_parse_from(arguments) {
-        Ok(Arguments { command }) => command.execute(),
+        Ok(Arguments { command }) => command.execute(launcher),
         Err(help)
             if !help.use_stderr()
                 || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>

@@ -3,5 +3,6 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    bilevel_cli::main(std::env::args_os()).into()
+    let program = std::env::current_exe().unwrap_or_else(|_| "bilevel".into());
+    bilevel_cli::main(std::env::args_os(), &[program.into()]).into()
 }

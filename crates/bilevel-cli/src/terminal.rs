@@ -30,8 +30,8 @@ pub(crate) fn is_still_read(written: io::Result<()>) -> Result<bool> {
 
 /// Prints one line to standard error.
 pub(crate) fn note(text: &str) {
-    // There is nowhere to report a failure of standard error.
-    let _ = writeln!(io::stderr(), "{}", visible(text));
+    // One write keeps the lines of several processes apart. There is nowhere to report its failure.
+    let _ = io::stderr().write_all((visible(text) + "\n").as_bytes());
 }
 
 pub(crate) fn warn(warnings: impl IntoIterator<Item = String>) {

@@ -122,8 +122,8 @@ fn check_derivatives(problem: &Bound<'_, PyAny>) -> PyResult<()> {
 }
 
 #[pyfunction(name = "main")]
-fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| bilevel_cli::main(arguments))
+fn command(py: Python<'_>, arguments: Vec<OsString>, launcher: Vec<OsString>) -> u8 {
+    py.detach(|| bilevel_cli::main(arguments, &launcher))
 }
 
 #[pymodule]

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use bilevel::setting::Positive;
 
-use crate::comparison::{Comparison, Lists, Plan};
+use super::hidden_if;
+use crate::comparison::{Comparison, Lists, Plan, RUN_KEYS};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::output::text;
@@ -14,6 +15,7 @@ const SET_HELP: &str = "A setting of every solver that has it, or of one; repeat
 
 #[derive(clap::Args)]
 #[command(mut_args = Lists::allow)]
+#[command(mut_args = |flag| hidden_if(RUN_KEYS.contains(&flag.get_id().as_str()), flag))]
 #[command(mut_arg("set", |flag| flag.value_name("[SOLVER.]KEY=VALUE,...").help(SET_HELP)))]
 pub(crate) struct Arguments {
     /// The same settings as a TOML file; flags win
@@ -59,7 +61,9 @@ pub(super) fn execute(Arguments { file, resume, step, lists, flags }: Arguments)
     })?;
     ran?;
     match (results.is_complete(), &comparison.store) {
-        (false, Some(store)) => Err(Error::Unfinished { folder: store.path().to_owned() }),
+        (false, Some(store)) => {
+            Err(Error::Paused { command: "bilevel compare", folder: store.path().to_owned() })
+        }
         (false, None) => Err(Error::Interrupted),
         (true, _) if is_json => Ok(()),
         (true, Some(store)) => {

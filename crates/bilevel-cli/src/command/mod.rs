@@ -2,8 +2,12 @@
 
 mod compare;
 mod graph;
+mod node;
 mod predict;
 mod run;
+mod watch;
+
+use std::ffi::OsString;
 
 use crate::error::Result;
 
@@ -15,17 +19,25 @@ pub(crate) enum Command {
     Compare(Box<compare::Arguments>),
     /// Apply a saved model to new rows or images, and print CSV
     Predict(predict::Arguments),
+    /// Run one site of a federation, which keeps its data and talks only to its neighbours
+    Node(Box<node::Arguments>),
     /// Print a graph's degrees, diameter and spectral gap
     Graph(graph::Arguments),
 }
 
 impl Command {
-    pub(crate) fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self, launcher: &[OsString]) -> Result<()> {
         match self {
             Self::Run(arguments) => run::execute(*arguments),
             Self::Compare(arguments) => compare::execute(*arguments),
             Self::Predict(arguments) => predict::execute(arguments),
+            Self::Node(arguments) => node::execute(*arguments, launcher),
             Self::Graph(arguments) => graph::execute(arguments),
         }
     }
+}
+
+/// Leaves out of a command's help a shared flag that the command refuses.
+fn hidden_if(is_refused: bool, flag: clap::Arg) -> clap::Arg {
+    if is_refused { flag.hide(true) } else { flag }
 }

@@ -1,15 +1,12 @@
 //! `bilevel run`
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
 
-use bilevel::{Progress, Status};
-
+use super::watch::{conclude, observer};
 use crate::config::Config;
+use crate::engine::{Engine, EngineName, Local};
 use crate::error::{Error, Result};
-use crate::experiment::{self, Finished, Setup};
-use crate::output::{self, text};
+use crate::experiment::{self, Finished, Start};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -17,52 +14,39 @@ pub(crate) struct Arguments {
     /// The same settings as a TOML file; flags win
     #[arg(long = "config", value_name = "FILE")]
     file: Option<PathBuf>,
+    /// Go on with the run in this folder, to its own budget or a new --rounds
+    #[arg(long, value_name = "DIR")]
+    resume: Option<PathBuf>,
     #[command(flatten)]
     flags: Config,
 }
 
-pub(super) fn execute(Arguments { file, flags }: Arguments) -> Result<()> {
-    let run = experiment::solve(flags.over_file(file.as_deref())?, begin)?;
-    let Finished { setup, outcome, folder, .. } = &run;
-
-    // Each copy of the results is attempted, whatever becomes of the other.
-    let saved = run.save();
-    terminal::print(&if setup.config.json {
-        format!("{:#}", output::summary(setup, outcome))
-    } else {
-        text::describe_outcome(outcome, run.findings(), folder.as_ref().filter(|_| saved.is_ok()))
-    })?;
-    saved?;
-    terminal::warn(text::warning_of_rise(outcome));
-    match (&outcome.divergence, outcome.status) {
-        (Some(divergence), _) => Err(Error::Diverged(divergence.clone())),
-        (None, Status::Interrupted) => Err(Error::Interrupted),
-        _ => Ok(()),
-    }
-}
-
-/// Says what is about to run. The observer shows the progress, and stops at a signal.
-fn begin(setup: &Setup) -> Result<impl FnMut(&Progress<'_>) -> ControlFlow<()> + use<>> {
-    let (interrupted, budget) = (terminal::watch_signals()?, setup.budget);
-    terminal::warn(text::warnings(setup));
-    if !setup.config.json {
-        terminal::print(&text::describe_setup(setup))?;
-    }
-    let bar = match budget.iterations {
-        Some(iterations) => terminal::progress_bar(iterations, "iterations"),
-        None => terminal::progress_bar(budget.rounds.unwrap_or_default(), "rounds"),
+pub(super) fn execute(Arguments { file, resume, flags }: Arguments) -> Result<()> {
+    let (config, start) = Start::settle(flags, file.as_deref(), resume.as_deref())?;
+    let solve = |engine: &dyn Engine| -> Result<Option<Finished>> {
+        let begin = |setup: &_| observer(setup, terminal::watch_signals()?, engine.reports());
+        let run = experiment::solve(config.clone(), start, engine, begin)?;
+        Ok(engine.reports().then_some(run))
     };
-    let mut records_shown = 0;
-    Ok(move |progress: &Progress<'_>| {
-        bar.set_position(budget.iterations.map_or(progress.rounds, |_| progress.iterations));
-        if let Some(latest) = progress.history[records_shown..].last() {
-            bar.set_message(text::describe_progress(latest));
-            records_shown = progress.history.len();
+    let (run, command) = match config.engine.unwrap_or_default() {
+        EngineName::Local => {
+            config.refuse_keys("a run in one process", |key| key != "timeout")?;
+            (solve(&Local)?, "bilevel run")
         }
-        if interrupted.load(Ordering::Relaxed) {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
+        #[cfg(feature = "mpi")]
+        EngineName::Mpi => {
+            let timeout = config.timeout.map(crate::config::duration);
+            (crate::engine::cluster::together(timeout, solve)?, "bilevel run --engine mpi")
         }
-    })
+        #[cfg(not(feature = "mpi"))]
+        EngineName::Mpi => return Err(Error::NotBuilt { flag: "--engine mpi", feature: "mpi" }),
+    };
+    let Some(run) = run else { return Ok(()) };
+    let is_resumable = run.unsaved.is_none() && config.checkpoint_every != Some(0);
+    match (conclude(&run), config.out) {
+        (Err(Error::Interrupted), Some(folder)) if is_resumable => {
+            Err(Error::Paused { command, folder })
+        }
+        (ended, _) => ended,
+    }
 }

@@ -13,6 +13,9 @@ use crate::experiment::Setup;
 use crate::output::{CONFIG, FINISHED, Trial, text};
 use crate::threads;
 
+/// The settings that only a single run has.
+pub(crate) const RUN_KEYS: &[&str] = &["engine", "timeout", "checkpoint_every"];
+
 pub(crate) struct Comparison {
     cells: Vec<Cell>,
     setups: Vec<Setup>,
@@ -41,6 +44,7 @@ impl Plan {
 impl Comparison {
     /// Refuses what cannot start. Solvers that cannot run are left out, unless they were named.
     pub(crate) fn new(mut plan: Plan, resume: Option<&Path>, out: Option<&Path>) -> Result<Self> {
+        plan.base.refuse_keys("a comparison", |key| !RUN_KEYS.contains(&key))?;
         let store = match resume {
             Some(folder) if out.is_some_and(|out| out != folder) => {
                 return Err(Error::DoesNotApply {

@@ -9,7 +9,7 @@ mod store;
 mod sweep;
 
 pub(crate) use flags::Lists;
-pub(crate) use job::Comparison;
+pub(crate) use job::{Comparison, RUN_KEYS};
 pub(crate) use plan::{Cell, Plan};
 pub(crate) use results::Results;
 pub(crate) use store::Store;

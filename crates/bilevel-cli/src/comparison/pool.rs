@@ -8,6 +8,7 @@ use bilevel::{Network, Run, SettingError, Status};
 
 use super::Cell;
 use crate::config::Config;
+use crate::engine::Local;
 use crate::error::{Error, Result};
 use crate::experiment::{self, Instance, Setup};
 use crate::output::Trial;
@@ -27,7 +28,7 @@ impl Bench {
         let (_, setup, instance) = match self.0.take().filter(|loaded| loaded.0 == key) {
             Some(loaded) => self.0.insert(loaded),
             None => {
-                let (setup, instance, _) = experiment::prepare(config.clone())?;
+                let (setup, instance, _) = experiment::prepare(config.clone(), &Local)?;
                 self.0.insert((key, setup, instance))
             }
         };

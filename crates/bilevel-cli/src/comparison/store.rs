@@ -24,7 +24,7 @@ pub(crate) struct Store {
 impl Store {
     pub(crate) fn new(path: &Path, overwrite: bool) -> Result<Self> {
         if !overwrite && path.join(FINISHED).exists() {
-            return Err(Error::Resumable { folder: path.to_owned() });
+            return Err(Error::Resumable { what: "comparison", folder: path.to_owned() });
         }
         let folder = Folder::new(path, overwrite)?;
         Ok(Self { folder, is_resumed: false })

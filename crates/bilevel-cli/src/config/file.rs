@@ -1,5 +1,6 @@
 //! Settings in TOML files: reading them, putting flags over them, and saving them.
 
+use std::collections::BTreeMap;
 use std::fs::{File, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -8,10 +9,11 @@ use bilevel::Topology;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::{Table, Value};
 
-use super::Config;
+use super::{Config, shown};
 use crate::download::DataSet;
 use crate::error::{Error, Result, one_line};
 use crate::experiment::Supplied;
+use crate::output::CONFIG;
 
 const VERSION_KEY: &str = "format_version";
 const FORMAT_VERSION: i64 = 1;
@@ -98,9 +100,44 @@ impl Config {
         }
     }
 
-    /// The keys that have been given.
-    pub(crate) fn given(&self) -> Result<Vec<String>> {
-        Ok(Table::try_from(self)?.into_iter().map(|(key, _)| key).collect())
+    /// These flags, over the settings of the run in `folder`.
+    pub(crate) fn over_run(self, folder: &Path) -> Result<Self> {
+        if self.overwrite || self.out.as_deref().is_some_and(|out| out != folder) {
+            let flag = if self.overwrite { "--overwrite" } else { "--out" }.to_owned();
+            return Err(Error::DoesNotApply { flag, context: "--resume".to_owned() });
+        } else if !folder.join(CONFIG).is_file() {
+            return Err(bad_config(folder, "this is not the folder of a run"));
+        }
+        let mut saved = Self::read(&folder.join(CONFIG))?;
+        let Supplied { train, validation, test, .. } = &self.supplied;
+        for (files, arrays) in [
+            (&mut saved.train, train),
+            (&mut saved.validation, validation),
+            (&mut saved.test, test),
+        ] {
+            files.retain(|_| arrays.is_empty());
+        }
+        Ok(Self { out: Some(folder.to_owned()), ..saved.overridden_by(&self)? })
+    }
+
+    /// The saved settings as text, without these keys.
+    pub(crate) fn shown_without(&self, keys: &[&str]) -> Result<BTreeMap<String, String>> {
+        let kept = self
+            .to_saved_table()?
+            .into_iter()
+            .filter(|(key, _)| key != VERSION_KEY && !keys.contains(&&**key));
+        Ok(kept.map(|(key, value)| (key, shown(&value))).collect())
+    }
+
+    /// Refuses the first given key that `applies` rejects.
+    pub(crate) fn refuse_keys(&self, context: &str, applies: impl Fn(&str) -> bool) -> Result<()> {
+        match Table::try_from(self)?.keys().find(|key| !applies(key)) {
+            Some(key) => Err(Error::DoesNotApply {
+                flag: format!("--{}", key.replace('_', "-")),
+                context: context.to_owned(),
+            }),
+            None => Ok(()),
+        }
     }
 
     /// The text of a file that repeats the run from any folder.
@@ -115,6 +152,8 @@ impl Config {
             json: false,
             threads: None,
             mirror: None,
+            engine: None,
+            timeout: None,
             ..self.clone()
         };
         saved
@@ -166,8 +205,7 @@ pub(crate) fn versioned(content: &impl serde::Serialize) -> Result<Table> {
     Ok(std::iter::once(version).chain(Table::try_from(content)?).collect())
 }
 
-/// The file's table without its version. A key may be spelled with dashes, like its flag.
-pub(crate) fn read_table(path: &Path, max_bytes: u64) -> Result<Table> {
+pub(crate) fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     let mut text = String::new();
     let file = File::open(path).map_err(|cause| bad_config(path, cause))?;
     let mut decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(file).take(max_bytes);
@@ -176,6 +214,23 @@ pub(crate) fn read_table(path: &Path, max_bytes: u64) -> Result<Table> {
     {
         return Err(bad_config(path, format!("it is past the limit of {max_bytes} bytes")));
     }
+    Ok(text)
+}
+
+/// A key may be spelled with dashes, like its flag.
+pub(crate) fn with_plain_keys(given: Table, path: &Path) -> Result<Table> {
+    let mut table = Table::new();
+    for (key, value) in given {
+        if table.insert(key.replace('-', "_"), value).is_some() {
+            return Err(bad_config(path, format!("{key} is given twice")));
+        }
+    }
+    Ok(table)
+}
+
+/// The file's table without its version.
+pub(crate) fn read_table(path: &Path, max_bytes: u64) -> Result<Table> {
+    let text = read_text(path, max_bytes)?;
     let parsed: Table = text.parse().map_err(|cause: toml::de::Error| {
         let line = text
             .bytes()
@@ -185,12 +240,7 @@ pub(crate) fn read_table(path: &Path, max_bytes: u64) -> Result<Table> {
         let shown: String = text.lines().nth(line).unwrap_or_default().chars().take(60).collect();
         bad_config(path, format!("line {}, {shown:?}: {}", line + 1, one_line(cause.message())))
     })?;
-    let mut table = Table::new();
-    for (key, value) in parsed {
-        if table.insert(key.replace('-', "_"), value).is_some() {
-            return Err(bad_config(path, format!("{key} is given twice")));
-        }
-    }
+    let mut table = with_plain_keys(parsed, path)?;
     match table.remove(VERSION_KEY) {
         None | Some(Value::Integer(1..=FORMAT_VERSION)) => Ok(table),
         Some(Value::Integer(found @ 1..)) => {

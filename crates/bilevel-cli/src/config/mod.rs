@@ -5,6 +5,7 @@ mod file;
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use bilevel::data::{Decimal, Delimiter, Format, Header, Merge, Partition};
 use bilevel::graph::Schedule;
@@ -14,9 +15,12 @@ use bilevel::{Batch, Topology};
 use bilevel_meta::Architecture;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::EngineName;
 use crate::experiment::Supplied;
 pub(crate) use assignment::{Assignment, shown, typed};
-pub(crate) use file::{MAX_CONFIG_BYTES, bad_config, read_table, versioned};
+pub(crate) use file::{
+    MAX_CONFIG_BYTES, bad_config, read_table, read_text, versioned, with_plain_keys,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -194,6 +198,12 @@ pub(crate) struct Config {
     /// The probability that a link carries nothing in a round [default: 0]
     #[arg(long, value_name = "P", help_heading = NETWORK)]
     pub(crate) drop: Option<Fraction>,
+    /// Where the agents are: in this process, or spread over the ranks of mpirun [default: local]
+    #[arg(long, value_name = "NAME", help_heading = NETWORK)]
+    pub(crate) engine: Option<EngineName>,
+    /// The longest wait for another process [default: 3600 for a rank; 600 for a site]
+    #[arg(long, value_name = "SECONDS", help_heading = NETWORK)]
+    pub(crate) timeout: Option<Positive>,
 
     #[arg(long, value_name = "NAME", help_heading = SOLVER, help = solver_help())]
     pub(crate) solver: Option<String>,
@@ -236,10 +246,18 @@ pub(crate) struct Config {
     /// Rounds between the rows of the history [default: 1 at first, then ever more]
     #[arg(long, value_name = "N", help_heading = OUTPUT, value_parser = count::<NonZeroU64>)]
     pub(crate) score_every: Option<NonZeroU64>,
+    /// Rounds between checkpoints; 0 saves none [default: one when the run stops; 100 for a site]
+    #[arg(long, value_name = "N", help_heading = OUTPUT, value_parser = storable)]
+    pub(crate) checkpoint_every: Option<u64>,
 
     #[arg(skip)]
     #[serde(skip)]
     pub(crate) supplied: Supplied,
+}
+
+/// A deadline. One too long for the clock is as good as its longest.
+pub(crate) fn duration(seconds: Positive) -> Duration {
+    Duration::from_secs_f64(seconds.get().min(u32::MAX.into()))
 }
 
 fn solver_help() -> String {

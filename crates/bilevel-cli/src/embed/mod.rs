@@ -16,8 +16,9 @@ pub use solved::Solved;
 
 use crate::comparison::{Comparison, Plan};
 use crate::config::{Config, bad_config};
+use crate::engine::{EngineName, Local};
 use crate::error::{BAD_INPUT, Error};
-use crate::experiment;
+use crate::experiment::{self, Start};
 use crate::output::model::{self, Model};
 
 /// Stands for a file's path in messages. Its folder is the current one.
@@ -35,14 +36,16 @@ impl Failure {
     }
 }
 
-/// Makes one run, until it ends or `stop` is raised. The key `config` names a file of more settings.
+/// Makes one run, until it ends or `stop` is raised. The key `config` names a file of more settings,
+/// and `resume` the folder of a run to go on with.
 pub fn solve(
     mut settings: Table,
     supplied: Supplied,
     stop: &AtomicBool,
 ) -> Result<Solved, Failure> {
     let solve = || {
-        let file = take_path(&mut settings, "config")?;
+        let (file, resume) =
+            (take_path(&mut settings, "config")?, take_path(&mut settings, "resume")?);
         let flags = Config { supplied, ..Config::from_table(settings, Path::new(SETTINGS))? };
         let observer = |_: &bilevel::Progress<'_>| {
             if stop.load(Ordering::Relaxed) {
@@ -51,7 +54,12 @@ pub fn solve(
                 ControlFlow::Continue(())
             }
         };
-        experiment::solve(flags.over_file(file.as_deref())?, |_| Ok(observer))
+        let (config, start) = Start::settle(flags, file.as_deref(), resume.as_deref())?;
+        let is_local = config.engine != Some(EngineName::Mpi);
+        config.refuse_keys("a run inside another program", |key| {
+            key != "timeout" && (key != "engine" || is_local)
+        })?;
+        experiment::solve(config, start, &Local, |_| Ok(observer))
     };
     solve().map(Solved::new).map_err(Failure)
 }

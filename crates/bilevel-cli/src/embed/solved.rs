@@ -28,7 +28,7 @@ impl Solved {
     pub fn summary(&self) -> Value {
         let Finished { setup, outcome, .. } = &self.run;
         let mut summary = output::summary(setup, outcome);
-        let later = text::warning_of_rise(outcome).into_iter().chain(self.unsaved.clone());
+        let later = self.run.later_warnings().chain(self.unsaved.clone());
         summary["warnings"] = text::warnings(setup).into_iter().chain(later).collect();
         summary
     }

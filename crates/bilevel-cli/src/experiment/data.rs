@@ -6,21 +6,25 @@ use std::sync::Arc;
 
 use bilevel::data::{Arrays, DataSettings, Input, Source, Synthetic, TableSettings};
 
-use super::refuse_keys;
 use crate::config::{Config, ProblemName};
 use crate::download::DataSet;
+use crate::engine::Engine;
 use crate::error::{Error, Result};
 
-pub(super) fn settings(config: &mut Config) -> Result<DataSettings> {
+pub(super) fn settings(config: &mut Config, engine: &dyn Engine) -> Result<DataSettings> {
     let mut settings = DataSettings::default();
-    settings.source = source(config)?;
+    // A process reads only its own agent's file, so a site's can stand for everyone's.
+    let copies = config.agents.filter(|_| engine.is_site()).unwrap_or(1);
+    let inputs = |files, arrays| vec![inputs(files, arrays); copies].concat();
+    let train = inputs(&config.train, &config.supplied.train);
+    settings.validation = inputs(&config.validation, &config.supplied.validation);
+    settings.test = inputs(&config.test, &config.supplied.test);
+    settings.source = source(config, train)?;
     if !matches!(settings.source, Source::Synthetic(_)) {
-        refuse_keys(config, "data other than synthetic", |key| {
+        config.refuse_keys("data other than synthetic", |key| {
             !matches!(key, "features" | "heterogeneity")
         })?;
     }
-    settings.validation = inputs(&config.validation, &config.supplied.validation);
-    settings.test = inputs(&config.test, &config.supplied.test);
     settings.test_fraction = config.test_fraction;
     settings.train_rows = config.train_rows.map(NonZeroUsize::get);
     settings.validation_rows = config.validation_rows.map(NonZeroUsize::get);
@@ -62,10 +66,9 @@ pub(super) fn locate(data: &Path, config: &Config) -> Result<PathBuf> {
     }
 }
 
-fn source(config: &mut Config) -> Result<Source> {
-    let train = inputs(&config.train, &config.supplied.train);
+fn source(config: &mut Config, train: Vec<Input>) -> Result<Source> {
     if !train.is_empty() {
-        refuse_keys(config, "a run with --train", |key| key != "data")?;
+        config.refuse_keys("a run with --train", |key| key != "data")?;
         return Ok(Source::Files(train));
     }
     let data = config.data.get_or_insert_with(|| "digits".into()).clone();

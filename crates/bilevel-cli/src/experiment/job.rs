@@ -1,41 +1,94 @@
 //! One run, from its settings to its saved results.
 
 use std::ops::ControlFlow;
+use std::path::Path;
 
+use bilevel::network::NetworkError;
 use bilevel::{Outcome, Progress, Run};
 
-use super::{Setup, prepare};
+use super::{Setup, checkpoints, prepare};
 use crate::config::Config;
-use crate::error::Result;
-use crate::output::{self, Details, Findings, Folder};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::output::{self, Details, Findings, Folder, text};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    Anew,
+    /// From the checkpoints in the run's folder.
+    Resume,
+}
+
+impl Start {
+    /// The settings under the flags: those of a file, or of the run to resume.
+    pub(crate) fn settle(
+        flags: Config,
+        file: Option<&Path>,
+        resume: Option<&Path>,
+    ) -> Result<(Config, Self)> {
+        let config = flags.over_file(file)?;
+        Ok(match resume {
+            Some(folder) => (config.over_run(folder)?, Self::Resume),
+            None => (config, Self::Anew),
+        })
+    }
+}
 
 pub(crate) struct Finished {
     pub(crate) setup: Setup,
     pub(crate) outcome: Outcome,
     details: Details,
     pub(crate) folder: Option<Folder>,
+    /// Why the last checkpoint could not be written.
+    pub(crate) unsaved: Option<String>,
+    /// What cut a site's run short. The outcome is then that of its last scoring.
+    pub(crate) fault: Option<NetworkError>,
 }
 
-/// Calls `begin` once nothing stands in the run's way. That gives the run's observer.
+/// Calls `begin` once nothing stands in the run's way. That gives the run's observer. Only a process
+/// that reports gets the results.
 pub(crate) fn solve<O>(
     config: Config,
+    start: Start,
+    engine: &dyn Engine,
     begin: impl FnOnce(&Setup) -> Result<O> + Send,
 ) -> Result<Finished>
 where
     O: FnMut(&Progress<'_>) -> ControlFlow<()>,
 {
+    if config.out.is_none() && config.checkpoint_every.is_some_and(|every| every > 0) {
+        return Err(Error::Missing { needed: "--out DIR", context: "--checkpoint-every" });
+    }
     // Inside the pool, the solver's own thread computes too, and hands out work without allocating.
     crate::threads::pool(config.threads)?.install(|| {
+        let may_exist = config.overwrite || start == Start::Resume || !engine.reports();
         let folder =
-            config.out.as_deref().map(|path| Folder::new(path, config.overwrite)).transpose()?;
-        let (setup, mut instance, network) = prepare(config)?;
+            config.out.as_deref().map(|path| Folder::for_run(path, may_exist)).transpose()?;
+        let (mut setup, mut instance, network) = prepare(config, engine)?;
         let mut run = Run::new(instance.as_problem(), network, &setup.solver, &setup.run)?;
         if let Some(folder) = &folder {
-            folder.claim(&setup.config.to_toml()?)?;
+            checkpoints::attach(&mut run, &mut setup, folder, start, engine)?;
         }
-        let outcome = run.observe_to(setup.budget, begin(&setup)?)?;
+        let (mut outcome, fault) = match run.observe_to(setup.budget, begin(&setup)?) {
+            Err(bilevel::Error::Network(fault)) if engine.is_site() => {
+                match run.last_scored().filter(|own| own.last.rounds > 0) {
+                    Some(outcome) => (outcome, Some(fault)),
+                    None => return Err(bilevel::Error::Network(fault).into()),
+                }
+            }
+            ended => (ended?, None),
+        };
+        let unsaved = Vec::from_iter(run.progress().unsaved.map(ToString::to_string));
         drop(run);
-        Ok(Finished { details: instance.details(&outcome)?, setup, outcome, folder })
+
+        let mut details = instance.details(&outcome)?;
+        (details.sites, details.suspects) =
+            (engine.collect(details.sites)?, engine.collect(details.suspects)?);
+        if instance.as_problem().x_is_private() {
+            outcome.x = engine.collect(outcome.x)?;
+        }
+        let unsaved = engine.collect(unsaved)?.into_iter().next();
+        Ok(Finished { setup, outcome, details, folder, unsaved, fault })
     })
 }
 
@@ -47,5 +100,10 @@ impl Finished {
 
     pub(crate) fn save(&self) -> Result<()> {
         self.folder.as_ref().map_or(Ok(()), |folder| output::save(folder, self))
+    }
+
+    /// What to warn of, beside what was known at the start.
+    pub(crate) fn later_warnings(&self) -> impl Iterator<Item = String> {
+        text::warning_of_rise(&self.outcome).into_iter().chain(self.unsaved.clone())
     }
 }

@@ -5,22 +5,23 @@ use std::num::NonZeroUsize;
 use bilevel::Network;
 use bilevel_meta::{Meta, MetaSettings};
 
-use super::{data, graph, refuse_keys};
+use super::{data, graph};
 use crate::config::Config;
+use crate::engine::Engine;
 use crate::error::{Error, Result};
 
 /// Whatever the solver, an iteration reads one batch, so all get the same number of images.
 const DEFAULT_ITERATIONS: u64 = 1_000;
 
 /// Builds the problem, and writes the choices that it made into `config`.
-pub(super) fn build(config: &mut Config) -> Result<(Meta, Network)> {
+pub(super) fn build(config: &mut Config, engine: &dyn Engine) -> Result<(Meta, Network)> {
     let mut settings = MetaSettings::default();
     let name = config.data.get_or_insert_with(|| "digits".into()).clone();
     if name.as_os_str() != "digits" {
         let folder = Some(data::locate(&name, config)?).filter(|path| path.is_dir());
         settings.folder = Some(folder.ok_or(Error::NotImages { name })?);
     }
-    refuse_keys(config, "--problem meta more than once", |key| {
+    config.refuse_keys("--problem meta more than once", |key| {
         key != "test" || config.test.len() == 1
     })?;
     settings.test = config.test.first().cloned();
@@ -35,7 +36,7 @@ pub(super) fn build(config: &mut Config) -> Result<(Meta, Network)> {
         (config.shots, config.shift, config.image_size);
     (settings.ridge, settings.partition) = (config.ridge, config.partition);
 
-    let mut network = Network::local(graph(config, None)?);
+    let mut network = engine.network(graph(config, None)?)?;
     let problem = Meta::new(&settings, config.seed.unwrap_or(0), &mut network)?;
     let facts = problem.facts();
     let (map, image) = (&facts.map, facts.map.image);

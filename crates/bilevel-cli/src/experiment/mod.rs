@@ -1,5 +1,6 @@
 //! From settings to the problem, the network and the solver of a run.
 
+mod checkpoints;
 mod data;
 mod job;
 mod meta;
@@ -7,13 +8,15 @@ mod problem;
 mod supplied;
 
 use bilevel::{Budget, Graph, Network, RunSettings, Solver, Topology};
+use itertools::Itertools;
 use toml::Table;
 
-pub(crate) use job::{Finished, solve};
+pub(crate) use job::{Finished, Start, solve};
 pub(crate) use problem::{Instance, ModelFacts};
 pub use supplied::{MakeProblem, Supplied};
 
 use crate::config::{Assignment, Config};
+use crate::engine::Engine;
 use crate::error::{Error, Result};
 
 const DEFAULT_AGENTS: usize = 5;
@@ -30,7 +33,9 @@ pub(crate) struct Setup {
     pub(crate) graph: Graph,
     pub(crate) model: Option<ModelFacts>,
     pub(crate) meta: Option<bilevel_meta::Facts>,
-    pub(crate) notices: Vec<bilevel::data::Notice>,
+    /// What the owner of the data should hear of it.
+    pub(crate) notices: Vec<String>,
+    pub(crate) resumed_from: Option<u64>,
 }
 
 impl Setup {
@@ -50,10 +55,15 @@ impl Setup {
 }
 
 /// Checks the settings and loads the data.
-pub(crate) fn prepare(mut config: Config) -> Result<(Setup, Instance, Network)> {
+pub(crate) fn prepare(
+    mut config: Config,
+    engine: &dyn Engine,
+) -> Result<(Setup, Instance, Network)> {
     let solver = solver(&config)?;
     let mut notices = Vec::new();
-    let (instance, network) = problem::build(&mut config, &mut notices)?;
+    let (instance, network) = problem::build(&mut config, engine, &mut notices)?;
+    let notices = engine.collect(notices.iter().map(ToString::to_string).collect())?;
+    let notices = notices.into_iter().unique().collect();
     if config.iterations.is_none() {
         config.rounds.get_or_insert(DEFAULT_ROUNDS);
     }
@@ -66,8 +76,17 @@ pub(crate) fn prepare(mut config: Config) -> Result<(Setup, Instance, Network)> 
     (run.schedule, run.drop) = (config.schedule.unwrap_or_default(), config.drop);
 
     let (graph, model, meta) = (network.graph().clone(), instance.facts(), instance.meta_facts());
-    let mut setup =
-        Setup { config, solver: Solver::default(), run, budget, graph, model, meta, notices };
+    let mut setup = Setup {
+        config,
+        solver: Solver::default(),
+        run,
+        budget,
+        graph,
+        model,
+        meta,
+        notices,
+        resumed_from: None,
+    };
     setup.set_solver(solver)?;
     Ok((setup, instance, network))
 }
@@ -97,15 +116,4 @@ pub(crate) fn graph(config: &mut Config, agents_in_data: Option<usize>) -> Resul
     };
     config.agents = Some(graph.agents());
     Ok(graph)
-}
-
-/// Refuses the first given key that `applies` rejects.
-fn refuse_keys(config: &Config, context: &str, applies: impl Fn(&str) -> bool) -> Result<()> {
-    match config.given()?.into_iter().find(|key| !applies(key)) {
-        Some(key) => Err(Error::DoesNotApply {
-            flag: format!("--{}", key.replace('_', "-")),
-            context: context.to_owned(),
-        }),
-        None => Ok(()),
-    }
 }

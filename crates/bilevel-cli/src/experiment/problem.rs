@@ -8,8 +8,9 @@ use bilevel::problem::{
 use bilevel::{Network, Outcome, Problem};
 use bilevel_meta::{Facts, Meta};
 
-use super::{data, graph, meta, refuse_keys};
+use super::{data, graph, meta};
 use crate::config::{Config, ProblemName};
+use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::output::Details;
 
@@ -111,7 +112,11 @@ impl Instance {
 }
 
 /// Builds the problem, and writes the choices that it made into `config`.
-pub(super) fn build(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Instance, Network)> {
+pub(super) fn build(
+    config: &mut Config,
+    engine: &dyn Engine,
+    notices: &mut Vec<Notice>,
+) -> Result<(Instance, Network)> {
     if config.supplied.problem.is_some() {
         config.problem = Some(ProblemName::Own);
     }
@@ -123,45 +128,49 @@ pub(super) fn build(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(I
             context: "this problem".to_owned(),
         });
     }
-    refuse_keys(config, "a run without --problem meta", |key| {
+    config.refuse_keys("a run without --problem meta", |key| {
         problem == ProblemName::Meta || !META_KEYS.contains(&key)
     })?;
     match problem {
-        ProblemName::Regularization => regularization(config, notices),
-        ProblemName::Cleaning => cleaning(config, notices),
+        ProblemName::Regularization => regularization(config, engine, notices),
+        ProblemName::Cleaning => cleaning(config, engine, notices),
         ProblemName::Meta => {
-            refuse_keys(config, "--problem meta", |key| !LINEAR_KEYS.contains(&key))?;
-            meta::build(config)
+            config.refuse_keys("--problem meta", |key| !LINEAR_KEYS.contains(&key))?;
+            meta::build(config, engine)
                 .map(|(problem, network)| (Instance::Meta(Box::new(problem)), network))
         }
-        ProblemName::Own => own(config),
-        ProblemName::Quadratic => quadratic(config),
+        ProblemName::Own => own(config, engine),
+        ProblemName::Quadratic => quadratic(config, engine),
     }
 }
 
-fn own(config: &mut Config) -> Result<(Instance, Network)> {
+fn own(config: &mut Config, engine: &dyn Engine) -> Result<(Instance, Network)> {
     let context = "a problem of your own";
     let missing = Error::Missing { needed: "the program that defines it", context };
     let problem = config.supplied.problem.as_ref().ok_or(missing)?();
-    refuse_keys(config, context, |key| {
+    config.refuse_keys(context, |key| {
         ![LINEAR_KEYS, DATA_KEYS, &["data", "precision"]].concat().contains(&key)
     })?;
-    let network = Network::local(graph(config, Some(problem.start().len()))?);
+    let network = engine.network(graph(config, Some(problem.start().len()))?)?;
     Ok((Instance::Other(problem), network))
 }
 
-fn quadratic(config: &mut Config) -> Result<(Instance, Network)> {
+fn quadratic(config: &mut Config, engine: &dyn Engine) -> Result<(Instance, Network)> {
     let context = "--problem quadratic";
-    refuse_keys(config, context, |key| !LINEAR_KEYS.contains(&key) && !DATA_KEYS.contains(&key))?;
+    config.refuse_keys(context, |key| !LINEAR_KEYS.contains(&key) && !DATA_KEYS.contains(&key))?;
     let path = config.data.as_ref().ok_or(Error::Missing { needed: "--data FILE", context })?;
-    let agents = Quadratic::read(path)?;
-    let network = Network::local(graph(config, Some(agents.len()))?);
-    Ok((Instance::Other(Box::new(Agents::new(agents))), network))
+    let mut agents = Quadratic::read(path)?;
+    let network = engine.network(graph(config, Some(agents.len()))?)?;
+    Ok((Instance::Other(Box::new(Agents::new(agents.drain(network.hosted())))), network))
 }
 
-fn deal(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Vec<Shard>, Network)> {
-    let data = data::settings(config)?;
-    let mut network = Network::local(graph(config, data.agents())?);
+fn deal(
+    config: &mut Config,
+    engine: &dyn Engine,
+    notices: &mut Vec<Notice>,
+) -> Result<(Vec<Shard>, Network)> {
+    let data = data::settings(config, engine)?;
+    let mut network = engine.network(graph(config, data.agents())?)?;
     let (shards, own) = data.deal_with_notices(config.seed.unwrap_or(0), &mut network)?;
     let is_moot = |notice: &Notice| match notice {
         Notice::FewAmounts { .. } => config.loss.is_some(),
@@ -173,9 +182,13 @@ fn deal(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Vec<Shard>, N
     Ok((shards, network))
 }
 
-fn cleaning(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Instance, Network)> {
-    refuse_keys(config, "--problem cleaning, whose penalty is --ridge", |key| key != "penalty")?;
-    let (shards, mut network) = deal(config, notices)?;
+fn cleaning(
+    config: &mut Config,
+    engine: &dyn Engine,
+    notices: &mut Vec<Notice>,
+) -> Result<(Instance, Network)> {
+    config.refuse_keys("--problem cleaning, whose penalty is --ridge", |key| key != "penalty")?;
+    let (shards, mut network) = deal(config, engine, notices)?;
     let mut settings = CleaningSettings::default();
     settings.model = linear_settings(config);
     settings.ridge = *config.ridge.get_or_insert(settings.ridge);
@@ -185,11 +198,15 @@ fn cleaning(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Instance,
     Ok((Instance::Cleaning(Box::new(problem)), network))
 }
 
-fn regularization(config: &mut Config, notices: &mut Vec<Notice>) -> Result<(Instance, Network)> {
-    refuse_keys(config, "--problem regularization, which learns its penalties", |key| {
+fn regularization(
+    config: &mut Config,
+    engine: &dyn Engine,
+    notices: &mut Vec<Notice>,
+) -> Result<(Instance, Network)> {
+    config.refuse_keys("--problem regularization, which learns its penalties", |key| {
         key != "ridge"
     })?;
-    let (shards, mut network) = deal(config, notices)?;
+    let (shards, mut network) = deal(config, engine, notices)?;
     let mut settings = RegularizationSettings::default();
     settings.model = linear_settings(config);
     settings.penalty = config.penalty;
@@ -220,7 +237,7 @@ fn record_choices(config: &mut Config, schema: &Schema) -> Result<()> {
     config.loss = Some(schema.loss);
     let for_tables = if schema.intercept { Scale::Standard } else { Scale::Rms };
     config.scale.get_or_insert(if schema.scaling.is_some() { for_tables } else { Scale::None });
-    refuse_keys(config, "the squared loss, which has no classes", |key| {
+    config.refuse_keys("the squared loss, which has no classes", |key| {
         key != "corrupt" || schema.loss != Loss::Squared
     })
 }

@@ -4,7 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use super::{CONFIG, RESULT_FILES};
+use tempfile::NamedTempFile;
+
+use super::{CHECKPOINTS, CONFIG, RESULT_FILES};
 use crate::error::{Error, Result};
 
 pub(crate) struct Folder {
@@ -26,6 +28,23 @@ impl Folder {
         }
     }
 
+    /// The same, with a word on going on if the folder holds a run that was cut off.
+    pub(crate) fn for_run(path: &Path, overwrite: bool) -> Result<Self> {
+        let folder = Self { path: path.to_owned(), overwrite };
+        if !overwrite
+            && !folder.has_results()
+            && path.join(CONFIG).exists()
+            && path.join(CHECKPOINTS).exists()
+        {
+            return Err(Error::Resumable { what: "run", folder: folder.path });
+        }
+        Self::new(path, overwrite)
+    }
+
+    pub(crate) fn has_results(&self) -> bool {
+        RESULT_FILES.iter().any(|name| self.path.join(name).exists())
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
@@ -36,12 +55,12 @@ impl Folder {
         let unusable = |cause| Error::BadFolder { path: self.path.clone(), cause };
         fs::create_dir_all(&self.path).map_err(unusable)?;
         let path = self.path.join(CONFIG);
-        match File::create_new(&path) {
-            Ok(mut file) => file.write_all(config.as_bytes()).map_err(unusable),
+        let draft =
+            draft(&self.path, |file| file.write_all(config.as_bytes())).map_err(unusable)?;
+        match draft.persist_noclobber(&path).map_err(io::Error::from) {
+            Ok(_) => Ok(()),
             Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => Err(unusable(cause)),
-            Err(_) if self.overwrite => {
-                tempfile::tempfile_in(&self.path).map(drop).map_err(unusable)
-            }
+            Err(_) if self.overwrite => Ok(()),
             Err(_) => Err(Error::WouldOverwrite { path }),
         }
     }
@@ -56,12 +75,7 @@ impl Folder {
         let replace = || {
             let parent = path.parent().unwrap_or(&self.path);
             fs::create_dir_all(parent)?;
-            // Opened as any file would be, so that it gets the usual permissions.
-            let draft = tempfile::Builder::new().make_in(parent, |path| File::create_new(path))?;
-            let mut writer = BufWriter::new(draft.as_file());
-            fill(&mut writer)?;
-            writer.into_inner()?.sync_all()?;
-            draft.persist(&path).map(drop).map_err(io::Error::from)
+            draft(parent, fill)?.persist(&path).map(drop).map_err(io::Error::from)
         };
         replace().map_err(|cause| Error::Write { path, cause })
     }
@@ -85,4 +99,17 @@ impl Folder {
     pub(crate) fn write_text(&self, name: &str, text: &str) -> Result<()> {
         self.write(name, |file| file.write_all(text.as_bytes()))
     }
+}
+
+/// A file under a passing name, with its content on the disk.
+fn draft(
+    folder: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<NamedTempFile> {
+    // Opened as any file would be, so that it gets the usual permissions.
+    let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    let mut writer = BufWriter::new(draft.as_file());
+    fill(&mut writer)?;
+    writer.into_inner()?.sync_all()?;
+    Ok(draft)
 }

@@ -29,6 +29,8 @@ const MODEL: &str = "model.safetensors";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const SUMMARY: &str = "summary.json";
 
+pub(crate) const CHECKPOINTS: &str = "checkpoints";
+
 pub(crate) const RESULTS: &str = "results.csv";
 pub(crate) const FINISHED: &str = "finished";
 
@@ -76,6 +78,13 @@ pub(crate) fn clear_results(folder: &Folder) -> Result<()> {
         let _ = std::fs::remove_dir(folder.path().join(FINISHED));
     }
     folder.clear("", |file| RESULT_FILES.iter().any(|name| file.ends_with(name)))
+}
+
+pub(crate) fn clear_checkpoints(folder: &Folder) -> Result<()> {
+    if !folder.path().join(CHECKPOINTS).is_dir() {
+        return Ok(());
+    }
+    folder.clear(CHECKPOINTS, |file| file.extension().is_some_and(|own| own == "ckpt"))
 }
 
 pub(crate) fn run_file(index: usize) -> String {

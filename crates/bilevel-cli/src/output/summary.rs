@@ -23,6 +23,9 @@ pub(crate) fn summary(setup: &Setup, outcome: &Outcome) -> Value {
         add(json!({ "divergence": divergence }));
     }
     add(fields(&outcome.last).into());
+    if let Some(round) = setup.resumed_from {
+        add(json!({ "resumed_from": round }));
+    }
     add(
         json!({ "agents": setup.graph.agents(), "topology": config.topology, "seed": setup.run.seed }),
     );

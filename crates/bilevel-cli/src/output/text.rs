@@ -17,6 +17,9 @@ use crate::terminal::{grid, table};
 pub(crate) fn describe_setup(setup: &Setup) -> String {
     let mut lines = problem_lines(setup);
     lines.push(("solver", setup.solver.name().to_owned()));
+    lines.extend(
+        setup.resumed_from.map(|round| ("resumed from", format!("round {}", HumanCount(round)))),
+    );
     table(&lines)
 }
 
@@ -122,8 +125,8 @@ fn describe_rows(ModelFacts { schema, rows, .. }: &ModelFacts) -> String {
 
 pub(crate) fn warnings(setup: &Setup) -> Vec<String> {
     const UNEVEN: f64 = 1e3;
-    let (config, Some(model)) = (&setup.config, &setup.model) else { return Vec::new() };
-    let mut warnings = setup.notices.iter().map(ToString::to_string).collect_vec();
+    let mut warnings = setup.notices.clone();
+    let (config, Some(model)) = (&setup.config, &setup.model) else { return warnings };
     if let unknown @ 1.. = model.rows.test_of_unknown_class {
         warnings.push(format!(
             "{} with a label that no training or validation row has will count as wrong",

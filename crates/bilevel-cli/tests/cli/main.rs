@@ -3,6 +3,8 @@
 
 mod arrays;
 mod bad_input;
+#[cfg(feature = "mpi")]
+mod cluster;
 mod compare;
 mod files;
 mod graph;
@@ -11,5 +13,7 @@ mod meta;
 mod predict;
 mod report;
 mod results;
+mod resume;
+mod sites;
 mod support;
 mod tables;

@@ -2,7 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -75,12 +76,85 @@ impl Sandbox {
         }
     }
 
+    /// Starts a command that is killed when the result is dropped.
+    pub(crate) fn start(&self, line: &str) -> Process {
+        let [stdout, stderr] = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
+        let mut command = self.command(line);
+        command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        Process { child: command.spawn().unwrap(), logs: [stdout, stderr] }
+    }
+
+    /// Waits until the run in `folder` has a checkpoint of this round or a later one.
+    #[track_caller]
+    pub(crate) fn reaches(&self, folder: &str, round: u64) {
+        let (least, started) = (format!("round-{round:08}"), Instant::now());
+        let files =
+            || fs::read_dir(self.path(folder).join("checkpoints")).into_iter().flatten().flatten();
+        while !files().any(|file| file.file_name() > *least) {
+            assert!(started.elapsed().as_secs() < 120, "{folder} has no {least}");
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    pub(crate) fn model_in(&self, folder: &str) -> Vec<u8> {
+        fs::read(self.path(folder).join("model.safetensors")).unwrap()
+    }
+
+    /// The history of the run in `folder`, without its times.
+    pub(crate) fn history_in(&self, folder: &str) -> Vec<String> {
+        let text = self.read(&format!("{folder}/history.csv"));
+        let times = text.split(',').position(|name| name == "solve_seconds").unwrap();
+        let cells =
+            text.lines().flat_map(|line| line.split(',').enumerate().filter(|own| own.0 != times));
+        cells.map(|own| own.1.to_owned()).collect()
+    }
+
     /// The bytes of the model that a run saves.
     #[track_caller]
     pub(crate) fn model_of(&self, line: &str) -> Vec<u8> {
         self.succeeds(&format!("{line} --out model --overwrite"));
-        fs::read(self.path("model/model.safetensors")).unwrap()
+        self.model_in("model")
     }
+}
+
+pub(crate) struct Process {
+    child: Child,
+    logs: [tempfile::NamedTempFile; 2],
+}
+
+impl Process {
+    pub(crate) fn signal(&self, name: &str) {
+        let line = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+    }
+
+    /// Standard output and standard error, once it has exited with this status.
+    #[track_caller]
+    pub(crate) fn exits(mut self, status: i32) -> (String, String) {
+        let found = self.child.wait().unwrap();
+        let [stdout, stderr] = self.logs.each_ref().map(|log| fs::read_to_string(log).unwrap());
+        assert_eq!(found.code(), Some(status), "{stdout}{stderr}");
+        (stdout, stderr)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        drop(self.child.kill().and_then(|()| self.child.wait()));
+    }
+}
+
+/// A table of 60 rows, with gaps and categories, that differs from site to site.
+pub(crate) fn site_table(site: usize) -> String {
+    let row = |row: usize| {
+        let (age, ward) = (
+            20 + (row * 37 + site * 11) % 50,
+            ["north", "south", "east"][(row + site) % (2 + site % 2)],
+        );
+        let dose = if row % 13 == site { "?".to_owned() } else { ((row * 7) % 10).to_string() };
+        format!("{age},{ward},{dose},{}\n", if age + (row * 17) % 23 > 55 { "ill" } else { "well" })
+    };
+    format!("age,ward,dose,outcome\n{}", (0..60).map(row).collect::<String>())
 }
 
 pub(crate) fn cases() -> PathBuf {

@@ -1,0 +1,75 @@
+"""Kills runs with SIGKILL at random moments, resumes them, and compares them with unbroken ones."""
+
+import argparse
+import csv
+import random
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from harness import binary, print_table
+
+SOLVERS = "auto adasdbo adasdbo-gt sldbo ma-dsbo mdbo dbo d-soba sparkle".split()
+PROBLEMS = ["regularization", "cleaning"]
+# Checkpoints this often take most of the time, so that many kills come in the middle of one.
+FLAGS = "--rounds 400 --tolerance 0 --batch 100 --corrupt 0.2 --checkpoint-every 5".split()
+# A start lasts for at most this share of an unbroken run.
+LONGEST_LIFE = 0.4
+
+
+def start(*flags: object) -> subprocess.Popen[bytes]:
+    return subprocess.Popen([binary(), "run", *map(str, flags)], stdout=subprocess.DEVNULL)
+
+
+def results(folder: Path) -> tuple[bytes, list[dict[str, str]]]:
+    with (folder / "history.csv").open() as file:
+        history = [row | {"solve_seconds": ""} for row in csv.DictReader(file)]
+    return (folder / "model.safetensors").read_bytes(), history
+
+
+def newest_checkpoint(folder: Path) -> str:
+    return max((path.name for path in folder.glob("checkpoints/*.ckpt")), default="")
+
+
+def soak(flags: list[str], root: Path, rng: random.Random, counts: Counter[str]) -> None:
+    """Takes one run to its end, however often it is killed."""
+    whole, broken, started = root / "whole", root / "broken", time.perf_counter()
+    status = start(*flags, "--out", whole).wait()
+    longest = LONGEST_LIFE * (time.perf_counter() - started)
+    while True:
+        before, has_begun = newest_checkpoint(broken), (broken / "config.toml").exists()
+        process = start("--resume", broken) if has_begun else start(*flags, "--out", broken)
+        time.sleep(rng.uniform(0, longest))
+        process.kill()
+        if process.wait() != -signal.SIGKILL:
+            break
+        counts["kills"] += 1
+        counts["in the middle of a checkpoint"] += any(broken.glob("checkpoints/.draft-*"))
+        counts["checkpoints lost"] += newest_checkpoint(broken) < before
+    counts["runs"] += 1
+    is_same = process.returncode == status == 0 and results(broken) == results(whole)
+    counts["results lost or changed"] += not is_same
+
+
+def main(kills: int, seed: int) -> int:
+    binary()
+    rng, counts = random.Random(seed), Counter[str]()
+    cases = cycle((solver, problem) for problem in PROBLEMS for solver in SOLVERS)
+    while counts["kills"] < kills or counts["runs"] < len(SOLVERS) * len(PROBLEMS):
+        solver, problem = next(cases)
+        with TemporaryDirectory() as root:
+            soak([*FLAGS, "--solver", solver, "--problem", problem], Path(root), rng, counts)
+    print_table(list(counts), [list(counts.values())])
+    return 1 if counts["results lost or changed"] or counts["checkpoints lost"] else 0
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200, help="at least this many")
+    parser.add_argument("--seed", type=int, default=0)
+    sys.exit(main(**vars(parser.parse_args())))

@@ -1,0 +1,153 @@
+//! `bilevel node`
+
+mod demo;
+mod keygen;
+
+use std::ffi::OsString;
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use bilevel::checkpoint::CheckpointError;
+use bilevel_net::{Event, Site, SiteError};
+
+use super::hidden_if;
+use super::watch::{conclude, observer};
+use crate::config::{Config, read_text};
+use crate::error::{Error, Result};
+use crate::experiment::{self, Finished, Start};
+use crate::federation::{FREE_KEYS, FederationFile, MAX_PEM_BYTES, OWN_KEYS};
+use crate::output::{self, Folder};
+use crate::terminal;
+
+const ROLE_HELP: [(&str, &str); 4] = [
+    ("train", "This site's rows: a CSV, TSV, LIBSVM, .npy or .npz file"),
+    ("validation", "Its rows for the outer loss [default: a random fifth of them]"),
+    ("test", "Its rows to score on"),
+    ("out", "The folder for its results and checkpoints; a run that is there goes on"),
+];
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, mut_args = for_a_site)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    helper: Option<Helper>,
+    /// The TOML file of sites and settings that all share
+    #[arg(long, value_name = "FILE", required = true)]
+    federation: Option<PathBuf>,
+    /// This site's name there
+    #[arg(long, value_name = "NAME", required = true)]
+    name: Option<String>,
+    /// Its key [default: NAME.key]
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Where to listen, if not on its address in that file
+    #[arg(long, value_name = "HOST:PORT")]
+    listen: Option<String>,
+    #[command(flatten)]
+    flags: Config,
+}
+
+#[derive(clap::Subcommand)]
+enum Helper {
+    /// Make a site's key, which it keeps, and its certificate, which all get
+    Keygen(keygen::Arguments),
+    /// Set up a whole federation on this machine, and run each site as a process
+    Demo(Box<demo::Arguments>),
+}
+
+/// A budget must be the same at all sites, but raising it should not need a new file.
+fn is_for_a_site(key: &str) -> bool {
+    [OWN_KEYS, FREE_KEYS, &["rounds", "iterations", "federation", "name", "key", "listen"]]
+        .concat()
+        .contains(&key)
+}
+
+fn for_a_site(flag: clap::Arg) -> clap::Arg {
+    match ROLE_HELP.iter().find(|(key, _)| flag.get_id() == key) {
+        Some((key, help)) => flag.help(help).num_args(1).required(*key == "out"),
+        None => hidden_if(!is_for_a_site(flag.get_id().as_str()), flag),
+    }
+}
+
+pub(super) fn execute(arguments: Arguments, launcher: &[OsString]) -> Result<()> {
+    let Arguments { helper, federation, name, key, listen, flags } = arguments;
+    match helper {
+        Some(Helper::Keygen(arguments)) => return keygen::execute(&arguments),
+        Some(Helper::Demo(arguments)) => return demo::execute(*arguments, launcher),
+        None => {}
+    }
+    flags.refuse_keys("one site; put it under [settings] in the federation file", is_for_a_site)?;
+    if [&flags.train, &flags.validation, &flags.test].iter().any(|files| files.len() > 1) {
+        let flag = "a second file of one kind".to_owned();
+        return Err(Error::DoesNotApply { flag, context: "one site".to_owned() });
+    }
+    let (name, (federation, config)) =
+        (name.unwrap_or_default(), FederationFile::read(&federation.unwrap_or_default(), &flags)?);
+    let own_address = &federation.members[federation.position(&name)?].address;
+    let address = listen.unwrap_or_else(|| own_address.clone());
+    let key = read_text(&key.unwrap_or_else(|| format!("{name}.key").into()), MAX_PEM_BYTES)?;
+    let listener =
+        TcpListener::bind(&address).map_err(|cause| SiteError::Listen { address, cause })?;
+
+    let (interrupted, prefix) = (terminal::watch_signals()?, name.clone());
+    let log = move |event: Event| terminal::note(&format!("{prefix}: {event}"));
+    let mut site = Site::start(federation, &name, &key, listener, log)?;
+    site.give_up_on(Arc::clone(&interrupted));
+    if let Some(path) = config.out.as_deref().filter(|path| config.overwrite && path.exists()) {
+        let folder = Folder::new(path, true)?;
+        output::clear_checkpoints(&folder)?;
+        output::clear_results(&folder)?;
+    }
+    let (run, fault) = take_part(&site, &name, &config, &interrupted)?;
+    let concluded = conclude(&run);
+    match fault {
+        Some(fault) => Err(fault.into()),
+        None => {
+            site.leave();
+            concluded
+        }
+    }
+}
+
+/// Runs to the end or to a fault. Whenever a site has restarted, all set the run up again with it.
+fn take_part(
+    site: &Site,
+    name: &str,
+    config: &Config,
+    interrupted: &Arc<AtomicBool>,
+) -> Result<(Finished, Option<SiteError>)> {
+    loop {
+        let begin = |setup: &_| observer(setup, Arc::clone(interrupted), true);
+        let (run, fault) = match experiment::solve(config.clone(), Start::Resume, site, begin) {
+            Ok(mut run) => match run.fault.take() {
+                Some(fault) => (Some(run), fault),
+                None => return Ok((run, None)),
+            },
+            Err(Error::Library(bilevel::Error::Network(fault))) => (None, fault),
+            Err(cause) if bars_rejoining(&cause) => {
+                return Err(Error::CannotRejoin { cause: cause.into() });
+            }
+            Err(other) => return Err(other),
+        };
+        match (site.explain(fault), run) {
+            (SiteError::Restarted, _) => {
+                terminal::note(&format!(
+                    "{name}: going back to the last checkpoint that all sites have"
+                ));
+            }
+            (fault, Some(run)) => return Ok((run, Some(fault))),
+            (fault, None) => return Err(fault.into()),
+        }
+    }
+}
+
+fn bars_rejoining(error: &Error) -> bool {
+    match error {
+        Error::Library(bilevel::Error::Checkpoint(cause)) => {
+            !matches!(cause, CheckpointError::Write { .. } | CheckpointError::InUse { .. })
+        }
+        other => matches!(other, Error::NoCheckpoint { .. }),
+    }
+}

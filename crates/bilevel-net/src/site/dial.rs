@@ -1,0 +1,96 @@
+//! Reaching a neighbour. Of two neighbours, the one with the higher id dials.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::client::Grpc;
+use tonic::codegen::http::Uri;
+use tonic::codegen::http::uri::PathAndQuery;
+use tonic::transport::Endpoint;
+use tonic::{Request, Streaming};
+use tonic_prost::ProstCodec;
+
+use super::connection::{Connection, greeting, read_hello};
+use super::error::root_cause;
+use super::state::Shared;
+use super::wire::{Frame, HTTP_FRAME_BYTES, MAX_FRAME_BYTES, METHOD, WINDOW_BYTES};
+use super::{Event, Member, SiteError};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+pub(super) fn uri(Member { name, address, .. }: &Member) -> Result<Uri, SiteError> {
+    let is_plain = |uri: &Uri| {
+        let host_and_port =
+            uri.host().filter(|own| !own.is_empty()).zip(uri.port_u16().filter(|&own| own > 0));
+        host_and_port.is_some_and(|(host, port)| *address == format!("{host}:{port}"))
+    };
+    let uri = format!("https://{address}").parse().ok().filter(is_plain);
+    uri.ok_or_else(|| SiteError::BadAddress { site: name.clone(), address: address.clone() })
+}
+
+/// Dials again whenever the connection fails, until the neighbour has left.
+pub(super) async fn keep_linked(shared: Arc<Shared>, agent: usize) {
+    let mut pause = FIRST_PAUSE;
+    while shared.lock().peers.get(&agent).is_some_and(|peer| !peer.has_left) {
+        match link(&shared, agent).await {
+            Ok(()) => pause = FIRST_PAUSE,
+            Err(cause) => note_trouble(&shared, agent, &*cause),
+        }
+        sleep(pause).await;
+        pause = (2 * pause).min(2 * shared.federation.pulse());
+    }
+}
+
+async fn link(shared: &Shared, agent: usize) -> Result<(), Failure> {
+    let (outgoing, frames) = greeting(shared);
+    let call = call(shared, &shared.federation.members[agent], ReceiverStream::new(frames));
+    let mut incoming =
+        timeout(shared.federation.link_timeout(), call).await.map_err(|_| "no answer")??;
+    let hello = read_hello(shared, agent, &mut incoming).await?;
+    Connection::new(shared, agent, hello).serve(incoming, outgoing).await;
+    Ok(())
+}
+
+pub(super) async fn call(
+    shared: &Shared,
+    member: &Member,
+    frames: ReceiverStream<Frame>,
+) -> Result<Streaming<Frame>, Failure> {
+    let endpoint = Endpoint::from(uri(member)?)
+        .tls_config(shared.trust.client(member))?
+        .tcp_nodelay(true)
+        .initial_stream_window_size(WINDOW_BYTES)
+        .initial_connection_window_size(WINDOW_BYTES)
+        .max_frame_size(HTTP_FRAME_BYTES);
+    let mut client =
+        Grpc::new(endpoint.connect().await?).max_decoding_message_size(MAX_FRAME_BYTES);
+    client.ready().await?;
+    let path = PathAndQuery::from_static(METHOD);
+    Ok(client.streaming(Request::new(frames), path, ProstCodec::default()).await?.into_inner())
+}
+
+fn note_trouble(shared: &Shared, agent: usize, error: &(dyn std::error::Error + 'static)) {
+    let Member { name, address, .. } = &shared.federation.members[agent];
+    let cause = root_cause(error);
+    // The layers between pass on only the words of an error of TLS.
+    let is_impostor = cause.starts_with("invalid peer certificate");
+    let reason = match cause {
+        _ if is_impostor => format!("its certificate is not that of {name}"),
+        _ if cause.starts_with("received fatal alert") => {
+            format!("it does not accept the certificate of {}", shared.hello.site)
+        }
+        other => other,
+    };
+    let trouble = Some(format!("{address}: {reason}"));
+    let mut state = shared.lock();
+    if let Some(peer) = state.peers.get_mut(&agent).filter(|peer| peer.trouble != trouble) {
+        peer.trouble = trouble;
+        if is_impostor {
+            (shared.log)(Event::Refused { from: address.clone(), reason });
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! What all sites know alike.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use bilevel::Graph;
+
+use super::{SiteError, dial};
+
+/// One site, as the others know it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Member {
+    /// The name in its certificate.
+    pub name: String,
+    /// Where its neighbours reach it: `host:port`.
+    pub address: String,
+    /// Its certificate, as PEM. No other is accepted for it.
+    pub certificate: String,
+}
+
+impl Member {
+    /// A site with this name, address and certificate.
+    pub fn new(
+        name: impl Into<String>,
+        address: impl Into<String>,
+        certificate: impl Into<String>,
+    ) -> Self {
+        Self { name: name.into(), address: address.into(), certificate: certificate.into() }
+    }
+}
+
+/// The sites, who talks to whom, and how long they wait.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Federation {
+    /// The site of each agent, in order of id.
+    pub members: Vec<Member>,
+    /// Only neighbours ever connect.
+    pub graph: Graph,
+    /// Whatever else neighbours must have alike, by name. They compare it before any other message.
+    pub settings: BTreeMap<String, String>,
+    /// How long a neighbour may be silent, as before it starts or after it dies: 10 minutes.
+    pub timeout: Duration,
+    /// How long a neighbour that shows signs of life may take over one message: 2 hours.
+    pub busy_timeout: Duration,
+    /// The longest message that is sent or accepted: 1 GiB.
+    pub max_message_bytes: usize,
+}
+
+impl Federation {
+    /// These sites on this graph, with the defaults.
+    pub fn new(members: Vec<Member>, graph: Graph) -> Self {
+        Self {
+            members,
+            graph,
+            settings: BTreeMap::new(),
+            timeout: Duration::from_secs(600),
+            busy_timeout: Duration::from_secs(7_200),
+            max_message_bytes: 1 << 30,
+        }
+    }
+
+    /// The agent of the site with this name, if the sites are well formed.
+    pub fn position(&self, name: &str) -> Result<usize, SiteError> {
+        let (sites, agents) = (self.members.len(), self.graph.agents());
+        if sites != agents {
+            return Err(SiteError::SiteCount { sites, agents });
+        }
+        let mut seen = BTreeSet::new();
+        for member in &self.members {
+            dial::uri(member)?;
+            for (what, value) in [("name", &member.name), ("address", &member.address)] {
+                // Certificates and host names know no case.
+                if !seen.insert((what, value.to_lowercase())) {
+                    return Err(SiteError::Duplicate { what, value: value.clone() });
+                }
+            }
+        }
+        let position = self.members.iter().position(|member| member.name == name);
+        position
+            .ok_or_else(|| SiteError::UnknownName { name: name.to_owned(), names: self.names() })
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.members.iter().map(|member| member.name.clone()).collect()
+    }
+
+    /// What neighbours compare. Addresses and deadlines may differ, as they do behind a proxy.
+    pub(super) fn terms(&self) -> BTreeMap<String, String> {
+        let own = [
+            ("bilevel version", env!("CARGO_PKG_VERSION").to_owned()),
+            ("sites", self.names().join(", ")),
+            ("graph", format!("{:016x}", self.graph.fingerprint())),
+        ];
+        self.settings
+            .clone()
+            .into_iter()
+            .chain(own.map(|(key, value)| (key.to_owned(), value)))
+            .collect()
+    }
+
+    /// The time between signs of life.
+    pub(super) fn pulse(&self) -> Duration {
+        (self.timeout / 8).clamp(Duration::from_millis(10), Duration::from_millis(250))
+    }
+
+    /// How long a connection may be mute before it is replaced.
+    pub(super) fn link_timeout(&self) -> Duration {
+        (self.timeout / 3).clamp(Duration::from_millis(100), Duration::from_secs(30))
+    }
+}

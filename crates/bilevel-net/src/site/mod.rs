@@ -1,0 +1,179 @@
+//! One process for each site, linked to its neighbours alone.
+//!
+//! The run's thread only posts and collects messages ([`exchange`]). Another thread keeps up a
+//! [`connection`] to each neighbour, so a site that is busy is never taken for dead.
+
+mod connection;
+mod credentials;
+mod dial;
+mod error;
+mod exchange;
+mod federation;
+mod listen;
+mod state;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use std::io;
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use bilevel::Network;
+use bilevel::network::NetworkError;
+use tokio::sync::oneshot;
+
+pub use credentials::Credentials;
+pub use error::{Event, SiteError};
+pub use federation::{Federation, Member};
+
+use exchange::Exchange;
+use state::{Peer, Shared};
+use wire::Farewell;
+
+/// A site that has failed stays this long for neighbours that are about to link, so that they hear.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// This process's part in a [`Federation`]. Dropping it without [`leave`](Self::leave) tells all
+/// sites that it has failed, but not why.
+///
+/// ```
+/// use std::net::TcpListener;
+///
+/// use bilevel::{Graph, Topology};
+/// use bilevel_net::{Credentials, Federation, Member, Site};
+///
+/// let (mut members, mut secrets) = (Vec::new(), Vec::new());
+/// for name in ["north", "south"] {
+///     let (own, listener) = (Credentials::generate(name)?, TcpListener::bind("127.0.0.1:0")?);
+///     members.push(Member::new(name, listener.local_addr()?.to_string(), own.certificate));
+///     secrets.push((name, own.key, listener));
+/// }
+/// let federation = Federation::new(members, Graph::from_topology(&Topology::Ring, 2, 0)?);
+///
+/// // Each of these would be a process at its own site.
+/// let mut threads = Vec::new();
+/// for (name, key, listener) in secrets {
+///     let site = Site::start(federation.clone(), name, &key, listener, |event| eprintln!("{event}"))?;
+///     threads.push(std::thread::spawn(move || {
+///         let total = site.network().agree(vec![21], |sum, more| *sum += more);
+///         site.leave();
+///         total.ok()
+///     }));
+/// }
+/// assert!(threads.into_iter().all(|thread| thread.join().is_ok_and(|total| total == Some(42))));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Site {
+    shared: Arc<Shared>,
+    stop: Arc<AtomicBool>,
+    /// The thread that talks, which ends when the sender is dropped.
+    talker: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Site {
+    /// Takes calls on `listener` and dials, but waits for nobody. `key` is PEM. `log` must be quick.
+    pub fn start(
+        federation: Federation,
+        name: &str,
+        key: &str,
+        listener: TcpListener,
+        log: impl Fn(Event) + Send + Sync + 'static,
+    ) -> Result<Self, SiteError> {
+        let shared = Arc::new(Shared::new(federation, name, key, Box::new(log))?);
+        let address = shared.federation.members[shared.agent].address.clone();
+        let talker =
+            talk(&shared, listener).map_err(|cause| SiteError::Listen { address, cause })?;
+        Ok(Self { shared, stop: Arc::default(), talker: Some(talker) })
+    }
+
+    /// While this flag is raised, a wait for a neighbour that is away ends in an error.
+    pub fn give_up_on(&mut self, flag: Arc<AtomicBool>) {
+        self.stop = flag;
+    }
+
+    /// The network that hosts this site's agent. Ask for another only after [`SiteError::Restarted`].
+    pub fn network(&self) -> Network {
+        let (shared, stop) = (Arc::clone(&self.shared), Arc::clone(&self.stop));
+        let (graph, agent) = (shared.federation.graph.clone(), shared.agent);
+        #[expect(
+            clippy::unwrap_used,
+            reason = "the agent was checked against the graph at the start"
+        )]
+        Network::with_transport(graph, agent..agent + 1, Exchange { shared, stop, epoch: None })
+            .unwrap()
+    }
+
+    /// What an error of its network means, by the sites' names. Any but a restart stops all sites.
+    pub fn explain(&self, error: NetworkError) -> SiteError {
+        let peer = error.peer().filter(|&own| own < self.shared.federation.members.len());
+        let peer = self.shared.name(peer.unwrap_or(self.shared.agent));
+        let reason = match error {
+            NetworkError::Transport(cause) => match cause.downcast() {
+                Ok(own) => return *own,
+                Err(other) => other.to_string(),
+            },
+            NetworkError::Malformed { detail, .. } => format!("it is malformed: {detail}"),
+            NetworkError::NotFinite { .. } => "it has a number that is not finite".to_owned(),
+            other => other.to_string(),
+        };
+        let error = SiteError::BadMessage { peer, reason };
+        self.shared.announce(&mut self.shared.lock(), &error);
+        error
+    }
+
+    /// Ends a run that all sites have ended together, once the neighbours have their last messages.
+    pub fn leave(self) {
+        self.shared.lock().farewell.get_or_insert(Farewell { failure: None });
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        let (shared, started) = (&*self.shared, Instant::now());
+        let mut state = shared.lock();
+        // The cause may quote a row, so it stays here.
+        let failure = Some(format!("{} has failed; its own log has the cause", shared.hello.site));
+        let has_failed = state.farewell.get_or_insert(Farewell { failure }).failure.is_some();
+        shared.wake_all();
+        let is_awaited = |peer: &Peer| match (peer.is_linked, peer.has_left) {
+            (false, true) => false,
+            (false, false) if has_failed => started.elapsed() < LINGER,
+            _ => started.elapsed() < shared.federation.link_timeout(),
+        };
+        while state.peers.values().any(is_awaited) {
+            state = shared.wait(state, shared.federation.pulse());
+        }
+        drop(state);
+        if let Some((sender, thread)) = self.talker.take() {
+            drop(sender);
+            drop(thread.join());
+        }
+    }
+}
+
+fn talk(
+    shared: &Arc<Shared>,
+    listener: TcpListener,
+) -> io::Result<(oneshot::Sender<()>, JoinHandle<()>)> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let address = listener.local_addr()?;
+    listener.set_nonblocking(true)?;
+    let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
+    runtime.spawn(listen::serve(Arc::clone(shared), listener));
+    for agent in shared.federation.graph.neighbours(shared.agent).filter(|&own| own < shared.agent)
+    {
+        runtime.spawn(dial::keep_linked(Arc::clone(shared), agent));
+    }
+    (shared.log)(Event::Listening { address });
+    let (sender, dropped) = oneshot::channel();
+    let thread = std::thread::Builder::new().spawn(move || {
+        drop(runtime.block_on(dropped));
+        // A name that is still being looked up is not waited for.
+        runtime.shutdown_background();
+    })?;
+    Ok((sender, thread))
+}
