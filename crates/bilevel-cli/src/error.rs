@@ -55,11 +55,9 @@ pub(crate) enum Error {
     NoCheckpoint { folder: PathBuf },
     #[error("{flag} {budget} is less than the {made} that the run has made")]
     BudgetPassed { flag: &'static str, budget: u64, made: u64 },
-    #[error(
-        "{flag} needs a build with the feature {feature}: cargo build --release --features {feature}"
-    )]
-    #[cfg_attr(all(feature = "mpi", feature = "gpu"), expect(dead_code, reason = "all is built"))]
-    NotBuilt { flag: &'static str, feature: &'static str },
+    #[cfg(not(feature = "mpi"))]
+    #[error("--engine mpi needs a build with the cargo feature mpi")]
+    MpiNotBuilt,
     #[cfg(feature = "mpi")]
     #[error(transparent)]
     Cluster(#[from] bilevel_net::ClusterError),

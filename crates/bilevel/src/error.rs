@@ -6,7 +6,7 @@ use crate::data::DataError;
 use crate::file::FileError;
 use crate::graph::GraphError;
 use crate::network::NetworkError;
-use crate::problem::ProblemError;
+use crate::problem::{DeviceError, ProblemError};
 
 /// The result of a call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -30,6 +30,9 @@ pub enum Error {
     /// The problem is ill-formed, or failed to answer.
     #[error(transparent)]
     Problem(#[from] ProblemError),
+    /// The GPU cannot be used.
+    #[error(transparent)]
+    Device(#[from] DeviceError),
     /// An exchange with a neighbour failed.
     #[error(transparent)]
     Network(#[from] NetworkError),
@@ -44,6 +47,7 @@ impl Error {
         !matches!(
             self,
             Self::Network(_)
+                | Self::Device(DeviceError::OutOfMemory { .. } | DeviceError::Failed { .. })
                 | Self::Checkpoint(CheckpointError::Write { .. })
                 | Self::Problem(ProblemError::Failed(_))
         )

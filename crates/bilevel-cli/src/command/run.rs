@@ -39,7 +39,7 @@ pub(super) fn execute(Arguments { file, resume, flags }: Arguments) -> Result<()
             (crate::engine::cluster::together(timeout, solve)?, "bilevel run --engine mpi")
         }
         #[cfg(not(feature = "mpi"))]
-        EngineName::Mpi => return Err(Error::NotBuilt { flag: "--engine mpi", feature: "mpi" }),
+        EngineName::Mpi => return Err(Error::MpiNotBuilt),
     };
     let Some(run) = run else { return Ok(()) };
     let is_resumable = run.unsaved.is_none() && config.checkpoint_every != Some(0);

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use bilevel::data::{Decimal, Delimiter, Format, Header, Merge, Partition};
 use bilevel::graph::Schedule;
-use bilevel::problem::{Loss, Penalty, Precision, Scale};
+use bilevel::problem::{Device, Loss, Penalty, Precision, Scale};
 use bilevel::setting::{Finite, Fraction, NonNegative, Positive};
 use bilevel::{Batch, Topology};
 use bilevel_meta::Architecture;
@@ -231,6 +231,9 @@ pub(crate) struct Config {
     /// The threads to compute on; they never change a result [default: all cores]
     #[arg(long, value_name = "N", help_heading = SOLVER, value_parser = count::<NonZeroUsize>)]
     pub(crate) threads: Option<NonZeroUsize>,
+    /// cpu or gpu, for the passes over the data [default: cpu]
+    #[arg(long, value_name = "NAME", help_heading = SOLVER)]
+    pub(crate) device: Option<Device>,
 
     /// The folder for the results
     #[arg(long, value_name = "DIR", help_heading = OUTPUT)]

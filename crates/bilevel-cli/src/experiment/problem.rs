@@ -2,8 +2,8 @@
 
 use bilevel::data::{Notice, Shard};
 use bilevel::problem::{
-    Agents, Cleaning, CleaningSettings, LinearSettings, Loss, Penalty, Precision, Quadratic,
-    Regularization, RegularizationSettings, RowCounts, Scale, Schema,
+    Adapter, Agents, Cleaning, CleaningSettings, Device, Linear, LinearSettings, Loss, Penalty,
+    Precision, Quadratic, Regularization, RegularizationSettings, RowCounts, Schema,
 };
 use bilevel::{Network, Outcome, Problem};
 use bilevel_meta::{Facts, Meta};
@@ -60,6 +60,7 @@ pub(crate) struct ModelFacts {
     pub(crate) rows: RowCounts,
     pub(crate) penalty: Option<Penalty>,
     pub(crate) unevenness: f64,
+    pub(crate) adapter: Option<Adapter>,
 }
 
 impl Instance {
@@ -72,38 +73,33 @@ impl Instance {
         }
     }
 
+    fn linear(&self) -> Option<&Linear> {
+        match self {
+            Self::Regularization(problem) => Some(problem.linear()),
+            Self::Cleaning(problem) => Some(problem.linear()),
+            Self::Meta(_) | Self::Other(_) => None,
+        }
+    }
+
     pub(crate) fn details(&self, Outcome { x, y, .. }: &Outcome) -> bilevel::Result<Details> {
-        Ok(match self {
-            Self::Regularization(problem) => Details {
-                sites: problem.site_scores(y)?,
-                penalties: problem.penalties(x),
-                suspects: Vec::new(),
-            },
-            Self::Cleaning(problem) => Details {
-                sites: problem.site_scores(y)?,
-                penalties: problem.penalties().to_vec(),
-                suspects: problem.suspects(x, y)?,
-            },
-            Self::Meta(_) | Self::Other(_) => Details::default(),
-        })
+        let sites = self.linear().map(|own| own.site_scores(y)).transpose()?.unwrap_or_default();
+        let (penalties, suspects) = match self {
+            Self::Regularization(problem) => (problem.penalties(x), Vec::new()),
+            Self::Cleaning(problem) => (problem.penalties().to_vec(), problem.suspects(x, y)?),
+            Self::Meta(_) | Self::Other(_) => Default::default(),
+        };
+        Ok(Details { sites, penalties, suspects })
     }
 
     pub(super) fn facts(&self) -> Option<ModelFacts> {
-        match self {
-            Self::Regularization(problem) => Some(ModelFacts {
-                schema: problem.schema().clone(),
-                rows: problem.rows(),
-                penalty: Some(problem.penalty()),
-                unevenness: problem.unevenness(),
-            }),
-            Self::Cleaning(problem) => Some(ModelFacts {
-                schema: problem.schema().clone(),
-                rows: problem.rows(),
-                penalty: None,
-                unevenness: problem.unevenness(),
-            }),
-            Self::Meta(_) | Self::Other(_) => None,
-        }
+        let linear = self.linear()?;
+        Some(ModelFacts {
+            schema: linear.schema().clone(),
+            rows: linear.rows(),
+            penalty: if let Self::Regularization(own) = self { Some(own.penalty()) } else { None },
+            unevenness: linear.unevenness(),
+            adapter: linear.adapter().cloned(),
+        })
     }
 
     pub(super) fn meta_facts(&self) -> Option<Facts> {
@@ -131,6 +127,10 @@ pub(super) fn build(
     config.refuse_keys("a run without --problem meta", |key| {
         problem == ProblemName::Meta || !META_KEYS.contains(&key)
     })?;
+    if config.device == Some(Device::Gpu) && !is_linear {
+        let context = "any problem but regularization and cleaning".to_owned();
+        return Err(Error::DoesNotApply { flag: "--device gpu".to_owned(), context });
+    }
     match problem {
         ProblemName::Regularization => regularization(config, engine, notices),
         ProblemName::Cleaning => cleaning(config, engine, notices),
@@ -194,7 +194,7 @@ fn cleaning(
     settings.ridge = *config.ridge.get_or_insert(settings.ridge);
     settings.x0 = *config.x0.get_or_insert(settings.x0);
     let problem = Cleaning::new(shards, &settings, &mut network)?;
-    record_choices(config, problem.schema())?;
+    record_choices(config, problem.linear())?;
     Ok((Instance::Cleaning(Box::new(problem)), network))
 }
 
@@ -214,13 +214,16 @@ fn regularization(
     let mut problem = Regularization::new(shards, &settings, &mut network)?;
     if let Some(x) = &config.supplied.fixed_x {
         let mean = x.values().sum::<f64>() / x.len() as f64;
-        let each =
-            problem.schema().feature_names().map(|name| x.get(&name).copied().unwrap_or(mean));
+        let each = problem
+            .linear()
+            .schema()
+            .feature_names()
+            .map(|name| x.get(&name).copied().unwrap_or(mean));
         let each = each.collect();
         let x = if problem.penalty() == Penalty::Shared { vec![mean] } else { each };
         problem.hold_x(x).map_err(bilevel::Error::from)?;
     }
-    record_choices(config, problem.schema())?;
+    record_choices(config, problem.linear())?;
     config.penalty = Some(problem.penalty());
     Ok((Instance::Regularization(Box::new(problem)), network))
 }
@@ -230,14 +233,14 @@ fn linear_settings(config: &mut Config) -> LinearSettings {
     (settings.loss, settings.scale, settings.intercept) =
         (config.loss, config.scale, !config.no_intercept);
     settings.precision = *config.precision.get_or_insert(settings.precision);
+    settings.device = config.device.unwrap_or(settings.device);
     settings
 }
 
-fn record_choices(config: &mut Config, schema: &Schema) -> Result<()> {
-    config.loss = Some(schema.loss);
-    let for_tables = if schema.intercept { Scale::Standard } else { Scale::Rms };
-    config.scale.get_or_insert(if schema.scaling.is_some() { for_tables } else { Scale::None });
+fn record_choices(config: &mut Config, linear: &Linear) -> Result<()> {
+    let loss = linear.schema().loss;
+    (config.loss, config.scale) = (Some(loss), Some(linear.scale()));
     config.refuse_keys("the squared loss, which has no classes", |key| {
-        key != "corrupt" || schema.loss != Loss::Squared
+        key != "corrupt" || loss != Loss::Squared
     })
 }

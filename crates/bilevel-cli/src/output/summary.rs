@@ -47,6 +47,9 @@ pub(crate) fn summary(setup: &Setup, outcome: &Outcome) -> Value {
             "validation_rows": model.rows.validation,
             "test_rows": model.rows.test,
         }));
+        if let Some(adapter) = &model.adapter {
+            add(json!({ "adapter": adapter.name }));
+        }
     }
     if let Some(meta) = &setup.meta {
         add(json!({

@@ -1,7 +1,7 @@
 //! The summary for people.
 
 use bilevel::data::Encoding;
-use bilevel::problem::{Penalty, Scale, SiteScore};
+use bilevel::problem::{Adapter, Penalty, Scale, SiteScore};
 use bilevel::{Budget, Outcome, Record, Status};
 use bilevel_meta::Facts;
 use clap::ValueEnum;
@@ -17,6 +17,8 @@ use crate::terminal::{grid, table};
 pub(crate) fn describe_setup(setup: &Setup) -> String {
     let mut lines = problem_lines(setup);
     lines.push(("solver", setup.solver.name().to_owned()));
+    let adapter = setup.model.as_ref().and_then(|model| model.adapter.as_ref());
+    lines.extend(adapter.map(|own| ("adapter", own.name.clone())));
     lines.extend(
         setup.resumed_from.map(|round| ("resumed from", format!("round {}", HumanCount(round)))),
     );
@@ -127,6 +129,9 @@ pub(crate) fn warnings(setup: &Setup) -> Vec<String> {
     const UNEVEN: f64 = 1e3;
     let mut warnings = setup.notices.clone();
     let (config, Some(model)) = (&setup.config, &setup.model) else { return warnings };
+    if let Some(Adapter { name, is_software: true, .. }) = &model.adapter {
+        warnings.push(format!("{name} is a software adapter, and far slower than --device cpu"));
+    }
     if let unknown @ 1.. = model.rows.test_of_unknown_class {
         warnings.push(format!(
             "{} with a label that no training or validation row has will count as wrong",

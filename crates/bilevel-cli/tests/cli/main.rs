@@ -7,6 +7,7 @@ mod bad_input;
 mod cluster;
 mod compare;
 mod files;
+mod gpu;
 mod graph;
 mod known_answers;
 mod meta;

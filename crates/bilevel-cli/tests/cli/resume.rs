@@ -102,5 +102,5 @@ fn a_checkpoint_that_does_not_fit_is_refused_with_the_cause() {
 #[test]
 #[cfg(not(feature = "mpi"))]
 fn a_build_without_mpi_says_so() {
-    Sandbox::new().refuses("run --engine mpi", &["--features mpi"]);
+    Sandbox::new().refuses("run --engine mpi", &["the cargo feature mpi"]);
 }

@@ -10,7 +10,7 @@ use crate::problem::Schema;
 
 /// Sparse rows are stored densely from this share of non-zeros on, where the tiles are faster and
 /// take at most twice the memory.
-const DENSE_SHARE: f64 = 0.25;
+pub(super) const DENSE_SHARE: f64 = 0.25;
 
 /// The model sees stored feature j as `stored * factor[j] - offset[j]`.
 ///
@@ -35,9 +35,9 @@ impl Affine {
 
 pub(crate) struct Encoder<'a> {
     pub(crate) schema: &'a Schema,
-    for_pixels: Arc<Affine>,
+    pub(super) for_pixels: Arc<Affine>,
     for_sparse: Arc<Affine>,
-    identity: Arc<Affine>,
+    pub(super) identity: Arc<Affine>,
     /// The features whose mean exceeds their deviation, with that mean. More than half their values
     /// are non-zero, so sparse rows store them centred, and lose no digits to the offset.
     centred: Vec<(usize, f64)>,
@@ -82,7 +82,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Scales in `f64` before rounding, so a feature far from zero keeps its digits.
-    fn dense<T: Real>(&self, rows: &Dataset) -> Result<Vec<T>, DataError> {
+    pub(super) fn dense<T: Real>(&self, rows: &Dataset) -> Result<Vec<T>, DataError> {
         let features = self.schema.features;
         let mut values = Vec::with_capacity(rows.len() * features + MAX_LANES);
         let mut unscaled = vec![0.0; features];

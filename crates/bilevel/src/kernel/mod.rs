@@ -9,24 +9,33 @@
 mod batch;
 mod columns;
 mod cpu;
+mod device;
 mod encode;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod link;
 mod matrix;
 mod pass;
 mod predictor;
 mod real;
+mod request;
 mod sparse;
 #[cfg(test)]
 mod tests;
 mod tiles;
 
 pub(crate) use batch::Sampler;
-pub(crate) use cpu::on_cpu;
+pub use device::{Adapter, Device, DeviceError};
 pub(crate) use encode::Encoder;
 pub(crate) use link::{row_loss, sigmoid};
 pub(crate) use predictor::Predictor;
 
-use crate::problem::{ProblemError, Query, Terms};
+use crate::Result;
+use crate::data::{Dataset, Shard};
+use crate::problem::{Precision, ProblemError, Query, Terms};
+use crate::random::Purpose;
+use batch::Batches;
+use cpu::Cpu;
 
 /// Rows in a block: enough to spread the cost of storing a tile, few enough to stay in cache.
 const BLOCK_ROWS: usize = 64;
@@ -54,4 +63,46 @@ pub(crate) trait Kernel: Send + Sync {
     /// several vectors, and H v then holds as many. The diagonal is filled with that of a feature
     /// that is always 1.
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError>;
+
+    /// The GPU that it runs on, if any.
+    fn adapter(&self) -> Option<&Adapter> {
+        None
+    }
+}
+
+/// What a kernel is built from.
+pub(crate) struct Inputs<'a> {
+    /// Those of the agents from `first_agent` on.
+    pub(crate) shards: &'a [Shard],
+    pub(crate) first_agent: usize,
+    pub(crate) encoder: &'a Encoder<'a>,
+    /// What one training row and one validation row count for in a full batch.
+    pub(crate) row_weights: [f64; 2],
+    pub(crate) weighting: Weighting,
+}
+
+impl Inputs<'_> {
+    pub(crate) fn kernel(&self, device: Device, precision: Precision) -> Result<Box<dyn Kernel>> {
+        Ok(match (device, precision) {
+            (Device::Cpu, Precision::F32) => Box::new(Cpu::<f32>::new(pulp::Arch::new(), self)?),
+            (Device::Cpu, Precision::F64) => Box::new(Cpu::<f64>::new(pulp::Arch::new(), self)?),
+            (Device::Gpu, Precision::F64) => return Err(DeviceError::DoublePrecision.into()),
+            #[cfg(feature = "gpu")]
+            (Device::Gpu, Precision::F32) => Box::new(gpu::Gpu::new(self, u64::MAX)?),
+            #[cfg(not(feature = "gpu"))]
+            (Device::Gpu, Precision::F32) => return Err(DeviceError::NotBuilt.into()),
+        })
+    }
+
+    /// Each agent's training rows, and then its validation rows.
+    fn sides(&self) -> impl Iterator<Item = (&Dataset, Batches)> {
+        (self.first_agent..).zip(self.shards).flat_map(|(agent, shard)| {
+            let purposes = [Purpose::TrainingBatch, Purpose::ValidationBatch];
+            itertools::izip!(shard.learned_from(), purposes, self.row_weights).map(
+                move |(rows, purpose, weight)| {
+                    (rows, Batches::new(agent, purpose, weight, rows.len()))
+                },
+            )
+        })
+    }
 }

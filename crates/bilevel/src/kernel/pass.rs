@@ -7,6 +7,7 @@ use super::columns::{Columns, Layout};
 use super::link::{combine, differentiate, row_curvature, row_loss, sigmoid};
 use super::matrix::Matrix;
 use super::real::Real;
+use super::request::{PassWanted, Sums};
 use super::{BLOCK_ROWS, Block};
 
 /// The stored numbers times outputs in a chunk: a few hundred microseconds of work.
@@ -29,23 +30,9 @@ pub(super) struct Pass<'a, T> {
     pub(super) wanted: PassWanted,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct PassWanted {
-    pub(super) loss: bool,
-    pub(super) gradient: bool,
-    pub(super) products: bool,
-    pub(super) curvature: bool,
-    pub(super) influences: bool,
-}
-
-/// The sums over some rows of a batch.
+/// What one thread works on.
 pub(super) struct Chunk<T> {
-    /// The gradient if it is wanted, and then the product with each tangent.
-    pub(super) sums: Columns<T>,
-    pub(super) loss: f64,
-    pub(super) curvature: f64,
-    /// For each row, the derivative of (its weighted gradient . v) by the log-odds of its weight.
-    pub(super) influences: Vec<f64>,
+    pub(super) sums: Sums<T>,
     outputs: Vec<Block<T>>,
     /// The outputs of v, as they were before the link.
     tangents: Vec<Block<T>>,
@@ -58,10 +45,7 @@ impl<T: Real> Pass<'_, T> {
         let used = rows.len().div_ceil(chunk_rows);
         while chunks.len() < used {
             chunks.push(Chunk {
-                sums: Columns::new(self.matrix.features),
-                loss: 0.0,
-                curvature: 0.0,
-                influences: Vec::new(),
+                sums: Sums::new(self.matrix.features),
                 outputs: Vec::new(),
                 tangents: Vec::new(),
             });
@@ -93,16 +77,9 @@ impl<T: Real> WithSimd for Task<'_, T> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { pass, rows, chunk } = self;
-        let (wanted, outputs, columns) = (pass.wanted, pass.layout.outputs, pass.weights.len());
-        let summed = if wanted.gradient { 0 } else { outputs }..if wanted.products {
-            columns
-        } else {
-            outputs
-        };
-        chunk.outputs.resize(columns, [T::zero(); BLOCK_ROWS]);
+        let summed = pass.wanted.summed(pass.layout.outputs, pass.weights.len());
+        chunk.outputs.resize(pass.weights.len(), [T::zero(); BLOCK_ROWS]);
         chunk.sums.reset(summed.len());
-        chunk.influences.clear();
-        (chunk.loss, chunk.curvature) = (0.0, 0.0);
 
         let mut blocks = rows.chunks(BLOCK_ROWS).peekable();
         while let Some(block) = blocks.next() {
@@ -110,7 +87,12 @@ impl<T: Real> WithSimd for Task<'_, T> {
             pass.matrix.forward(simd, block, ahead, pass.weights, &mut chunk.outputs);
             pass.link(block, chunk);
             if !summed.is_empty() {
-                pass.matrix.backward(simd, block, &chunk.outputs[summed.clone()], &mut chunk.sums);
+                pass.matrix.backward(
+                    simd,
+                    block,
+                    &chunk.outputs[summed.clone()],
+                    &mut chunk.sums.columns,
+                );
             }
         }
     }
@@ -136,7 +118,7 @@ impl<T: Real> Pass<'_, T> {
 
         let (outputs, tangents) = chunk.outputs.split_at_mut(self.layout.outputs);
         for row in rows_if(wanted.loss) {
-            chunk.loss +=
+            chunk.sums.loss +=
                 weights[row] * row_loss(loss, across(outputs, row), targets[row].as_f64());
         }
         if wanted == (PassWanted { loss: true, ..PassWanted::default() }) {
@@ -148,13 +130,13 @@ impl<T: Real> Pass<'_, T> {
         }
         differentiate(loss, &targets, outputs, tangents);
         for row in rows_if(wanted.curvature) {
-            chunk.curvature +=
+            chunk.sums.curvature +=
                 weights[row] * row_curvature(loss, across(outputs, row), targets[row].as_f64());
         }
         for row in rows_if(wanted.influences) {
             let slope: f64 =
                 across(outputs, row).zip(across(&chunk.tangents, row)).map(|(a, b)| a * b).sum();
-            chunk.influences.push(weights[row] * (1.0 - weights[row]) * slope);
+            chunk.sums.influences.push(weights[row] * (1.0 - weights[row]) * slope);
         }
         if self.row_odds.is_some() {
             let weights = weights.map(T::from_f64);

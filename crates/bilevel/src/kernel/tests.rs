@@ -6,7 +6,7 @@ use rand::RngExt;
 use super::batch::Sampler;
 use super::cpu::Cpu;
 use super::real::Real;
-use super::{Encoder, Kernel, Weighting};
+use super::{Encoder, Inputs, Kernel, Weighting};
 use crate::data::{Dataset, Kind, Shard};
 use crate::problem::{Loss, Query, Sample, Scaling, Schema, Terms, Wanted};
 use crate::random::{Purpose, Rng, stream};
@@ -21,15 +21,21 @@ fn instruction_sets() -> Vec<Arch> {
     sets
 }
 
-struct Case {
-    schema: Schema,
-    rows: Dataset,
-    y: Vec<f64>,
-    v: Vec<f64>,
+pub(super) struct Case {
+    pub(super) schema: Schema,
+    pub(super) rows: Dataset,
+    pub(super) y: Vec<f64>,
+    pub(super) v: Vec<f64>,
 }
 
 impl Case {
-    fn new(kind: Kind, count: usize, features: usize, outputs: usize, rng: &mut Rng) -> Self {
+    pub(super) fn new(
+        kind: Kind,
+        count: usize,
+        features: usize,
+        outputs: usize,
+        rng: &mut Rng,
+    ) -> Self {
         let loss = match outputs {
             1 if rng.random_bool(0.5) => Loss::Squared,
             1 => Loss::Logistic,
@@ -95,15 +101,15 @@ impl Case {
 
     fn check<T: Real>(&self, arch: Arch, batch: Batch, tolerance: f64) {
         let shards = [Shard::new(self.rows.clone(), self.rows.clone())];
-        let mut kernel = Cpu::<T>::new(
-            arch,
-            &shards,
-            0,
-            &Encoder::new(&self.schema),
-            [1.0; 2],
-            Weighting::Equal,
-        )
-        .unwrap();
+        let encoder = &Encoder::new(&self.schema);
+        let inputs = Inputs {
+            shards: &shards,
+            first_agent: 0,
+            encoder,
+            row_weights: [1.0; 2],
+            weighting: Weighting::Equal,
+        };
+        let mut kernel = Cpu::<T>::new(arch, &inputs).unwrap();
         let [x, y, v] = [&vec![0.0], &self.y, &self.v].map(|row| Stack::new("", vec![row.clone()]));
         let sample = Sample { batch, seed: 3, draw: 4 };
         let everything = Wanted { inner_loss: true, outer_loss: true, ..Wanted::DIRECTIONS };

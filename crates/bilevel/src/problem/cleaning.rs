@@ -10,10 +10,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::linear::{Linear, Rows, SPAN, Weighting, area_under_roc};
-use super::{
-    Hints, LinearSettings, Point, Problem, ProblemError, Query, RowCounts, Schema, Scores,
-    SiteScore, Terms,
-};
+use super::{Hints, LinearSettings, Point, Problem, ProblemError, Query, Scores, Terms};
 use crate::data::{Dataset, Origin, Shard};
 use crate::kernel::{Encoder, sigmoid};
 use crate::setting::{Finite, Positive};
@@ -91,30 +88,14 @@ impl Cleaning {
         })
     }
 
-    /// What the agents agreed on, which is all that is needed to apply y to new rows.
-    pub fn schema(&self) -> &Schema {
-        &self.linear.schema
-    }
-
-    /// How many times the largest feature's typical size is the smallest one's. One penalty cannot suit
-    /// both if that is in the thousands.
-    pub fn unevenness(&self) -> f64 {
-        self.linear.unevenness()
-    }
-
-    /// How an [`Outcome`](crate::Outcome)'s y does on each hosted agent's own rows.
-    pub fn site_scores(&self, y: &[f64]) -> Result<Vec<SiteScore>, ProblemError> {
-        self.linear.site_scores(y)
+    /// The agents' rows and their model.
+    pub fn linear(&self) -> &Linear {
+        &self.linear
     }
 
     /// The penalty of each feature, which is the ridge.
     pub fn penalties(&self) -> &[f64] {
         &self.strengths
-    }
-
-    /// The rows of all agents.
-    pub fn rows(&self) -> RowCounts {
-        self.linear.rows
     }
 
     /// The hosted agents' training rows under an [`Outcome`](crate::Outcome)'s x and y: agent by
@@ -125,13 +106,13 @@ impl Cleaning {
     pub fn suspects(&self, x: &[f64], y: &[f64]) -> Result<Vec<Suspect>, ProblemError> {
         let rows = self.training.iter().map(|(rows, _)| rows.len()).sum();
         super::check_length(self.first_agent, "x", x.len(), rows)?;
-        super::check_length(self.first_agent, "y", y.len(), self.schema().parameters())?;
+        super::check_length(self.first_agent, "y", y.len(), self.linear.schema().parameters())?;
         let mut suspects = Vec::with_capacity(rows);
         for (agent, (data, rows)) in (self.first_agent..).zip(&self.training) {
             let first = suspects.len();
             let labels = data.targets().zip(data.changed_labels());
             for (row, ((label, original_label), fit)) in
-                labels.zip(rows.fits(self.schema(), y)).enumerate()
+                labels.zip(rows.fits(self.linear.schema(), y)).enumerate()
             {
                 let (origin, weight) = (data.origin(row), sigmoid(x[first + row]));
                 let (prediction, loss) = (fit.prediction, fit.loss.unwrap_or(f64::INFINITY));
@@ -189,7 +170,7 @@ impl Problem for Cleaning {
         if self.is_corrupted {
             let own = self.training.par_iter().zip(y.rows()).map(|((data, rows), y)| {
                 let losses = rows
-                    .fits(self.schema(), y)
+                    .fits(self.linear.schema(), y)
                     .into_iter()
                     .map(|fit| fit.loss.unwrap_or(f64::INFINITY));
                 losses.zip(data.changed_labels().map(|was| was.is_some())).collect()

@@ -19,12 +19,13 @@ mod quadratic;
 mod query;
 mod regularization;
 
+pub use crate::kernel::{Adapter, Device, DeviceError};
 pub use check::check_derivatives;
 pub use cleaning::{Cleaning, CleaningSettings, Suspect};
 pub use hints::Hints;
 pub use linear::{
-    LinearModel, LinearSettings, Loss, Precision, PredictionStream, Predictions, RowCounts, Scale,
-    Scaling, Schema, SiteScore,
+    Linear, LinearModel, LinearSettings, Loss, Precision, PredictionStream, Predictions, RowCounts,
+    Scale, Scaling, Schema, SiteScore,
 };
 pub use objective::{Agents, Objective};
 pub use quadratic::Quadratic;

@@ -10,8 +10,7 @@ use rayon::prelude::*;
 
 use super::linear::{Linear, SPAN, Weighting};
 use super::{
-    Hints, LinearSettings, Loss, Point, Problem, ProblemError, Query, RowCounts, Schema, Scores,
-    SiteScore, Terms,
+    Hints, LinearSettings, Loss, Point, Problem, ProblemError, Query, Schema, Scores, Terms,
 };
 use crate::data::Shard;
 use crate::setting::{Finite, named_choices};
@@ -67,7 +66,7 @@ impl Regularization {
     ) -> Result<Self> {
         let linear = Linear::new(&shards, &settings.model, Weighting::Equal, network)?;
         let features = linear.schema.features;
-        let plentiful = linear.rows.validation >= (10 * features).max(1_000);
+        let plentiful = linear.rows().validation >= (10 * features).max(1_000);
         let default = if plentiful { Penalty::PerFeature } else { Penalty::Shared };
         let strengths = vec![vec![0.0; features]; network.hosted().len()];
         Ok(Self {
@@ -79,31 +78,15 @@ impl Regularization {
         })
     }
 
-    /// What the agents agreed on, which is all that is needed to apply y to new rows.
-    pub fn schema(&self) -> &Schema {
-        &self.linear.schema
-    }
-
-    /// How many times the largest feature's typical size is the smallest one's. One penalty cannot suit
-    /// both if that is in the thousands.
-    pub fn unevenness(&self) -> f64 {
-        self.linear.unevenness()
-    }
-
-    /// How an [`Outcome`](crate::Outcome)'s y does on each hosted agent's own rows.
-    pub fn site_scores(&self, y: &[f64]) -> Result<Vec<SiteScore>, ProblemError> {
-        self.linear.site_scores(y)
-    }
-
-    /// The rows of all agents.
-    pub fn rows(&self) -> RowCounts {
-        self.linear.rows
+    /// The agents' rows and their model.
+    pub fn linear(&self) -> &Linear {
+        &self.linear
     }
 
     /// The penalty k exp(x_j) of each feature, under an [`Outcome`](crate::Outcome)'s x.
     pub fn penalties(&self, x: &[f64]) -> Vec<f64> {
-        let mut strengths = vec![0.0; self.schema().features];
-        fill_strengths(self.schema(), x, &mut strengths);
+        let mut strengths = vec![0.0; self.linear.schema().features];
+        fill_strengths(self.linear.schema(), x, &mut strengths);
         strengths
     }
 
@@ -116,7 +99,7 @@ impl Regularization {
     }
 
     fn x_length(&self) -> usize {
-        if self.penalty == Penalty::Shared { 1 } else { self.schema().features }
+        if self.penalty == Penalty::Shared { 1 } else { self.linear.schema().features }
     }
 
     /// The kind of penalty, as given or as chosen.
@@ -165,7 +148,8 @@ impl Problem for Regularization {
         let all = &self.linear.typical_curvatures[..];
         let own = if self.penalty == Penalty::Shared { all } else { &all[entry..=entry] };
         let least = own.iter().copied().fold(f64::INFINITY, f64::min);
-        [least / SPAN, largest(own) * SPAN].map(|strength| (strength / k(self.schema())).ln())
+        [least / SPAN, largest(own) * SPAN]
+            .map(|strength| (strength / k(self.linear.schema())).ln())
     }
 
     fn jacobian_residual(

@@ -65,7 +65,7 @@ fn unequal_agents_have_the_loss_and_the_scaling_of_the_pooled_rows() {
         let shards = parts.iter().map(shard).collect();
         let mut problem =
             Regularization::new(shards, &exact_settings(Loss::Softmax), &mut network).unwrap();
-        let scaling = problem.schema().scaling.clone().unwrap();
+        let scaling = problem.linear().schema().scaling.clone().unwrap();
         // With so large an m0 all agents' steps are equally long, and so average to the pooled step.
         let solver = "adasdbo".parse::<bilevel::Solver>().unwrap();
         let solver = solver.with("m0", 1e9).unwrap().with("gamma", 1e9).unwrap();

@@ -27,7 +27,7 @@ fn sites_that_read_only_their_own_files_agree_bit_for_bit() {
         (data.table.label, data.test_fraction) = (Some("y".to_owned()), 0.2.try_into().ok());
         let shards = data.deal(0, &mut network).unwrap();
         let mut problem = Regularization::new(shards, &Default::default(), &mut network).unwrap();
-        let schema = problem.schema().clone();
+        let schema = problem.linear().schema().clone();
         let mut run =
             Run::new(&mut problem, network, &Default::default(), &Default::default()).unwrap();
         (schema, without_times(run.advance_to(60).unwrap()))

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Hints, ProblemError, Query, Scores, Terms};
 use crate::data::{DataError, Shard, target_moments};
-use crate::kernel::{self, Encoder, Kernel};
+use crate::kernel::{self, Adapter, Device, Encoder, Inputs, Kernel};
 use crate::limits::{self, MAX_PARAMETERS};
 use crate::setting::named_choices;
 use crate::{Network, Result, Stack};
@@ -68,19 +68,29 @@ named_choices! {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LinearSettings {
-    /// By default logistic for two distinct targets, softmax for text or up to 20 integers, else squared.
+    /// By default logistic for two distinct targets, softmax for text or up to 20 integers, and
+    /// else squared.
     pub loss: Option<Loss>,
-    /// By default standard for tables (rms without an intercept), and none for images, sparse and synthetic rows.
+    /// By default standard for tables (rms without an intercept), and none for images, sparse and
+    /// synthetic rows.
     pub scale: Option<Scale>,
     /// Whether each output has an intercept, which is never penalized. On by default.
     pub intercept: bool,
     /// `f32` by default.
     pub precision: Precision,
+    /// The processor by default.
+    pub device: Device,
 }
 
 impl Default for LinearSettings {
     fn default() -> Self {
-        Self { loss: None, scale: None, intercept: true, precision: Precision::F32 }
+        Self {
+            loss: None,
+            scale: None,
+            intercept: true,
+            precision: Precision::F32,
+            device: Device::Cpu,
+        }
     }
 }
 
@@ -98,9 +108,12 @@ pub struct RowCounts {
     pub test_of_unknown_class: usize,
 }
 
-pub(super) struct Linear {
+/// What [`Regularization`](super::Regularization) and [`Cleaning`](super::Cleaning) share: the
+/// agents' rows under a linear model.
+pub struct Linear {
     pub(super) schema: Schema,
-    pub(super) rows: RowCounts,
+    rows: RowCounts,
+    scale: Scale,
     pub(super) hints: Hints,
     /// Where y starts.
     pub(super) start: Vec<f64>,
@@ -153,14 +166,9 @@ impl Linear {
         // With n / N in place of 1 / N_i, the mean over agents is the loss of the pooled rows.
         let agents = network.graph().agents() as f64;
         let row_weights = [rows.train, rows.validation].map(|total| agents / total as f64);
-        let kernel = kernel::on_cpu(
-            settings.precision,
-            shards,
-            hosted.start,
-            &encoder,
-            row_weights,
-            weighting,
-        )?;
+        let inputs =
+            Inputs { shards, first_agent: hosted.start, encoder: &encoder, row_weights, weighting };
+        let kernel = inputs.kernel(settings.device, settings.precision)?;
         let largest =
             shards.iter().map(|shard| shard.train.len().max(shard.validation.len())).max();
         let epsilon =
@@ -180,6 +188,7 @@ impl Linear {
         Ok(Self {
             schema,
             rows,
+            scale,
             hints,
             start,
             kernel,
@@ -191,7 +200,29 @@ impl Linear {
         })
     }
 
-    pub(super) fn unevenness(&self) -> f64 {
+    /// What the agents agreed on, which is all that is needed to apply y to new rows.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The rows of all agents.
+    pub fn rows(&self) -> RowCounts {
+        self.rows
+    }
+
+    /// How features are scaled, as given or as chosen.
+    pub fn scale(&self) -> Scale {
+        self.scale
+    }
+
+    /// The GPU that holds the rows, if any does.
+    pub fn adapter(&self) -> Option<&Adapter> {
+        self.kernel.adapter()
+    }
+
+    /// How many times the largest feature's typical size is the smallest one's. One penalty cannot
+    /// suit both if that is in the thousands.
+    pub fn unevenness(&self) -> f64 {
         let least = self.typical_curvatures.iter().copied().fold(f64::INFINITY, f64::min);
         (crate::stack::largest(&self.typical_curvatures) / least).sqrt()
     }
@@ -235,7 +266,8 @@ impl Linear {
         scoring::score(&self.held_out, &self.schema, y, network)
     }
 
-    pub(super) fn site_scores(&self, y: &[f64]) -> Result<Vec<SiteScore>, ProblemError> {
+    /// How an [`Outcome`](crate::Outcome)'s y does on each hosted agent's own rows.
+    pub fn site_scores(&self, y: &[f64]) -> Result<Vec<SiteScore>, ProblemError> {
         super::check_length(self.first_agent, "y", y.len(), self.schema.parameters())?;
         let agents = self.held_out.par_iter().enumerate();
         Ok(agents

@@ -1,0 +1,69 @@
+//! `--device gpu`. With the feature these need an adapter, if only in software.
+
+use crate::support::Sandbox;
+
+#[test]
+fn what_no_gpu_serves_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.refuses("run --device gpu --precision f64", &["--precision f64"]);
+    sandbox.refuses("run --device gpu --problem meta", &["regularization and cleaning"]);
+    sandbox.write("sparse.svm", "1 1:1 90:2\n0 2:1\n".repeat(20));
+    let cause = if cfg!(feature = "gpu") { "are sparse: 1.67%" } else { "the cargo feature gpu" };
+    sandbox.refuses("run --device gpu --train sparse.svm", &[cause]);
+}
+
+#[cfg(feature = "gpu")]
+mod with_the_feature {
+    use crate::support::{Sandbox, relative_error, tensor};
+
+    #[test]
+    fn every_solver_and_problem_ends_where_the_processor_does() {
+        let sandbox = Sandbox::new();
+        let solvers = bilevel::Solver::NAMES.iter().map(|name| format!("--solver {name}"));
+        let others = [
+            "--problem cleaning --corrupt 0.2",
+            "--loss squared",
+            "--data synthetic",
+            "--solver dbo --penalty per-feature --agents 2",
+        ];
+        for flags in solvers.chain(others.map(String::from)) {
+            let line = format!("run {flags} --rounds 20 --batch 33");
+            let [cpu, gpu] =
+                ["cpu", "gpu"].map(|device| sandbox.model_of(&format!("{line} --device {device}")));
+            assert!(
+                relative_error(&tensor(&gpu, "y"), &tensor(&cpu, "y").into()) < 1e-4,
+                "{flags}"
+            );
+            assert!(
+                gpu != cpu && sandbox.json("model/summary.json")["adapter"].is_string(),
+                "{flags}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_run_repeats_and_resumes_bit_for_bit_and_converges() {
+        let (sandbox, line) = (
+            Sandbox::new(),
+            "run --device gpu --data synthetic --features 6 --train-rows 400 --validation-rows 400",
+        );
+        let unbroken = sandbox.model_of(line);
+        assert_eq!(sandbox.json("model/summary.json")["status"], "converged");
+        sandbox.succeeds(&format!("{line} --rounds 25 --threads 1 --out part"));
+        sandbox.succeeds("run --resume part --rounds 10000");
+        assert!(sandbox.model_in("part") == unbroken);
+    }
+
+    #[test]
+    fn without_an_adapter_nothing_runs() {
+        for (variable, value, cause) in [
+            ("WGPU_BACKEND", "noop", "found no adapter"),
+            ("WGPU_ADAPTER_NAME", "abacus", "\"abacus\""),
+        ] {
+            let output =
+                Sandbox::new().command("run --device gpu").env(variable, value).output().unwrap();
+            assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
+            assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! The connection to the GPU: its buffers, its programs and its errors.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use pollster::block_on;
+use wgpu::{Buffer, BufferUsages};
+
+use super::plan::{GRID_WIDTH, STAGES, Shape};
+use crate::kernel::columns::Layout;
+use crate::kernel::{Adapter, DeviceError};
+use crate::problem::Loss;
+
+/// Part of the name of the adapter to use, as in other programs on `wgpu`.
+const ADAPTER_VARIABLE: &str = "WGPU_ADAPTER_NAME";
+const DEADLINE: Duration = Duration::from_secs(3_600);
+/// Of the shader's buffers, the first this many are only read.
+const INPUTS: u32 = 4;
+pub(super) const BINDINGS: usize = 7;
+
+pub(super) struct Card {
+    pub(super) adapter: Adapter,
+    pub(super) device: wgpu::Device,
+    pub(super) queue: wgpu::Queue,
+    /// The most bytes in a buffer that a shader uses.
+    pub(super) binding_bytes: u64,
+    bindings: wgpu::BindGroupLayout,
+    stages: [wgpu::ComputePipeline; 4],
+    allocated: AtomicU64,
+    /// The first error's text, or `None` if that was a lack of memory.
+    error: Arc<OnceLock<Option<String>>>,
+}
+
+fn find_adapter() -> Result<wgpu::Adapter, DeviceError> {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    let instance = wgpu::Instance::new(descriptor.with_env());
+    let options = wgpu::RequestAdapterOptions {
+        power_preference: wgpu::PowerPreference::HighPerformance,
+        ..Default::default()
+    };
+    let best = block_on(instance.request_adapter(&options)).map_err(|_| DeviceError::NoAdapter)?;
+    let Ok(wanted) = std::env::var(ADAPTER_VARIABLE) else { return Ok(best) };
+    let all = block_on(instance.enumerate_adapters(wgpu::Backends::all()));
+    let names: Vec<_> = all.iter().map(|own| own.get_info().name).collect();
+    match names.iter().position(|name| name.to_lowercase().contains(&wanted.to_lowercase())) {
+        Some(at) => Ok(all[at].clone()),
+        None => Err(DeviceError::UnknownAdapter { wanted, names }),
+    }
+}
+
+impl Card {
+    pub(super) fn open(
+        shape: Shape,
+        layout: Layout,
+        most_binding_bytes: u64,
+    ) -> Result<Self, DeviceError> {
+        let found = find_adapter()?;
+        let (info, limits) = (found.get_info(), found.limits());
+        let adapter =
+            Adapter { name: info.name, is_software: info.device_type == wgpu::DeviceType::Cpu };
+        // The shader's offsets have 32 bits.
+        let caps =
+            [limits.max_storage_buffer_binding_size, limits.max_buffer_size, u32::MAX.into()];
+        let binding_bytes = caps.into_iter().fold(most_binding_bytes, u64::min);
+        let descriptor = wgpu::DeviceDescriptor { required_limits: limits, ..Default::default() };
+        let (device, queue) = block_on(found.request_device(&descriptor)).map_err(|cause| {
+            DeviceError::Failed { adapter: adapter.name.clone(), reason: cause.to_string() }
+        })?;
+
+        let error = Arc::new(OnceLock::new());
+        let [first, lost] = [(); 2].map(|()| Arc::clone(&error));
+        device.on_uncaptured_error(Arc::new(move |error| {
+            let is_memory = matches!(error, wgpu::Error::OutOfMemory { .. });
+            first.get_or_init(|| (!is_memory).then(|| error.to_string()));
+        }));
+        device.set_device_lost_callback(move |_, reason| {
+            // Some failures to allocate take the whole device with them.
+            lost.get_or_init(|| {
+                Some(reason).filter(|own| !own.to_lowercase().contains("out of memory"))
+            });
+        });
+        let (bindings, stages) = compile(&device, shape, layout);
+        let card = Self {
+            adapter,
+            device,
+            queue,
+            binding_bytes,
+            bindings,
+            stages,
+            allocated: AtomicU64::new(0),
+            error,
+        };
+        card.check().map(|()| card)
+    }
+
+    /// Errors come apart from the calls that cause them.
+    pub(super) fn check(&self) -> Result<(), DeviceError> {
+        match self.error.get() {
+            None => Ok(()),
+            Some(Some(reason)) => Err(self.failure(reason)),
+            Some(None) => Err(DeviceError::OutOfMemory {
+                adapter: self.adapter.name.clone(),
+                megabytes: self.allocated.load(Ordering::Relaxed).div_ceil(1_000_000),
+            }),
+        }
+    }
+
+    pub(super) fn failure(&self, reason: impl ToString) -> DeviceError {
+        DeviceError::Failed { adapter: self.adapter.name.clone(), reason: reason.to_string() }
+    }
+
+    pub(super) fn limit(
+        &self,
+        what: &'static str,
+        count: usize,
+        limit: u64,
+    ) -> Result<(), DeviceError> {
+        if count as u64 <= limit {
+            return Ok(());
+        }
+        Err(DeviceError::PastLimit {
+            adapter: self.adapter.name.clone(),
+            what,
+            count: count as u64,
+            limit,
+        })
+    }
+
+    /// A buffer for a shader.
+    pub(super) fn storage(&self, bytes: usize) -> Result<Buffer, DeviceError> {
+        self.limit("bytes in one buffer", bytes, self.binding_bytes)?;
+        self.allocate(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC)
+    }
+
+    /// A buffer that the processor can read.
+    pub(super) fn window(&self, bytes: usize) -> Result<Buffer, DeviceError> {
+        self.limit("bytes of results", bytes, self.device.limits().max_buffer_size)?;
+        self.allocate(bytes, BufferUsages::MAP_READ)
+    }
+
+    fn allocate(&self, bytes: usize, usage: BufferUsages) -> Result<Buffer, DeviceError> {
+        // No binding may be smaller than one entry of its type.
+        let (size, usage) = (bytes.max(128) as u64, usage | BufferUsages::COPY_DST);
+        self.allocated.fetch_add(size, Ordering::Relaxed);
+        let buffer = self.device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size,
+            usage,
+            mapped_at_creation: false,
+        });
+        self.check().map(|()| buffer)
+    }
+
+    /// Replaces a buffer that is too small by one from `make`. Returns whether it has.
+    pub(super) fn grow(
+        &self,
+        buffer: &mut Buffer,
+        bytes: usize,
+        make: fn(&Self, usize) -> Result<Buffer, DeviceError>,
+    ) -> Result<bool, DeviceError> {
+        let is_small = buffer.size() < bytes as u64;
+        if is_small {
+            self.allocated.fetch_sub(buffer.size(), Ordering::Relaxed);
+            *buffer = make(self, bytes)?;
+        }
+        Ok(is_small)
+    }
+
+    pub(super) fn bind(&self, buffers: &[Buffer]) -> wgpu::BindGroup {
+        let entries = (0..).zip(buffers).map(|(binding, buffer)| wgpu::BindGroupEntry {
+            binding,
+            resource: buffer.as_entire_binding(),
+        });
+        let entries = &entries.collect::<Vec<_>>();
+        self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &self.bindings,
+            entries,
+        })
+    }
+
+    /// Records the four stages, with this many workgroups each.
+    pub(super) fn record(
+        &self,
+        commands: &mut wgpu::CommandEncoder,
+        buffers: &wgpu::BindGroup,
+        tasks: [usize; 4],
+    ) {
+        let mut pass = commands.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+        pass.set_bind_group(0, buffers, &[]);
+        for (stage, tasks) in
+            self.stages.iter().zip(tasks.map(|own| own as u32)).filter(|own| own.1 > 0)
+        {
+            pass.set_pipeline(stage);
+            pass.dispatch_workgroups(tasks.min(GRID_WIDTH), tasks.div_ceil(GRID_WIDTH), 1);
+        }
+    }
+
+    /// Waits for all that has been submitted.
+    pub(super) fn wait(&self) -> Result<(), DeviceError> {
+        let waited = self
+            .device
+            .poll(wgpu::PollType::Wait { submission_index: None, timeout: Some(DEADLINE) });
+        self.check()?;
+        waited.map(drop).map_err(|cause| self.failure(cause))
+    }
+}
+
+fn compile(
+    device: &wgpu::Device,
+    shape: Shape,
+    layout: Layout,
+) -> (wgpu::BindGroupLayout, [wgpu::ComputePipeline; 4]) {
+    let rows =
+        if shape.is_bytes { include_str!("bytes.wgsl") } else { include_str!("floats.wgsl") };
+    let source = wgpu::ShaderSource::Wgsl([rows, include_str!("passes.wgsl")].concat().into());
+    let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
+    let entries: [_; BINDINGS] = std::array::from_fn(|at| wgpu::BindGroupLayoutEntry {
+        binding: at as u32,
+        visibility: wgpu::ShaderStages::COMPUTE,
+        ty: wgpu::BindingType::Buffer {
+            ty: wgpu::BufferBindingType::Storage { read_only: (at as u32) < INPUTS },
+            has_dynamic_offset: false,
+            min_binding_size: None,
+        },
+        count: None,
+    });
+    let bindings = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+        label: None,
+        entries: &entries,
+    });
+    let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+        bind_group_layouts: &[Some(&bindings)],
+        ..Default::default()
+    });
+    let constants = &[
+        ("QUADS", shape.quads() as f64),
+        ("OUTPUTS", layout.outputs as f64),
+        ("IS_SQUARED", f64::from(layout.loss == Loss::Squared)),
+        ("LANES", shape.lanes() as f64),
+    ];
+    let stages = STAGES.map(|stage| {
+        device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: Some(stage),
+            layout: Some(&pipeline_layout),
+            module: &module,
+            entry_point: Some(stage),
+            compilation_options: wgpu::PipelineCompilationOptions {
+                constants,
+                zero_initialize_workgroup_memory: false,
+            },
+            cache: None,
+        })
+    });
+    (bindings, stages)
+}

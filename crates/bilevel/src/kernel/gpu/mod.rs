@@ -1,0 +1,174 @@
+//! The kernel on a GPU.
+//!
+//! The rows stay on the device, in as many [segments](segment) as its buffers need. A call sends the
+//! weights and the batches' row numbers, runs the stages of `passes.wgsl` for all agents in one
+//! submission, and reads all sums back at once.
+
+mod card;
+mod plan;
+mod segment;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use pulp::Arch;
+use rayon::prelude::*;
+
+use super::batch::{Batches, Drawn};
+use super::columns::{Columns, Layout};
+use super::encode::{Affine, DENSE_SHARE};
+use super::request::Request;
+use super::{Adapter, DeviceError, Inputs, Kernel, Weighting};
+use crate::Result;
+use crate::data::Dataset;
+use crate::problem::{ProblemError, Query, Terms};
+use card::Card;
+use plan::{Quad, Shape};
+use segment::Segment;
+
+// Mesa's software driver silently ends a thread's loops after 65,535 steps, and these stay below that.
+const MAX_FEATURES: u64 = 1 << 16;
+const MAX_COLUMNS: u64 = 1 << 14;
+
+pub(super) struct Gpu {
+    card: Card,
+    shape: Shape,
+    layout: Layout,
+    weighting: Weighting,
+    affine: Arc<Affine>,
+    /// For each hosted agent, its training and validation batches, and its columns of y and v.
+    batches: Vec<Batches>,
+    weights: Vec<Columns<f32>>,
+    segments: Vec<Segment>,
+    window: wgpu::Buffer,
+}
+
+/// One side's share of a call.
+struct Pass<'a> {
+    request: Request<'a>,
+    batch: Drawn<'a>,
+    weights: &'a Columns<f32>,
+    /// How many of those it applies, and which of their results it sums.
+    columns: usize,
+    summed: Range<usize>,
+}
+
+impl Gpu {
+    /// No buffer gets more than `most_binding_bytes`, or than the device allows.
+    pub(super) fn new(inputs: &Inputs<'_>, most_binding_bytes: u64) -> Result<Self> {
+        let (encoder, (sides, batches)): (_, (Vec<_>, _)) =
+            (inputs.encoder, inputs.sides().unzip());
+        let (features, layout) = (encoder.schema.features, Layout::new(encoder.schema));
+        let total =
+            |count: fn(&Dataset) -> usize| sides.iter().map(|rows| count(rows) as f64).sum::<f64>();
+        let share = total(Dataset::nonzeros) / (total(Dataset::len) * features as f64);
+        if share < DENSE_SHARE {
+            return Err(DeviceError::Sparse { share }.into());
+        }
+        let is_bytes = sides.iter().all(|rows| rows.is_empty() || rows.image_shape().is_some());
+        let shape = Shape { features, is_bytes };
+        let card = Card::open(shape, layout, most_binding_bytes)?;
+        card.limit("features", features, MAX_FEATURES)?;
+        let cuts = segment::arrange(&sides, shape, layout.outputs, card.binding_bytes);
+        let upload = |cuts| Segment::upload(&card, shape, cuts, &sides, encoder);
+        Ok(Self {
+            segments: cuts.into_iter().map(upload).collect::<Result<_>>()?,
+            window: card.window(0)?,
+            affine: Arc::clone(if is_bytes { &encoder.for_pixels } else { &encoder.identity }),
+            weights: inputs.shards.iter().map(|_| Columns::new(features)).collect(),
+            weighting: inputs.weighting,
+            batches,
+            card,
+            shape,
+            layout,
+        })
+    }
+
+    fn run(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), DeviceError> {
+        let Self { card, shape, layout, weighting, affine, batches, weights, segments, window } =
+            self;
+        let (arch, layout) = (Arch::new(), *layout);
+        let agents =
+            (batches.as_chunks_mut::<2>().0, weights, &mut *terms).into_par_iter().enumerate();
+        let passes = agents.flat_map_iter(|(index, (batches, weights, terms))| {
+            let requests = Request::both(query, index, *weighting, terms);
+            requests[0].load(weights, arch, layout, affine);
+            let weights = &*weights;
+            itertools::izip!(requests, batches, [weights.len(), layout.outputs]).map(
+                move |(request, batches, columns)| {
+                    let wanted = Some(request.wanted()).filter(|own| !own.is_nothing())?;
+                    let (batch, summed) =
+                        (batches.draw(query.sample), wanted.summed(layout.outputs, columns));
+                    Some(Pass { request, batch, weights, columns, summed })
+                },
+            )
+        });
+        let passes: Vec<_> = passes.collect();
+        let columns = passes.iter().flatten().map(|pass| pass.columns).max();
+        card.limit("outputs of y and its tangents", columns.unwrap_or(0), MAX_COLUMNS)?;
+        compute(card, *shape, segments, window, &passes)?;
+
+        let parts: Vec<_> = segments.iter().flat_map(|segment| &segment.parts).collect();
+        let rows_read = passes.into_par_iter().enumerate().map(|(side, pass)| {
+            let Some(Pass { request, batch, .. }) = pass else { return 0 };
+            let own = parts[parts.partition_point(|part| part.side < side)..]
+                .iter()
+                .take_while(|part| part.side == side);
+            request.answer(own.map(|part| &part.sums), batch, arch, layout, affine);
+            batch.rows.len() as u64
+        });
+        let rows_read: Vec<_> = rows_read.collect();
+        terms
+            .iter_mut()
+            .zip(rows_read.chunks(2))
+            .for_each(|(terms, rows)| terms.rows_read = rows.iter().sum());
+        Ok(())
+    }
+}
+
+/// One submission and one read-back, after which each part has its sums.
+fn compute(
+    card: &Card,
+    shape: Shape,
+    segments: &mut [Segment],
+    window: &mut wgpu::Buffer,
+    passes: &[Option<Pass<'_>>],
+) -> Result<(), DeviceError> {
+    let mut commands =
+        card.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
+    segments
+        .iter_mut()
+        .try_for_each(|segment| segment.record(card, shape, passes, &mut commands))?;
+    let size = |segment: &Segment| segment.wanted_quads * size_of::<Quad>();
+    card.grow(window, segments.iter().map(size).sum(), Card::window)?;
+    let mut filled = 0;
+    for segment in &*segments {
+        commands.copy_buffer_to_buffer(segment.results(), 0, window, filled, size(segment) as u64);
+        filled += size(segment) as u64;
+    }
+    card.queue.submit([commands.finish()]);
+    window.map_async(wgpu::MapMode::Read, .., drop);
+    card.wait()?;
+
+    let view = window.get_mapped_range(..).map_err(|cause| card.failure(cause))?;
+    let mut results: &[Quad] =
+        bytemuck::try_cast_slice(&view).map_err(|cause| card.failure(cause))?;
+    for segment in segments {
+        segment.read(shape, passes, results.split_off(..segment.wanted_quads).unwrap_or_default());
+    }
+    drop(view);
+    window.unmap();
+    Ok(())
+}
+
+impl Kernel for Gpu {
+    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
+        self.run(query, terms).map_err(|cause| ProblemError::Failed(cause.into()))
+    }
+
+    fn adapter(&self) -> Option<&Adapter> {
+        Some(&self.card.adapter)
+    }
+}

@@ -1,0 +1,132 @@
+//! The jobs of one call, laid out as `passes.wgsl` reads them.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+// These are the shader's constants.
+const THREADS: usize = 64;
+const CHUNK_ROWS: usize = 256;
+const TILE_COLUMNS: usize = 12;
+pub(super) const GRID_WIDTH: u32 = 32_768;
+pub(super) const STAGES: [&str; 4] = ["forward", "link", "backward", "reduce"];
+
+/// Four features, or a row's loss, curvature and slope along v.
+pub(super) type Quad = [f32; 4];
+
+/// What is the same in all of a problem's jobs.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub(super) features: usize,
+    pub(super) is_bytes: bool,
+}
+
+impl Shape {
+    pub(super) fn quads(self) -> usize {
+        self.features.div_ceil(4)
+    }
+
+    /// The quads of a column of weights or sums, which ends with the constant's.
+    pub(super) fn width(self) -> usize {
+        self.quads() + 1
+    }
+
+    pub(super) fn row_bytes(self) -> usize {
+        self.quads() * if self.is_bytes { 4 } else { size_of::<Quad>() }
+    }
+
+    pub(super) fn lanes(self) -> usize {
+        (THREADS / self.width().next_power_of_two()).max(1)
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Job {
+    first_task: [u32; 4],
+    rows: u32,
+    columns: u32,
+    first_summed: u32,
+    pub(super) summed: u32,
+    batch: u32,
+    weights: u32,
+    outputs: u32,
+    partials: u32,
+    pub(super) sums: u32,
+    pub(super) row_terms: u32,
+    padding: [u32; 2],
+}
+
+/// A row of a batch.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Entry {
+    pub(super) row: u32,
+    pub(super) label: f32,
+    pub(super) weight: f32,
+}
+
+/// The workgroups of each stage, and the entries of each buffer, that some jobs take.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extent {
+    pub(super) tasks: [usize; 4],
+    pub(super) rows: usize,
+    pub(super) outputs: usize,
+    pub(super) partials: usize,
+    pub(super) sums: usize,
+}
+
+impl Extent {
+    /// Makes room for one more job. Offsets fit 32 bits in any plan whose buffers can be bound.
+    pub(super) fn push(
+        &mut self,
+        shape: Shape,
+        rows: usize,
+        columns: usize,
+        summed: Range<usize>,
+        weights: usize,
+    ) -> Job {
+        let job = Job {
+            first_task: self.tasks.map(|own| own as u32),
+            rows: rows as u32,
+            columns: columns as u32,
+            first_summed: summed.start as u32,
+            summed: summed.len() as u32,
+            batch: self.rows as u32,
+            weights: weights as u32,
+            outputs: self.outputs as u32,
+            partials: self.partials as u32,
+            sums: self.sums as u32,
+            row_terms: self.rows as u32,
+            padding: [0; 2],
+        };
+        let (blocks, chunks, sums) =
+            (rows.div_ceil(THREADS), rows.div_ceil(CHUNK_ROWS), summed.len() * shape.width());
+        let strips = shape.width().div_ceil(THREADS / shape.lanes());
+        let tasks = [
+            blocks * columns.div_ceil(TILE_COLUMNS),
+            blocks,
+            chunks * summed.len().div_ceil(TILE_COLUMNS) * strips,
+            sums.div_ceil(THREADS),
+        ];
+        self.tasks.iter_mut().zip(tasks).for_each(|(total, more)| *total += more);
+        self.rows += rows;
+        self.outputs += rows * columns;
+        self.partials += chunks * shape.lanes() * sums;
+        self.sums += sums;
+        job
+    }
+
+    /// The bytes of the buffers `outputs`, `partials` and `results`.
+    pub(super) fn scratch_bytes(&self) -> [usize; 3] {
+        let quad = size_of::<Quad>();
+        [self.outputs * size_of::<f32>(), self.partials * quad, (self.sums + self.rows) * quad]
+    }
+
+    /// The bytes of the buffer `plan`. The rows' terms follow all sums, so that they can stay unread.
+    pub(super) fn finish(&self, jobs: &mut [Job]) -> Vec<u8> {
+        jobs.iter_mut().for_each(|job| job.row_terms += self.sums as u32);
+        let header = [self.tasks.map(|own| own as u32), [jobs.len() as u32, 0, 0, 0]];
+        [bytemuck::bytes_of(&header), bytemuck::cast_slice(jobs)].concat()
+    }
+}

@@ -1,0 +1,239 @@
+//! Rows that share one buffer on the GPU, with the buffers for a pass over them.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::Pass;
+use super::card::{BINDINGS, Card};
+use super::plan::{Entry, Extent, Job, Quad, Shape};
+use crate::Result;
+use crate::data::Dataset;
+use crate::kernel::request::Sums;
+use crate::kernel::{DeviceError, Encoder, sigmoid};
+
+/// It bounds the terms of a sum in `f32`, the steps of a thread, and the rows on their way up.
+const MOST_PART_ROWS: usize = 1 << 16;
+const MOST_PART_BYTES: usize = 256 << 20;
+
+/// Consecutive rows of one side, which is one agent's rows for one loss.
+pub(super) struct Part {
+    pub(super) side: usize,
+    rows: Range<usize>,
+    /// Where they start in the segment.
+    offset: usize,
+    labels: Vec<f32>,
+    /// Those of the latest call.
+    job: Option<Job>,
+    pub(super) sums: Sums<f32>,
+}
+
+pub(super) struct Segment {
+    pub(super) parts: Vec<Part>,
+    /// In the order of the shader's bindings. The first holds the rows.
+    buffers: Vec<wgpu::Buffer>,
+    bound: wgpu::BindGroup,
+    entries: Vec<Entry>,
+    weights: Vec<Quad>,
+    /// The quads of results that the latest call wants back.
+    pub(super) wanted_quads: usize,
+}
+
+/// Cuts the sides into parts, and groups those so that each buffer of a full batch can be bound.
+/// Where a side is cut depends on that side alone, and so do its sums.
+pub(super) fn arrange(
+    sides: &[&Dataset],
+    shape: Shape,
+    outputs: usize,
+    binding_bytes: u64,
+) -> Vec<Vec<(usize, Range<usize>)>> {
+    let with = |mut extent: Extent, rows: usize| {
+        extent.push(shape, rows, 2 * outputs, 0..2 * outputs, 0);
+        let largest =
+            extent.scratch_bytes().into_iter().fold(extent.rows * shape.row_bytes(), usize::max);
+        (largest as u64 <= binding_bytes).then_some(extent)
+    };
+    let mut most = MOST_PART_ROWS.min(MOST_PART_BYTES / shape.row_bytes());
+    while most > 1 && with(Extent::default(), most).is_none() {
+        most /= 2;
+    }
+    let (mut segments, mut filled) = (Vec::<Vec<_>>::new(), None);
+    for (side, rows) in sides.iter().enumerate() {
+        for rows in (0..rows.len()).step_by(most).map(|start| start..rows.len().min(start + most)) {
+            filled = filled.and_then(|extent| with(extent, rows.len()));
+            match (filled, segments.last_mut()) {
+                (Some(_), Some(last)) => last.push((side, rows)),
+                _ => {
+                    filled = with(Extent::default(), rows.len());
+                    segments.push(vec![(side, rows)]);
+                }
+            }
+        }
+    }
+    segments
+}
+
+impl Segment {
+    pub(super) fn upload(
+        card: &Card,
+        shape: Shape,
+        cuts: Vec<(usize, Range<usize>)>,
+        sides: &[&Dataset],
+        encoder: &Encoder<'_>,
+    ) -> Result<Self> {
+        let mut sizes = [0; BINDINGS];
+        sizes[0] = cuts.iter().map(|(_, rows)| rows.len() * shape.row_bytes()).sum();
+        let buffers =
+            sizes.map(|bytes| card.storage(bytes)).into_iter().collect::<Result<Vec<_>, _>>()?;
+        let (mut parts, mut offset) = (Vec::new(), 0);
+        for (side, rows) in cuts {
+            let own = sides[side].select(rows.clone());
+            card.queue.write_buffer(
+                &buffers[0],
+                (offset * shape.row_bytes()) as u64,
+                &stored(&own, shape, encoder)?,
+            );
+            // Each copy on its way takes as much memory again.
+            card.queue.submit([]);
+            card.wait()?;
+            let (labels, sums) = (encoder.targets(&own)?, Sums::new(shape.features));
+            parts.push(Part { side, rows, offset, labels, job: None, sums });
+            offset += own.len();
+        }
+        Ok(Self {
+            parts,
+            bound: card.bind(&buffers),
+            buffers,
+            entries: Vec::new(),
+            weights: Vec::new(),
+            wanted_quads: 0,
+        })
+    }
+
+    /// Sends what the sides' passes need of these rows, and records them.
+    pub(super) fn record(
+        &mut self,
+        card: &Card,
+        shape: Shape,
+        passes: &[Option<Pass<'_>>],
+        commands: &mut wgpu::CommandEncoder,
+    ) -> Result<(), DeviceError> {
+        let (mut extent, mut jobs, mut wants_rows) = (Extent::default(), Vec::new(), false);
+        let (mut loaded, mut first_weight) = (None, 0);
+        self.entries.clear();
+        self.weights.clear();
+        for part in &self.parts {
+            let Some((pass, rows)) = part.batch(passes) else { continue };
+            // Both sides of an agent have the same y.
+            if loaded.replace(part.side / 2) != Some(part.side / 2) {
+                first_weight = self.weights.len();
+                pass.append_weights(shape, &mut self.weights);
+            }
+            self.entries.extend(rows.iter().map(|&row| {
+                let at = row as usize - part.rows.start;
+                Entry {
+                    row: (part.offset + at) as u32,
+                    label: part.labels[at],
+                    weight: pass.row_weight(row) as f32,
+                }
+            }));
+            jobs.push(extent.push(
+                shape,
+                rows.len(),
+                pass.columns,
+                pass.summed.clone(),
+                first_weight,
+            ));
+            let wanted = pass.request.wanted();
+            wants_rows |= wanted.loss || wanted.curvature || wanted.influences;
+        }
+        self.wanted_quads = extent.sums + if wants_rows { extent.rows } else { 0 };
+
+        let plan = extent.finish(&mut jobs);
+        let mut jobs = jobs.into_iter();
+        for part in &mut self.parts {
+            part.job = part.batch(passes).and_then(|_| jobs.next());
+        }
+        let inputs =
+            [&plan[..], bytemuck::cast_slice(&self.entries), bytemuck::cast_slice(&self.weights)];
+        let sizes = inputs.iter().map(|bytes| bytes.len()).chain(extent.scratch_bytes());
+        let mut has_grown = false;
+        for (buffer, bytes) in self.buffers[1..].iter_mut().zip(sizes) {
+            has_grown |= card.grow(buffer, bytes, Card::storage)?;
+        }
+        if has_grown {
+            self.bound = card.bind(&self.buffers);
+        }
+        for (buffer, bytes) in self.buffers[1..].iter().zip(inputs) {
+            card.queue.write_buffer(buffer, 0, bytes);
+        }
+        card.record(commands, &self.bound, extent.tasks);
+        Ok(())
+    }
+
+    pub(super) fn results(&self) -> &wgpu::Buffer {
+        &self.buffers[BINDINGS - 1]
+    }
+
+    /// Fills in the parts' sums from the results that have come back.
+    pub(super) fn read(&mut self, shape: Shape, passes: &[Option<Pass<'_>>], results: &[Quad]) {
+        self.parts.par_iter_mut().for_each(|part| {
+            let Some(pass) = &passes[part.side] else { return };
+            part.sums.reset(pass.summed.len());
+            let (Some(job), Some((_, rows))) = (part.job, part.batch(passes)) else { return };
+            let Sums { columns, loss, curvature, influences } = &mut part.sums;
+            let sums = results[job.sums as usize..].chunks(shape.width()).take(job.summed as usize);
+            for (at, column) in sums.enumerate() {
+                columns.values[at * columns.stride..][..shape.features]
+                    .copy_from_slice(&column.as_flattened()[..shape.features]);
+                columns.constants[at] = column[shape.quads()][0].into();
+            }
+            let row_terms = results.get(job.row_terms as usize..).unwrap_or_default();
+            for (&row, terms) in rows.iter().zip(row_terms) {
+                let (weight, [own_loss, own_curvature, slope, _]) =
+                    (pass.row_weight(row), terms.map(f64::from));
+                *loss += weight * own_loss;
+                *curvature += weight * own_curvature;
+                influences.push(weight * (1.0 - weight) * slope);
+            }
+        });
+    }
+}
+
+impl Part {
+    /// Its side's pass, and the rows of that batch which it has, if there are any.
+    fn batch<'p, 'a>(&self, passes: &'p [Option<Pass<'a>>]) -> Option<(&'p Pass<'a>, &'a [u32])> {
+        let pass = passes[self.side].as_ref()?;
+        let [start, end] = [self.rows.start, self.rows.end]
+            .map(|edge| pass.batch.rows.partition_point(|&row| (row as usize) < edge));
+        (start < end).then(|| (pass, &pass.batch.rows[start..end]))
+    }
+}
+
+impl Pass<'_> {
+    fn row_weight(&self, row: u32) -> f64 {
+        self.request.row_odds.map_or(1.0, |odds| sigmoid(odds[row as usize]))
+    }
+
+    fn append_weights(&self, shape: Shape, quads: &mut Vec<Quad>) {
+        let columns = self.weights.values.chunks(self.weights.stride).zip(&self.weights.constants);
+        for (values, &constant) in columns {
+            quads.extend(&values.as_chunks().0[..shape.quads()]);
+            quads.push([constant as f32, 0.0, 0.0, 0.0]);
+        }
+    }
+}
+
+/// The rows as the shader reads them, each filled up to whole quads.
+fn stored(rows: &Dataset, shape: Shape, encoder: &Encoder<'_>) -> Result<Vec<u8>> {
+    let floats = if shape.is_bytes { Vec::new() } else { encoder.dense::<f32>(rows)? };
+    let mut bytes = vec![0; rows.len() * shape.row_bytes()];
+    for (row, slot) in bytes.chunks_mut(shape.row_bytes()).enumerate() {
+        let own = match shape.is_bytes {
+            true => &rows.pixels_from(row)[..shape.features],
+            false => bytemuck::cast_slice(&floats[row * shape.features..][..shape.features]),
+        };
+        slot[..own.len()].copy_from_slice(own);
+    }
+    Ok(bytes)
+}
