@@ -6,14 +6,18 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 # A benchmark adds the cargo features that it needs before its first run.
 FEATURES: list[str] = []
+
+Contender = Callable[[], dict[str, Any]]
 
 
 def cargo(*arguments: str) -> str:
@@ -65,3 +69,37 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in [header, ["---"] * len(header), *rows]:
         print("|", " | ".join(map(str, row)), "|")
     print()
+
+
+def fastest_form(
+    peer: str, folder: Path, rounds: int, forms: Sequence[str], *more: object
+) -> tuple[str, Contender]:
+    """A peer on MNIST in the best of its forms, with rows as bytes or as floats."""
+
+    def trial(form: tuple[str, str]) -> float:
+        return round_milliseconds(run_peer(peer, folder, min(rounds, 100), *form, *more))
+
+    best = min(product(["u8", "f32"], forms), key=trial)
+    return "rows as {}, {}".format(*best), partial(run_peer, peer, folder, rounds, *best, *more)
+
+
+def race(contenders: dict[str, Contender], repeats: int) -> dict[str, float]:
+    """Prints and returns the median time of each one's round, in milliseconds."""
+    # Taking turns spreads any drift of the machine over all of them.
+    turns = [{name: go() for name, go in contenders.items()} for _ in range(repeats)]
+    times = {name: median(round_milliseconds(turn[name]) for turn in turns) for name in contenders}
+    first = next(iter(times.values()))
+    print_table(
+        ["contender", "ms per round", "times the first", "accuracy", "on"],
+        (
+            [
+                name,
+                f"{times[name]:.2f}",
+                f"{times[name] / first:.2f}",
+                f"{own['test_accuracy']:.2%}",
+                own.get("adapter", "cpu"),
+            ]
+            for name, own in turns[0].items()
+        ),
+    )
+    return times

@@ -4,16 +4,14 @@ import argparse
 import json
 import socket
 import subprocess
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import relay
-from harness import FEATURES, binary, print_table, round_milliseconds, run
+from harness import FEATURES, Contender, binary, race, round_milliseconds, run
 
 ROUNDS, REPEATS, SITES, DELAY = 300, 5, 5, 0.020
 
@@ -29,11 +27,13 @@ def on_ranks(flags: list[object], ranks: int) -> Summary:
 
 def free_ports(count: int) -> list[int]:
     with ExitStack() as held:
-        servers = [held.enter_context(socket.create_server((relay.LOOPBACK, 0))) for _ in range(count)]
+        servers = [
+            held.enter_context(socket.create_server((relay.LOOPBACK, 0))) for _ in range(count)
+        ]
         return [server.getsockname()[1] for server in servers]
 
 
-def on_sites(settings: dict[str, object], delay: float) -> Summary:
+def on_sites(settings: dict[str, int | str], delay: float) -> Summary:
     """The summary of the site that was slowest."""
     ports = {f"site-{number}": port for number, port in enumerate(free_ports(SITES))}
     text = "[settings]\n" + "".join(f"{key} = {json.dumps(own)}\n" for key, own in settings.items())
@@ -48,21 +48,13 @@ def on_sites(settings: dict[str, object], delay: float) -> Summary:
         def start(name: str, port: int) -> subprocess.Popen[bytes]:
             flags = f"--federation sites.toml --name {name} --out {name} --threads 1 --json"
             command = [str(binary()), "node", *flags.split(), f"--listen={relay.LOOPBACK}:{port}"]
-            return subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            return subprocess.Popen(
+                command, cwd=root, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            )
 
         sites = [start(name, port) for name, port in ports.items()]
         summaries: list[Summary] = [json.loads(site.communicate()[0]) for site in sites]
     return max(summaries, key=round_milliseconds)
-
-
-def compare(solver: str, contenders: dict[str, Callable[[], Summary]]) -> None:
-    turns = [{name: go() for name, go in contenders.items()} for _ in range(REPEATS)]
-    if len({own["validation_loss"] for turn in turns for own in turn.values()}) > 1:
-        raise SystemExit("the results differ")
-    times = {name: median(round_milliseconds(turn[name]) for turn in turns) for name in contenders}
-    first = next(iter(times.values()))
-    rows = ([name, f"{own:.2f}", f"{own / first:.2f}"] for name, own in times.items())
-    print_table([f"{solver} on", "ms per round", "times the first"], rows)
 
 
 def main(folder: Path) -> None:
@@ -70,13 +62,16 @@ def main(folder: Path) -> None:
     for solver in ("auto", "adasdbo"):
         settings = {"data": str(folder), "solver": solver, "rounds": ROUNDS, "score-every": ROUNDS}
         flags: list[object] = [f"--{key}={own}" for key, own in settings.items()]
-        compare(solver, {"2 ranks": partial(on_ranks, flags, 2), "1": partial(on_ranks, flags, 1)})
-        sites: dict[str, Callable[[], Summary]] = {
+        race(
+            {f"{solver}, ranks: {ranks}": partial(on_ranks, flags, ranks) for ranks in (2, 1)},
+            REPEATS,
+        )
+        sites: dict[str, Contender] = {
             "one process": partial(run, *flags),
             f"{SITES} sites": partial(on_sites, settings, 0),
             f"{SITES} sites, {1e3 * DELAY:.0f} ms each way": partial(on_sites, settings, DELAY),
         }
-        compare(solver, sites)
+        race(sites, REPEATS)
 
 
 if __name__ == "__main__":

@@ -1,26 +1,27 @@
 """Derivatives by hand, and all rounds in one compiled loop."""
 
-import json
 import sys
 import time
-from pathlib import Path
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from .mnist import AGENTS, CLASSES, FEATURES, M0, PENALTY_FACTOR, RING, draw_batches, read
+from .mnist import CLASSES, FEATURES, M0, PENALTY_FACTOR, Job, draw_batches, read, ring
 
 # x; the weights and intercepts of y and v, stacked; the three accumulators.
 State = tuple[Array, Array, Array, Array]
+# Pixels and labels.
+Rows = tuple[Array, Array]
 
 
-def step_agent(state: State, rows: Array, pixels: Array, labels: Array) -> State:
+def step_agent(state: State, batches: list[Rows]) -> State:
     x, weights, intercepts, m = state
-    unit = 1 / 255 if pixels.dtype == jnp.uint8 else 1.0
-    train, validation = (pixels[own].astype("f4") for own in rows)
-    wanted, wanted_outer = jax.nn.one_hot(labels[rows], CLASSES)
+    unit = 1 / 255 if batches[0][0].dtype == jnp.uint8 else 1.0
+    train, validation = (pixels.astype("f4") for pixels, _ in batches)
+    wanted, wanted_outer = (jax.nn.one_hot(labels, CLASSES) for _, labels in batches)
     z, u = jnp.split(train @ (unit * weights).T + intercepts, 2, axis=1)
     p = jax.nn.softmax(z)
     inner = jnp.hstack([p - wanted, p * (u - (p * u).sum(1, keepdims=True))]) / len(train)
@@ -46,36 +47,40 @@ def step_agent(state: State, rows: Array, pixels: Array, labels: Array) -> State
     )
 
 
-def solve(batches: Array, pixels: Array, labels: Array, batched: bool) -> State:
-    def one_round(state: State, rows: Array) -> tuple[State, None]:
-        def step(own: tuple[State, Array]) -> State:
-            return step_agent(*own, pixels, labels)
+def solve(job: Job, batches: Array | None, pixels: Array, labels: Array) -> State:
+    def fetch(rows: Any) -> list[Rows]:
+        return [(pixels[own], labels[own]) for own in rows]
 
-        agents = state, rows.swapaxes(0, 1)
-        stepped = jax.vmap(step)(agents) if batched else jax.lax.map(step, agents)
-        return jax.tree.map(lambda stack: jnp.tensordot(RING, stack, 1), stepped), None
+    full = fetch(job.own_rows())
+
+    def one_round(state: State, rows: Array | None) -> tuple[State, None]:
+        def step(own: tuple[State, Any]) -> State:
+            return step_agent(own[0], own[1] if rows is None else fetch(own[1]))
+
+        agents = state, full if rows is None else rows.swapaxes(0, 1)
+        stepped = jax.vmap(step)(agents) if job.form == "batched" else jax.lax.map(step, agents)
+        return jax.tree.map(lambda stack: jnp.tensordot(ring(job.agents), stack, 1), stepped), None
 
     start = (
-        jnp.zeros((AGENTS, FEATURES)),
-        jnp.zeros((AGENTS, 2 * CLASSES, FEATURES)),
-        jnp.zeros((AGENTS, 2 * CLASSES)),
-        jnp.full((AGENTS, 3), M0),
+        jnp.zeros((job.agents, FEATURES)),
+        jnp.zeros((job.agents, 2 * CLASSES, FEATURES)),
+        jnp.zeros((job.agents, 2 * CLASSES)),
+        jnp.full((job.agents, 3), M0),
     )
-    return jax.lax.scan(one_round, start, batches)[0]
+    return jax.lax.scan(one_round, start, batches, job.rounds)[0]
 
 
-def main(folder: Path, rounds: int, storage: str, agents: str) -> None:
-    train = read(folder, "train")
-    pixels = train.pixels if storage == "u8" else train.pixels.astype("f4") / 255
-    inputs = jax.device_put((draw_batches(rounds), pixels, train.labels))
-    compiled = jax.jit(solve, static_argnums=3).lower(*inputs, agents == "batched").compile()
+def main(job: Job) -> None:
+    train, device = read(job.folder, "train"), jax.devices(job.device)[0]
+    pixels = train.pixels if job.storage == "u8" else train.pixels.astype("f4") / 255
+    batches = None if job.full_agents else draw_batches(job.rounds)
+    inputs = jax.device_put((batches, pixels, train.labels), device)
+    compiled = jax.jit(partial(solve, job)).lower(*inputs).compile()
+    jax.block_until_ready(compiled(*inputs))
     started = time.perf_counter()
     _, weights, intercepts, _ = jax.block_until_ready(compiled(*inputs))
-    seconds = time.perf_counter() - started
-    model = (np.asarray(stack).mean(0)[:CLASSES] for stack in (weights, intercepts))
-    accuracy = read(folder, "t10k").accuracy(*model)
-    print(json.dumps({"solve_seconds": seconds, "rounds": rounds, "test_accuracy": accuracy}))
+    job.report(time.perf_counter() - started, device.device_kind, weights, intercepts)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:])
+    main(Job.from_arguments(*sys.argv[1:]))

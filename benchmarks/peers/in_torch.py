@@ -1,94 +1,129 @@
 """Derivatives by hand, with the batch gathered into buffers that are reused."""
 
-import json
 import sys
 import time
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from .mnist import (
-    AGENTS,
-    BATCH,
-    CLASSES,
-    FEATURES,
-    M0,
-    PENALTY_FACTOR,
-    RING,
-    Images,
-    draw_batches,
-    read,
-)
+from .mnist import BATCH, CLASSES, FEATURES, M0, PENALTY_FACTOR, Job, draw_batches, read, ring
+
+# x; the weights and intercepts of y and v, stacked; the three accumulators.
+State = tuple[Tensor, ...]
 
 
 class Directions:
     """The data terms of gy and gv, stacked, for some agents at once."""
 
-    def __init__(self, images: Images, storage: str, agents: int) -> None:
-        self.unit = 1 / 255 if storage == "u8" else 1.0
-        pixels = torch.from_numpy(images.pixels)
-        self.pixels = pixels if storage == "u8" else pixels / 255
+    def __init__(self, job: Job) -> None:
+        images, self.at_once = read(job.folder, "train"), 1 if job.form == "in-turn" else job.agents
+        self.unit = 1 / 255 if job.storage == "u8" else 1.0
+        pixels = torch.as_tensor(images.pixels)
+        self.pixels = pixels if job.storage == "u8" else pixels / 255
         self.onehot = torch.eye(CLASSES)[images.labels]
-        self.gathered = torch.empty(agents * BATCH, FEATURES, dtype=self.pixels.dtype)
-        self.widened = torch.empty(agents * BATCH, FEATURES) if storage == "u8" else self.gathered
+        self.full = []
+        if job.full_agents:
+            self.full = [
+                (self.pixels[own].float(), self.onehot[own].mT)
+                for own in map(torch.as_tensor, job.own_rows())
+            ]
+        else:
+            self.gathered = torch.empty(self.at_once * BATCH, FEATURES, dtype=self.pixels.dtype)
+            self.widened = self.gathered.float()
 
-    def fetch(self, rows: Tensor) -> Tensor:
-        torch.index_select(self.pixels, 0, rows.flatten(), out=self.gathered)
-        return self.widened.copy_(self.gathered).view(-1, BATCH, FEATURES)
+    def fetch(self, rows: Tensor, side: int, agents: slice) -> tuple[Tensor, Tensor]:
+        if self.full:
+            return self.full[side][0][agents], self.full[side][1][agents]
+        own = rows[side, agents]
+        torch.index_select(self.pixels, 0, own.flatten(), out=self.gathered)
+        return self.widened.copy_(self.gathered).view(-1, BATCH, FEATURES), self.onehot[own].mT
 
-    def __call__(self, rows: Tensor, weights: Tensor, intercepts: Tensor) -> tuple[Tensor, Tensor]:
-        weights, batch = self.unit * weights, self.fetch(rows[0])
+    def of(
+        self, agents: slice, rows: Tensor, weights: Tensor, intercepts: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        weights, intercepts = self.unit * weights[agents], intercepts[agents]
+        batch, wanted = self.fetch(rows, 0, agents)
         z, u = torch.baddbmm(intercepts[..., None], weights, batch.mT).chunk(2, 1)
         p = z.softmax(1)
-        inner = torch.cat([p - self.onehot[rows[0]].mT, p * (u - (p * u).sum(1, keepdim=True))], 1)
+        inner = torch.cat([p - wanted, p * (u - (p * u).sum(1, keepdim=True))], 1) / batch.shape[1]
         g, g_intercepts = inner @ batch, inner.sum(2)
-        batch = self.fetch(rows[1])
+        batch, wanted = self.fetch(rows, 1, agents)
         z = torch.baddbmm(intercepts[:, :CLASSES, None], weights[:, :CLASSES], batch.mT)
-        outer = z.softmax(1) - self.onehot[rows[1]].mT
+        outer = (z.softmax(1) - wanted) / batch.shape[1]
         g[:, CLASSES:] -= outer @ batch
         g_intercepts[:, CLASSES:] -= outer.sum(2)
-        return g * (self.unit / BATCH), g_intercepts / BATCH
+        return g * self.unit, g_intercepts
+
+    def __call__(self, rows: Tensor, weights: Tensor, intercepts: Tensor) -> list[Tensor]:
+        groups = (slice(at, at + self.at_once) for at in range(0, len(weights), self.at_once))
+        parts = zip(*(self.of(own, rows, weights, intercepts) for own in groups), strict=True)
+        return [torch.cat(own) for own in parts]
+
+
+def step(state: State, rows: Tensor, directions: Directions, mixing: Tensor) -> State:
+    x, weights, intercepts, m = state
+    g, g_intercepts = directions(rows, weights, intercepts)
+    penalty = PENALTY_FACTOR * x.exp()
+    g.addcmul_(penalty[:, None], weights)
+    gx = -penalty * (weights[:, :CLASSES] * weights[:, CLASSES:]).sum(1)
+    squares = (g.square().sum(2) + g_intercepts.square()).view(-1, 2, CLASSES).sum(2)
+    m = (m * m + torch.cat([gx.square().sum(1, keepdim=True), squares], 1)).sqrt()
+    larger = m[:, 1:].amax(1, keepdim=True)
+    steps = 1 / torch.cat([m[:, 1:2], larger], 1).repeat_interleave(CLASSES, 1)
+    stepped = (
+        x - gx / (m[:, :1] * larger),
+        weights - steps[..., None] * g,
+        intercepts - steps * g_intercepts,
+        m,
+    )
+    return tuple(torch.tensordot(mixing, stack, 1) for stack in stepped)
+
+
+def as_graph(
+    one_round: Callable[[State, Tensor], State], state: State, rows: Tensor
+) -> Callable[[State, Tensor], State]:
+    """The round as one CUDA graph, which updates `state` in place."""
+    graph, slot = torch.cuda.CUDAGraph(), rows.clone()
+    with torch.cuda.graph(graph):
+        for old, new in zip(state, one_round(state, slot), strict=True):
+            old.copy_(new)
+
+    def replay(_: State, rows: Tensor) -> State:
+        slot.copy_(rows)
+        graph.replay()
+        return state
+
+    return replay
 
 
 @torch.inference_mode()
-def main(folder: Path, rounds: int, storage: str, agents: str) -> None:
-    at_once = AGENTS if agents == "batched" else 1
-    directions = Directions(read(folder, "train"), storage, at_once)
-    batches, ring = torch.from_numpy(draw_batches(rounds)), torch.from_numpy(RING)
-    x, m = torch.zeros(AGENTS, FEATURES), torch.full((AGENTS, 3), M0)
-    weights, intercepts = (
-        torch.zeros(AGENTS, 2 * CLASSES, FEATURES),
-        torch.zeros(AGENTS, 2 * CLASSES),
+def main(job: Job) -> None:
+    is_gpu = job.device == "gpu"
+    if is_gpu:
+        torch.set_default_device("cuda")
+        torch.set_float32_matmul_precision("high")
+    batches = (
+        torch.empty(job.rounds, 0) if job.full_agents else torch.as_tensor(draw_batches(job.rounds))
     )
-    directions(batches[0, :, :at_once], weights[:at_once], intercepts[:at_once])
+    directions, mixing = Directions(job), torch.as_tensor(ring(job.agents))
+    shapes = [(FEATURES,), (2 * CLASSES, FEATURES), (2 * CLASSES,)]
+    state = *(torch.zeros(job.agents, *own) for own in shapes), torch.full((job.agents, 3), M0)
+    one_round: Callable[[State, Tensor], State] = partial(
+        step, directions=directions, mixing=mixing
+    )
+    one_round(state, batches[0])[0].cpu()
+    if job.form == "graph":
+        one_round = as_graph(one_round, state, batches[0])
 
     started = time.perf_counter()
     for rows in batches:
-        groups = map(
-            directions, rows.split(at_once, 1), weights.split(at_once), intercepts.split(at_once)
-        )
-        g, g_intercepts = (torch.cat(parts) for parts in zip(*groups, strict=True))
-        penalty = PENALTY_FACTOR * x.exp()
-        g.addcmul_(penalty[:, None], weights)
-        gx = -penalty * (weights[:, :CLASSES] * weights[:, CLASSES:]).sum(1)
-        squares = (g.square().sum(2) + g_intercepts.square()).view(AGENTS, 2, CLASSES).sum(2)
-        m = (m * m + torch.cat([gx.square().sum(1, keepdim=True), squares], 1)).sqrt()
-        larger = m[:, 1:].amax(1, keepdim=True)
-        steps = 1 / torch.cat([m[:, 1:2], larger], 1).repeat_interleave(CLASSES, 1)
-        stepped = (
-            x - gx / (m[:, :1] * larger),
-            weights - steps[..., None] * g,
-            intercepts - steps * g_intercepts,
-            m,
-        )
-        x, weights, intercepts, m = (torch.tensordot(ring, stack, 1) for stack in stepped)
+        state = one_round(state, rows)
+    weights, intercepts = state[1].cpu(), state[2].cpu()
     seconds = time.perf_counter() - started
-
-    model = (stack.mean(0)[:CLASSES].numpy() for stack in (weights, intercepts))
-    accuracy = read(folder, "t10k").accuracy(*model)
-    print(json.dumps({"solve_seconds": seconds, "rounds": rounds, "test_accuracy": accuracy}))
+    job.report(seconds, torch.cuda.get_device_name() if is_gpu else "cpu", weights, intercepts)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:])
+    main(Job.from_arguments(*sys.argv[1:]))

@@ -39,7 +39,7 @@ def in_python_terms(message: str) -> str:
         name, word = found[1].replace("-", "_"), found[3]
         return f'{name}="{word}"' if word else f"{name}=" if found[2] else f"`{name}`"
 
-    value = r'( (?=["0-9])| (standard|softmax|f64|meta|yes|no|point|comma)\b)?'
+    value = r'( (?=["0-9])| (standard|softmax|f64|gpu|cpu|meta|yes|no|point|comma)\b)?'
     return re.sub(r"(?<![^ (])--([a-z][a-z0-9-]*)" + value, keyword, message)
 
 

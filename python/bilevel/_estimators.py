@@ -44,6 +44,7 @@ PARAMETERS = """
         fit_intercept: Whether there is an intercept. It is not penalized.
         rounds: The budget of exchanges for each run: 10,000 by default.
         precision: "f32" or "f64", for the passes over the rows.
+        device: "cpu" or, in a build with the feature, "gpu".
         threads: All cores by default. They never change a result.
         random_state: The seed of the splits.
 
@@ -67,12 +68,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         fit_intercept: bool = True,
         rounds: int | None = None,
         precision: str = "f32",
+        device: str = "cpu",
         threads: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.agents, self.topology, self.penalty, self.scale = agents, topology, penalty, scale
         self.fit_intercept, self.rounds, self.precision = fit_intercept, rounds, precision
-        self.threads, self.random_state = threads, random_state
+        self.device, self.threads, self.random_state = device, threads, random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -103,7 +105,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             "seed": seed,
         } | {
             key: getattr(self, key)
-            for key in ("topology", "scale", "rounds", "precision", "threads")
+            for key in ("topology", "scale", "rounds", "precision", "device", "threads")
         }
 
         x, notes = self._tune(settings)

@@ -113,6 +113,30 @@ def test_importing_needs_only_numpy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+def test_a_run_on_rows_in_memory_resumes(tmp_path):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    rows = (X, X[:, 0] > X[:, 1] ** 2)
+    bilevel.solve(train=rows, rounds=30, out=tmp_path)
+    with pytest.raises(bilevel.InputError, match="other data"):
+        bilevel.solve(train=(X[::-1], rows[1]), resume=tmp_path)
+    resumed = bilevel.solve(train=rows, rounds=70, resume=tmp_path)
+    assert resumed.summary["resumed_from"] == 30
+    assert np.array_equal(resumed.y, bilevel.solve(train=rows, rounds=70).y)
+
+
+def test_the_gpu_is_used_or_refused_but_never_skipped():
+    try:
+        assert bilevel.solve(device="gpu", rounds=5).summary["adapter"]
+    except bilevel.InputError as error:
+        assert re.match('device="gpu" (needs a build|found no adapter)', str(error))
+
+
+def test_the_packages_command_starts_a_demo(tmp_path):
+    command = [sys.executable, "-m", "bilevel", "node", "demo", "--agents=2", "--rounds=5"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "demo/site-2/model.safetensors").exists()
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_manuals_code_runs(page, monkeypatch):
     monkeypatch.chdir(ROOT / "examples/pumps")

@@ -65,7 +65,18 @@ pub(crate) enum Error {
     Gather { reason: String },
     #[error(transparent)]
     Site(#[from] bilevel_net::SiteError),
-    #[error("{cause}; to start anew, all sites pass --overwrite or another --out")]
+    #[error("interrupted; to go on, start all sites again")]
+    SitesPaused,
+    #[error(
+        "{name} has no checkpoint of round {round} in its --out; start all sites again with their earlier folders, or all with --overwrite to begin anew"
+    )]
+    SiteBehind { name: String, round: u64 },
+    #[error(
+        "{} holds an earlier demo; start its sites by the commands that it printed, choose another --out, or pass --overwrite",
+        folder.display()
+    )]
+    DemoExists { folder: PathBuf },
+    #[error("{cause}; start all sites again as they were, or all with --overwrite to begin anew")]
     CannotRejoin { cause: Box<Self> },
     #[error("{} exists already, and a key is never replaced", path.display())]
     KeyExists { path: PathBuf },
@@ -122,6 +133,7 @@ impl Error {
             | Self::Signals(_)
             | Self::Diverged(_)
             | Self::Paused { .. }
+            | Self::SitesPaused
             | Self::Gather { .. }
             | Self::Launch { .. }
             | Self::Interrupted => FAILURE,

@@ -68,7 +68,8 @@ impl FederationFile {
         }
         let mut config = file.shared_settings(path)?.overridden_by(flags)?;
         config.checkpoint_every.get_or_insert(DEFAULT_CHECKPOINT_EVERY);
-        let graph = experiment::graph(&mut config, Some(file.sites.len()))?;
+        let graph = experiment::graph(&mut config, Some(file.sites.len()))
+            .map_err(|cause| bad_config(path, format!("{cause} (agent 0 is the first site)")))?;
 
         let members = file.sites.iter().map(|entry| entry.member(path)).collect::<Result<_>>()?;
         let mut federation = Federation::new(members, graph);
@@ -93,9 +94,11 @@ impl FederationFile {
     fn shared_settings(&self, path: &Path) -> Result<Config> {
         let settings = with_plain_keys(self.settings.clone(), path)?;
         if let Some(key) = settings.keys().find(|key| OWN_KEYS.contains(&key.as_str())) {
-            let reason =
-                format!("{key} is not for [settings]; each site gives its own, by --{key}");
-            return Err(bad_config(path, reason));
+            let advice = match key.as_str() {
+                "timeout" => "put it at the top of the file".to_owned(),
+                _ => format!("each site gives its own, by --{key}"),
+            };
+            return Err(bad_config(path, format!("{key} is not for [settings]; {advice}")));
         }
         let mut config = Config::from_table(settings, path)?;
         config.refuse_keys("a federation", |key| !matches!(key, "engine" | "site"))?;
@@ -103,6 +106,11 @@ impl FederationFile {
             && config.problem != Some(ProblemName::Quadratic);
         if is_table {
             return Err(bad_config(path, "data names a file; each site gives its own, by --train"));
+        } else if let Some(agents) = config.agents.filter(|&own| own != self.sites.len()) {
+            return Err(bad_config(
+                path,
+                format!("agents is {agents}, but there are {} sites", self.sites.len()),
+            ));
         } else if config.checkpoint_every == Some(0) {
             return Err(bad_config(
                 path,
@@ -134,10 +142,10 @@ impl Entry {
         let certificate = if self.certificate.contains("-----BEGIN") {
             self.certificate.clone()
         } else {
-            read_text(
-                &file.parent().unwrap_or(Path::new("")).join(&self.certificate),
-                MAX_PEM_BYTES,
-            )?
+            let path = file.parent().unwrap_or(Path::new("")).join(&self.certificate);
+            read_text(&path, MAX_PEM_BYTES).map_err(|cause| {
+                bad_config(file, format!("the certificate of {}: {cause}", self.name))
+            })?
         };
         if certificate.contains("PRIVATE KEY") {
             let reason = format!(

@@ -13,6 +13,21 @@ use crate::settings::check_limit;
 use crate::{Error, FeatureMap, Result, Shape, head};
 
 /// A head for the classes of a folder of examples, on fixed features.
+///
+/// ```
+/// use std::path::Path;
+///
+/// use bilevel::Outcome;
+/// use bilevel_meta::{Classifier, Meta};
+///
+/// fn sort_photos(problem: &Meta, outcome: &Outcome) -> bilevel_meta::Result<()> {
+///     let classifier = Classifier::fit(&problem.facts().map, &outcome.x, Path::new("examples"))?;
+///     for photo in classifier.classify(&["photos".into()])? {
+///         println!("{}: {}", photo.path.display(), photo.class);
+///     }
+///     Ok(())
+/// }
+/// ```
 pub struct Classifier {
     extractor: Extractor,
     shape: Shape,

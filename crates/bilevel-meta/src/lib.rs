@@ -2,20 +2,6 @@
 //! can be solved with a few examples by fitting only a linear head.
 //!
 //! [`Meta`] is the problem, and [`Classifier`] applies what it has learned.
-//!
-//! ```
-//! use bilevel::{Budget, Graph, Network, Run, RunSettings, Solver, Topology};
-//! use bilevel_meta::{Meta, MetaSettings};
-//!
-//! let mut network = Network::local(Graph::from_topology(&Topology::Ring, 5, 0)?);
-//! let mut digits = MetaSettings::default();
-//! digits.test_tasks = 20;
-//! let mut problem = Meta::new(&digits, 0, &mut network)?;
-//! let mut run = Run::new(&mut problem, network, &Solver::default(), &RunSettings::default())?;
-//! let outcome = run.advance_to(Budget::iterations(20))?;
-//! assert!(outcome.last.scores.test_accuracy > outcome.history[0].scores.test_accuracy);
-//! # Ok::<(), bilevel_meta::Error>(())
-//! ```
 
 mod agent;
 mod classifier;

@@ -56,6 +56,20 @@ pub struct Facts {
 }
 
 /// Image features x, and a head for each training task in y.
+///
+/// ```
+/// use bilevel::{Budget, Graph, Network, Run, RunSettings, Solver, Topology};
+/// use bilevel_meta::{Meta, MetaSettings};
+///
+/// let mut network = Network::local(Graph::from_topology(&Topology::Ring, 5, 0)?);
+/// let mut digits = MetaSettings::default();
+/// digits.test_tasks = 20;
+/// let mut problem = Meta::new(&digits, 0, &mut network)?;
+/// let mut run = Run::new(&mut problem, network, &Solver::default(), &RunSettings::default())?;
+/// let outcome = run.advance_to(Budget::iterations(20))?;
+/// assert!(outcome.last.scores.test_accuracy > outcome.history[0].scores.test_accuracy);
+/// # Ok::<(), bilevel_meta::Error>(())
+/// ```
 pub struct Meta {
     common: Common,
     agents: Vec<Agent>,
@@ -103,7 +117,7 @@ impl Meta {
             image: images.shape,
             mean,
             deviation,
-            network: settings.architecture,
+            architecture: settings.architecture,
             width: settings.width,
             features,
             ridge: settings.ridge.unwrap_or(Positive::new(RIDGE_PER_FEATURE * features as f64)?),

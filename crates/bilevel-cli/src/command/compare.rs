@@ -8,7 +8,7 @@ use super::hidden_if;
 use crate::comparison::{Comparison, Lists, Plan, RUN_KEYS};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::output::text;
+use crate::output::numbers::counted;
 use crate::terminal;
 
 const SET_HELP: &str = "A setting of every solver that has it, or of one; repeat it for more";
@@ -42,10 +42,7 @@ pub(super) fn execute(Arguments { file, resume, step, lists, flags }: Arguments)
     comparison.omissions.iter().for_each(|omission| terminal::note(omission));
     terminal::warn(comparison.warnings());
     if !is_json {
-        terminal::note(&format!(
-            "{waiting} of {} to do",
-            text::counted(comparison.planned(), "run")
-        ));
+        terminal::note(&format!("{waiting} of {} to do", counted(comparison.planned(), "run")));
     }
 
     let bar = terminal::progress_bar(waiting as u64, "runs");

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::config::Config;
 use crate::error::Result;
-use crate::output::text::{counted, significant};
+use crate::output::numbers::{counted, significant};
 use crate::{experiment, terminal};
 
 /// The most agents whose degrees are listed one by one in the text.
@@ -13,8 +13,8 @@ const MOST_LISTED: usize = 32;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// ring, ring:W, path, star, torus, complete, exponential, random:P, or a file of edges or
-    /// weights
+    /// ring, ring:W, path, star, torus, complete, exponential, random:P, edges:I-J,..., or a file of
+    /// edges or weights
     #[arg(long, value_name = "NAME|FILE", default_value_t)]
     topology: Topology,
     /// The number of agents [default: 5, or as the file says]

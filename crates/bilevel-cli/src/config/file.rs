@@ -1,7 +1,6 @@
-//! Settings in TOML files: reading them, putting flags over them, and saving them.
+//! Reading settings from TOML files.
 
-use std::collections::BTreeMap;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -9,29 +8,17 @@ use bilevel::Topology;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::{Table, Value};
 
-use super::{Config, shown};
+use super::Config;
 use crate::download::DataSet;
 use crate::error::{Error, Result, one_line};
-use crate::experiment::Supplied;
-use crate::output::CONFIG;
 
-const VERSION_KEY: &str = "format_version";
+pub(super) const VERSION_KEY: &str = "format_version";
 const FORMAT_VERSION: i64 = 1;
 pub(crate) const MAX_CONFIG_BYTES: u64 = 16 << 20;
 /// The names that `data` takes in place of a path.
 const BUILT_IN_DATA: [&str; 2] = ["digits", "synthetic"];
 
 const TEXT_KEYS: [&str; 6] = ["label", "site", "ignore", "categorical", "missing", "header"];
-
-/// A flag with the first key also replaces the file's value for the second.
-const RIVALS: [(&str, &str); 6] = [
-    ("rounds", "iterations"),
-    ("iterations", "rounds"),
-    ("data", "train"),
-    ("train", "data"),
-    ("test", "test_fraction"),
-    ("test_fraction", "test"),
-];
 
 impl Config {
     /// Reads a file. Paths in it are relative to its folder.
@@ -74,116 +61,8 @@ impl Config {
         Ok(config)
     }
 
-    /// These settings, with those that `flags` gives in their place.
-    pub(crate) fn overridden_by(mut self, flags: &Self) -> Result<Self> {
-        if flags.solver.is_some() && self.solver.is_some() && flags.solver != self.solver {
-            self.set.clear();
-        }
-        let set = self.set.iter().chain(&flags.set).cloned().collect();
-        let supplied =
-            if flags.supplied.is_empty() { &self.supplied } else { &flags.supplied }.clone();
-        let (mut table, flags) = (Table::try_from(self)?, Table::try_from(flags)?);
-        table.retain(|key, _| {
-            !RIVALS.iter().any(|&(flag, rival)| rival == key && flags.contains_key(flag))
-        });
-        table.extend(flags);
-        let merged: Self =
-            table.try_into().map_err(|cause| bad_config(Path::new("the flags"), cause))?;
-        Ok(Self { set, supplied, ..merged })
-    }
-
-    /// These flags, over the settings of a file if there is one.
-    pub(crate) fn over_file(self, file: Option<&Path>) -> Result<Self> {
-        match file {
-            Some(path) => Self::read(path)?.overridden_by(&self),
-            None => Ok(self),
-        }
-    }
-
-    /// These flags, over the settings of the run in `folder`.
-    pub(crate) fn over_run(self, folder: &Path) -> Result<Self> {
-        if self.overwrite || self.out.as_deref().is_some_and(|out| out != folder) {
-            let flag = if self.overwrite { "--overwrite" } else { "--out" }.to_owned();
-            return Err(Error::DoesNotApply { flag, context: "--resume".to_owned() });
-        } else if !folder.join(CONFIG).is_file() {
-            return Err(bad_config(folder, "this is not the folder of a run"));
-        }
-        let mut saved = Self::read(&folder.join(CONFIG))?;
-        let Supplied { train, validation, test, .. } = &self.supplied;
-        for (files, arrays) in [
-            (&mut saved.train, train),
-            (&mut saved.validation, validation),
-            (&mut saved.test, test),
-        ] {
-            files.retain(|_| arrays.is_empty());
-        }
-        Ok(Self { out: Some(folder.to_owned()), ..saved.overridden_by(&self)? })
-    }
-
-    /// The saved settings as text, without these keys.
-    pub(crate) fn shown_without(&self, keys: &[&str]) -> Result<BTreeMap<String, String>> {
-        let kept = self
-            .to_saved_table()?
-            .into_iter()
-            .filter(|(key, _)| key != VERSION_KEY && !keys.contains(&&**key));
-        Ok(kept.map(|(key, value)| (key, shown(&value))).collect())
-    }
-
-    /// Refuses the first given key that `applies` rejects.
-    pub(crate) fn refuse_keys(&self, context: &str, applies: impl Fn(&str) -> bool) -> Result<()> {
-        match Table::try_from(self)?.keys().find(|key| !applies(key)) {
-            Some(key) => Err(Error::DoesNotApply {
-                flag: format!("--{}", key.replace('_', "-")),
-                context: context.to_owned(),
-            }),
-            None => Ok(()),
-        }
-    }
-
-    /// The text of a file that repeats the run from any folder.
-    pub(crate) fn to_toml(&self) -> Result<String> {
-        Ok(toml::to_string(&self.to_saved_table()?)?)
-    }
-
-    pub(crate) fn to_saved_table(&self) -> Result<Table> {
-        let mut saved = Self {
-            out: None,
-            overwrite: false,
-            json: false,
-            threads: None,
-            mirror: None,
-            engine: None,
-            timeout: None,
-            ..self.clone()
-        };
-        saved
-            .paths(Path::new(""))
-            .for_each(|path| *path = std::path::absolute(&path).unwrap_or_else(|_| path.clone()));
-        // Rows in memory cannot be saved, and their names keep other data from being taken for them.
-        let Supplied { train, validation, test, .. } = &self.supplied;
-        for (files, arrays) in [
-            (&mut saved.train, train),
-            (&mut saved.validation, validation),
-            (&mut saved.test, test),
-        ] {
-            files.extend(arrays.iter().map(|own| format!("<{} in memory>", own.name).into()));
-        }
-        versioned(&saved)
-    }
-
-    /// The settings and the sizes of the files that they name, to notice a change of either.
-    pub(crate) fn fingerprint(&self) -> Result<String> {
-        let mut inputs = Self { out: None, ..self.clone() };
-        let files = inputs
-            .paths(Path::new(""))
-            .filter_map(|path| path.metadata().ok())
-            .filter(Metadata::is_file);
-        let sizes: Vec<u64> = files.map(|file| file.len()).collect();
-        Ok(format!("{}# bytes: {sizes:?}", self.to_toml()?))
-    }
-
     /// The name of a data set to download is a path only if `folder` has something of that name.
-    fn paths(&mut self, folder: &Path) -> impl Iterator<Item = &mut PathBuf> + use<'_> {
+    pub(super) fn paths(&mut self, folder: &Path) -> impl Iterator<Item = &mut PathBuf> + use<'_> {
         let is_name = |data: &Path| {
             BUILT_IN_DATA.iter().any(|name| data.as_os_str() == *name)
                 || DataSet::meant_by(data, folder).is_some()

@@ -2,6 +2,8 @@
 
 mod assignment;
 mod file;
+mod layers;
+mod saved;
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
@@ -48,8 +50,8 @@ const OUTPUT: &str = "Output";
 #[command(allow_negative_numbers = true, args_override_self = true, about = None, long_about = None)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
-    /// What to solve [default: regularization]
-    #[arg(long, value_name = "NAME", help_heading = PROBLEM)]
+    /// regularization, cleaning, meta or quadratic [default: regularization]
+    #[arg(long, value_name = "NAME", hide_possible_values = true, help_heading = PROBLEM)]
     pub(crate) problem: Option<ProblemName>,
     /// logistic, softmax or squared [default: by the targets]
     #[arg(long, value_name = "NAME", help_heading = PROBLEM)]
@@ -174,7 +176,7 @@ pub(crate) struct Config {
     pub(crate) test_tasks: Option<usize>,
     /// The network that gives the features: conv or mlp [default: conv]
     #[arg(long, value_name = "KIND", help_heading = META)]
-    pub(crate) network: Option<Architecture>,
+    pub(crate) architecture: Option<Architecture>,
     /// The channels of the first convolution, or an eighth of the hidden units [default: 32]
     #[arg(long, value_name = "N", help_heading = META)]
     pub(crate) width: Option<usize>,
@@ -188,8 +190,8 @@ pub(crate) struct Config {
     /// The number of agents [default: 5, or as the files say]
     #[arg(long, value_name = "N", help_heading = NETWORK)]
     pub(crate) agents: Option<usize>,
-    /// ring, ring:W, path, star, torus, complete, exponential, random:P, or a file of edges or
-    /// weights [default: ring]
+    /// ring, ring:W, path, star, torus, complete, exponential, random:P, edges:I-J,..., or a file of
+    /// edges or weights [default: ring]
     #[arg(long, value_name = "NAME|FILE", help_heading = NETWORK)]
     pub(crate) topology: Option<Topology>,
     /// The edges that a round uses: fixed, matching or random:P [default: fixed]
@@ -198,8 +200,8 @@ pub(crate) struct Config {
     /// The probability that a link carries nothing in a round [default: 0]
     #[arg(long, value_name = "P", help_heading = NETWORK)]
     pub(crate) drop: Option<Fraction>,
-    /// Where the agents are: in this process, or spread over the ranks of mpirun [default: local]
-    #[arg(long, value_name = "NAME", help_heading = NETWORK)]
+    /// local, or mpi to spread the agents over the ranks of mpirun [default: local]
+    #[arg(long, value_name = "NAME", hide_possible_values = true, help_heading = NETWORK)]
     pub(crate) engine: Option<EngineName>,
     /// The longest wait for another process [default: 3600 for a rank; 600 for a site]
     #[arg(long, value_name = "SECONDS", help_heading = NETWORK)]

@@ -31,7 +31,6 @@ pub(super) fn settings(config: &mut Config, engine: &dyn Engine) -> Result<DataS
     settings.partition = config.partition;
     settings.table = table_settings(config);
     settings.corrupt = config.corrupt;
-    settings.read_sites()?;
     Ok(settings)
 }
 

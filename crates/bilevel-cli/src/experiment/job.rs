@@ -1,38 +1,15 @@
 //! One run, from its settings to its saved results.
 
 use std::ops::ControlFlow;
-use std::path::Path;
 
 use bilevel::network::NetworkError;
 use bilevel::{Outcome, Progress, Run};
 
-use super::{Setup, checkpoints, prepare};
+use super::{Setup, Start, prepare};
 use crate::config::Config;
 use crate::engine::Engine;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::output::{self, Details, Findings, Folder, text};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Start {
-    Anew,
-    /// From the checkpoints in the run's folder.
-    Resume,
-}
-
-impl Start {
-    /// The settings under the flags: those of a file, or of the run to resume.
-    pub(crate) fn settle(
-        flags: Config,
-        file: Option<&Path>,
-        resume: Option<&Path>,
-    ) -> Result<(Config, Self)> {
-        let config = flags.over_file(file)?;
-        Ok(match resume {
-            Some(folder) => (config.over_run(folder)?, Self::Resume),
-            None => (config, Self::Anew),
-        })
-    }
-}
 
 pub(crate) struct Finished {
     pub(crate) setup: Setup,
@@ -45,8 +22,8 @@ pub(crate) struct Finished {
     pub(crate) fault: Option<NetworkError>,
 }
 
-/// Calls `begin` once nothing stands in the run's way. That gives the run's observer. Only a process
-/// that reports gets the results.
+/// Calls `begin` once nothing stands in the run's way. That gives the run's observer. The results are
+/// complete only in a process that reports.
 pub(crate) fn solve<O>(
     config: Config,
     start: Start,
@@ -56,18 +33,16 @@ pub(crate) fn solve<O>(
 where
     O: FnMut(&Progress<'_>) -> ControlFlow<()>,
 {
-    if config.out.is_none() && config.checkpoint_every.is_some_and(|every| every > 0) {
-        return Err(Error::Missing { needed: "--out DIR", context: "--checkpoint-every" });
-    }
     // Inside the pool, the solver's own thread computes too, and hands out work without allocating.
     crate::threads::pool(config.threads)?.install(|| {
-        let may_exist = config.overwrite || start == Start::Resume || !engine.reports();
+        let may_exist = config.overwrite || start != Start::Anew || !engine.reports();
         let folder =
             config.out.as_deref().map(|path| Folder::for_run(path, may_exist)).transpose()?;
-        let (mut setup, mut instance, network) = prepare(config, engine)?;
+        let (mut setup, mut instance, mut network) = prepare(config, engine)?;
+        let start = start.agree(&mut setup, folder.as_ref(), &mut network)?;
         let mut run = Run::new(instance.as_problem(), network, &setup.solver, &setup.run)?;
         if let Some(folder) = &folder {
-            checkpoints::attach(&mut run, &mut setup, folder, start, engine)?;
+            start.attach(&mut run, &mut setup, folder, engine)?;
         }
         let (mut outcome, fault) = match run.observe_to(setup.budget, begin(&setup)?) {
             Err(bilevel::Error::Network(fault)) if engine.is_site() => {

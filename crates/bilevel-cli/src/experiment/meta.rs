@@ -28,7 +28,7 @@ pub(super) fn build(config: &mut Config, engine: &dyn Engine) -> Result<(Meta, N
     settings.ways = *config.ways.get_or_insert(settings.ways);
     settings.tasks = *config.tasks.get_or_insert(settings.tasks);
     settings.test_tasks = *config.test_tasks.get_or_insert(settings.test_tasks);
-    settings.architecture = *config.network.get_or_insert(settings.architecture);
+    settings.architecture = *config.architecture.get_or_insert(settings.architecture);
     settings.width = *config.width.get_or_insert(settings.width);
     settings.features = config.features.map_or(settings.features, NonZeroUsize::get);
     settings.precision = *config.precision.get_or_insert(settings.precision);

@@ -1,18 +1,19 @@
 //! From settings to the problem, the network and the solver of a run.
 
-mod checkpoints;
 mod data;
 mod job;
 mod meta;
 mod problem;
+mod start;
 mod supplied;
 
 use bilevel::{Budget, Graph, Network, RunSettings, Solver, Topology};
 use itertools::Itertools;
 use toml::Table;
 
-pub(crate) use job::{Finished, Start, solve};
+pub(crate) use job::{Finished, solve};
 pub(crate) use problem::{Instance, ModelFacts};
+pub(crate) use start::Start;
 pub use supplied::{MakeProblem, Supplied};
 
 use crate::config::{Assignment, Config};
@@ -35,6 +36,7 @@ pub(crate) struct Setup {
     pub(crate) meta: Option<bilevel_meta::Facts>,
     /// What the owner of the data should hear of it.
     pub(crate) notices: Vec<String>,
+    pub(crate) is_site: bool,
     pub(crate) resumed_from: Option<u64>,
 }
 
@@ -85,6 +87,7 @@ pub(crate) fn prepare(
         model,
         meta,
         notices,
+        is_site: engine.is_site(),
         resumed_from: None,
     };
     setup.set_solver(solver)?;

@@ -42,7 +42,7 @@ const LINEAR_KEYS: &[&str] = &[
     "skip_lines",
 ];
 const META_KEYS: &[&str] =
-    &["ways", "shots", "tasks", "test_tasks", "network", "width", "image_size", "shift"];
+    &["ways", "shots", "tasks", "test_tasks", "architecture", "width", "image_size", "shift"];
 const DATA_KEYS: &[&str] = &["ridge", "test", "partition", "features"];
 
 pub(crate) enum Instance {
@@ -169,8 +169,8 @@ fn deal(
     engine: &dyn Engine,
     notices: &mut Vec<Notice>,
 ) -> Result<(Vec<Shard>, Network)> {
-    let data = data::settings(config, engine)?;
-    let mut network = engine.network(graph(config, data.agents())?)?;
+    let mut data = data::settings(config, engine)?;
+    let mut network = engine.network(graph(config, data.count_agents()?)?)?;
     let (shards, own) = data.deal_with_notices(config.seed.unwrap_or(0), &mut network)?;
     let is_moot = |notice: &Notice| match notice {
         Notice::FewAmounts { .. } => config.loss.is_some(),

@@ -6,8 +6,8 @@ use bilevel::problem::{Loss, Schema, SiteScore, Suspect};
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
+use super::numbers::{percent, significant};
 use super::table;
-use super::text::{percent, significant};
 
 /// With more classes than this, a report shows each feature's largest weight alone.
 const MOST_SHOWN_CLASSES: usize = 10;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::{CHECKPOINTS, CONFIG, RESULT_FILES};
+use super::{CHECKPOINTS, CONFIG, RESULT_FILES, is_checkpoint};
 use crate::error::{Error, Result};
 
 pub(crate) struct Folder {
@@ -31,11 +31,7 @@ impl Folder {
     /// The same, with a word on going on if the folder holds a run that was cut off.
     pub(crate) fn for_run(path: &Path, overwrite: bool) -> Result<Self> {
         let folder = Self { path: path.to_owned(), overwrite };
-        if !overwrite
-            && !folder.has_results()
-            && path.join(CONFIG).exists()
-            && path.join(CHECKPOINTS).exists()
-        {
+        if !overwrite && !folder.has_results() && folder.has_checkpoints() {
             return Err(Error::Resumable { what: "run", folder: folder.path });
         }
         Self::new(path, overwrite)
@@ -43,6 +39,11 @@ impl Folder {
 
     pub(crate) fn has_results(&self) -> bool {
         RESULT_FILES.iter().any(|name| self.path.join(name).exists())
+    }
+
+    pub(crate) fn has_checkpoints(&self) -> bool {
+        let mut files = fs::read_dir(self.path.join(CHECKPOINTS)).into_iter().flatten().flatten();
+        files.any(|file| is_checkpoint(&file.path()))
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -3,6 +3,7 @@
 mod findings;
 mod folder;
 pub(crate) mod model;
+pub(crate) mod numbers;
 mod summary;
 pub(crate) mod suspects;
 pub(crate) mod table;
@@ -84,7 +85,11 @@ pub(crate) fn clear_checkpoints(folder: &Folder) -> Result<()> {
     if !folder.path().join(CHECKPOINTS).is_dir() {
         return Ok(());
     }
-    folder.clear(CHECKPOINTS, |file| file.extension().is_some_and(|own| own == "ckpt"))
+    folder.clear(CHECKPOINTS, is_checkpoint)
+}
+
+fn is_checkpoint(path: &Path) -> bool {
+    path.extension().is_some_and(|own| own == "ckpt")
 }
 
 pub(crate) fn run_file(index: usize) -> String {

@@ -53,7 +53,7 @@ pub(crate) fn summary(setup: &Setup, outcome: &Outcome) -> Value {
     }
     if let Some(meta) = &setup.meta {
         add(json!({
-            "network": meta.map.network,
+            "architecture": meta.map.architecture,
             "ways": config.ways,
             "shots": meta.shots,
             "tasks": config.tasks,

@@ -4,7 +4,7 @@ use bilevel::problem::Suspect;
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::text::significant;
+use super::numbers::significant;
 use super::{Findings, table};
 
 /// Each agent's rows, most suspect first.

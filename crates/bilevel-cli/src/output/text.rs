@@ -8,6 +8,7 @@ use clap::ValueEnum;
 use indicatif::{DecimalBytes, HumanCount};
 use itertools::Itertools;
 
+use super::numbers::{counted, percent, significant};
 use super::{Findings, Folder};
 use crate::config::{Config, ProblemName};
 use crate::experiment::{ModelFacts, Setup};
@@ -33,6 +34,7 @@ pub(crate) fn problem_lines(setup: &Setup) -> Vec<(&'static str, String)> {
         _ if config.supplied.problem.is_some() || !config.supplied.train.is_empty() => {
             "in memory".to_owned()
         }
+        (None, [path]) if setup.is_site => format!("{} and the other sites' files", path.display()),
         (Some(path), _) | (None, [path]) => path.display().to_string(),
         (None, files) => format!("{} files", files.len()),
     };
@@ -48,7 +50,7 @@ pub(crate) fn problem_lines(setup: &Setup) -> Vec<(&'static str, String)> {
             .map(|set| format!("{} of {} classes", counted(images[set], "image"), classes[set]));
         problem = format!(
             "{problem}: {} network of {}, {} features",
-            map.network,
+            map.architecture,
             counted(*weights, "weight"),
             map.features
         );
@@ -227,23 +229,4 @@ fn outcome_lines(outcome: &Outcome) -> Vec<(&'static str, String)> {
     lines
         .extend(last.scores.test_accuracy.map(|share| ("test accuracy", percent(share) + &margin)));
     lines
-}
-
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
-}
-
-pub(crate) fn percent(share: f64) -> String {
-    format!("{:.2}%", 100.0 * share)
-}
-
-/// The value to this many significant digits, with an exponent if it is very large or small.
-pub(crate) fn significant(value: f64, digits: usize) -> String {
-    match value.abs().log10().floor() {
-        _ if value == 0.0 => "0".to_owned(),
-        power @ -3.0..=5.0 => {
-            format!("{value:.0$}", (digits as f64 - 1.0 - power).max(0.0) as usize)
-        }
-        _ => format!("{value:.0$e}", digits - 1),
-    }
 }

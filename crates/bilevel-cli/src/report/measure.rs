@@ -3,7 +3,7 @@
 use bilevel::Record;
 use indicatif::{DecimalBytes, HumanCount};
 
-use crate::output::text::{percent, significant};
+use crate::output::numbers::{percent, significant};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Measure {

@@ -4,7 +4,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::section::describe;
 use super::{FIGURES, Gallery, Report, Section};
-use crate::output::text::counted;
+use crate::output::numbers::counted;
 use crate::output::{CONFIG, Findings, suspects};
 
 const TERMS: [(&str, &str); 11] = [

@@ -6,7 +6,7 @@ use kuva::prelude::*;
 use super::chart::{self, Axis, COLOURS, Scale, Series};
 use super::measure::Spread;
 use super::{Figure, Gallery, Section, curves};
-use crate::output::text::{counted, significant};
+use crate::output::numbers::{counted, significant};
 
 /// Beyond these a drawing of the graph is a blot.
 const MOST_DRAWN: (usize, usize) = (300, 3_000);

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::measure::{Measure, Spread};
 use crate::experiment::Setup;
-use crate::output::{Trial, text};
+use crate::output::{Trial, numbers, text};
 
 pub(crate) struct Section<'a> {
     /// The settings that set it apart from the other sections.
@@ -101,7 +101,7 @@ impl<'a> Section<'a> {
         facts.extend((!self.scenario.is_empty()).then(|| ("with", describe(self.scenario))));
         facts.push(("budget", text::describe_budget(self.setup.budget)));
         facts.extend(
-            (self.seeds() > 1).then(|| ("means over", text::counted(self.seeds(), "seed"))),
+            (self.seeds() > 1).then(|| ("means over", numbers::counted(self.seeds(), "seed"))),
         );
         facts
     }

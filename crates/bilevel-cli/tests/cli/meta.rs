@@ -68,7 +68,7 @@ fn each_layout_is_found_and_says_what_is_unseen() {
         ("omniglot", ["12 images of 2 classes to test on", "32 x 32, grey", "unseen classes"]),
         ("few --test many", ["24 images of 3 classes", "80 images of 20 classes", "unseen images"]),
         ("idx --image-size 6", ["6 x 6, grey", "2-way", "unseen images"]),
-        ("cifar --network mlp", ["8 images of 2 classes", "32 x 32, colour", "mlp"]),
+        ("cifar --architecture mlp", ["8 images of 2 classes", "32 x 32, colour", "mlp"]),
     ] {
         let text = sandbox.succeeds(&format!("{RUN} --iterations 1 --data {data}"));
         assert!(parts.iter().all(|part| text.contains(part)), "{data}: {text}");
@@ -121,7 +121,7 @@ fn bad_images_and_settings_are_named_with_their_numbers() {
         ("--ways 1", &["ways = 1"]),
         ("--tasks 4000000", &["past the limit"]),
         ("--width 4000", &["past the limit"]),
-        ("--network resnet", &["resnet", "conv"]),
+        ("--architecture resnet", &["resnet", "conv"]),
         ("--loss squared", &["--loss", "meta"]),
         ("--problem cleaning", &["--ways", "without --problem meta"]),
     ] {

@@ -9,7 +9,7 @@ fn every_problem_goes_on_from_a_finished_run_as_if_it_had_not_stopped() {
     let sandbox = Sandbox::new();
     let agent = r#"{"A": [[2]], "B": [[1]], "b": [1], "c": [3], "d": [0], "s": 1, "rho": 1}"#;
     sandbox.write("q.json", format!(r#"{{"agents": [{agent}, {agent}]}}"#));
-    let meta = "--problem meta --network mlp --width 2 --features 8 --shots 4 --tasks 6 --batch 2 --test-tasks 2";
+    let meta = "--problem meta --architecture mlp --width 2 --features 8 --shots 4 --tasks 6 --batch 2 --test-tasks 2";
     for (flags, budget, [first, last]) in [
         ("--batch 50", "--rounds", [33, 80]),
         ("--problem cleaning --corrupt 0.2", "--rounds", [33, 80]),
@@ -50,7 +50,7 @@ fn a_signal_or_a_kill_loses_nothing() {
         run = sandbox.start("run --resume cut");
         sandbox.reaches("cut", reached + 1);
         run.signal(signal);
-        assert!(run.exits(1).1.contains("go on with: bilevel run --resume cut"));
+        assert!(run.exits(1).contains("go on with: bilevel run --resume cut"));
         let summary = sandbox.json("cut/summary.json");
         assert_eq!(
             (&summary["status"], &summary["resumed_from"]),

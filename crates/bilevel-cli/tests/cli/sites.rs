@@ -37,7 +37,7 @@ fn five_sites_equal_one_process() {
         assert!(sandbox.model_in(&folder) == alone);
         assert_eq!(sandbox.history_in(&folder), sandbox.history_in("model"));
     }
-    sandbox.refuses("node demo", &["--overwrite"]);
+    sandbox.refuses("node demo", &["an earlier demo"]);
 }
 
 #[test]
@@ -67,13 +67,14 @@ fn each_site_has_its_own_file_and_ends_with_its_own_private_x() {
 #[test]
 fn a_killed_site_rejoins_and_no_bit_changes() {
     let sandbox = federation(5, "[settings]\ntolerance = 0\nrounds = 3000\ncheckpoint_every = 50");
-    let mut sites = Vec::from(NAMES.map(|name| site(&sandbox, name, "")));
+    // A site that is restarted by its first command does not overwrite what the others go on with.
+    let mut sites = Vec::from(NAMES.map(|name| site(&sandbox, name, "--overwrite")));
     for (victim, round) in [(2, 150), (0, 500)] {
         sandbox.reaches(NAMES[victim], round);
         drop(sites.remove(victim));
-        sites.insert(victim, site(&sandbox, NAMES[victim], ""));
+        sites.insert(victim, site(&sandbox, NAMES[victim], "--overwrite"));
     }
-    let logs: Vec<_> = sites.into_iter().map(|own| own.exits(0).1).collect();
+    let logs: Vec<_> = sites.into_iter().map(|own| own.exits(0)).collect();
     assert!(logs[1].contains("cedar has restarted") && logs[3].contains("going back"), "{logs:#?}");
     let alone = sandbox.model_of("run --tolerance 0 --rounds 3000");
     for name in NAMES {
@@ -94,7 +95,7 @@ fn when_a_site_stays_away_all_save_and_name_it() {
     sandbox.reaches("cedar", 200);
     cedar.signal("STOP");
     for (name, own) in [("ash", ash), ("birch", birch)] {
-        assert!(own.exits(1).1.contains("cedar has been silent for 4s"));
+        assert!(own.exits(1).contains("cedar has been silent for 4s"));
         assert_eq!(sandbox.json(&format!("{name}/summary.json"))["status"], "interrupted");
         assert!(tensor(&sandbox.model_in(name), "y").iter().any(|&own| own != 0.0));
     }
@@ -105,7 +106,7 @@ fn when_a_site_stays_away_all_save_and_name_it() {
     let sites = start("");
     sandbox.reaches("cedar", 2 * reached + 200);
     sites[0].signal("TERM");
-    sites.into_iter().for_each(|own| assert!(own.exits(1).1.contains("error: interrupted")));
+    sites.into_iter().for_each(|own| assert!(own.exits(1).contains("error: interrupted")));
     let rounds = sandbox.json("cedar/summary.json")["rounds"].as_u64().unwrap() + 30;
     start(&format!("--rounds {rounds}")).into_iter().for_each(|own| drop(own.exits(0)));
     let alone = sandbox
@@ -117,7 +118,7 @@ fn when_a_site_stays_away_all_save_and_name_it() {
 fn unequal_settings_and_a_bad_file_stop_both_sites() {
     let sandbox = federation(2, "");
     for own in [site(&sandbox, "ash", "--rounds 5"), site(&sandbox, "birch", "--rounds 6")] {
-        let message = own.exits(2).1;
+        let message = own.exits(2);
         assert!(
             ["rounds is", "5 at ash", "6 at birch"].iter().all(|part| message.contains(part)),
             "{message}"
@@ -128,9 +129,41 @@ fn unequal_settings_and_a_bad_file_stop_both_sites() {
         .write("bad.csv", site_table(1) + "secret,north,1,ill\n");
     let [ash, birch] =
         [site(&sandbox, "ash", "--train good.csv"), site(&sandbox, "birch", "--train bad.csv")];
-    assert!(birch.exits(2).1.contains("secret"));
-    let message = ash.exits(1).1;
+    assert!(birch.exits(2).contains("secret"));
+    let message = ash.exits(1);
     assert!(message.contains("birch has failed") && !message.contains("secret"), "{message}");
+}
+
+#[test]
+fn a_mistake_at_one_site_destroys_no_results() {
+    let sandbox = federation(2, "");
+    let both =
+        |flags: [&str; 2]| [site(&sandbox, "ash", flags[0]), site(&sandbox, "birch", flags[1])];
+    sandbox.write("a.csv", site_table(0)).write("b.csv", site_table(1));
+    both(["--train a.csv", "--train b.csv"]).into_iter().for_each(|own| drop(own.exits(0)));
+    let model = sandbox.model_in("ash");
+
+    let [ash, birch] = both(["--train a.csv --overwrite", "--train typo.csv --overwrite"]);
+    assert!(birch.exits(2).contains("typo.csv") && ash.exits(1).contains("birch has failed"));
+    for mut own in both(["--train a.csv", "--train b.csv --out typo"]) {
+        assert!(own.ends().1.contains("birch has no checkpoint of round"));
+    }
+    assert!(sandbox.model_in("ash") == model && sandbox.model_in("birch") == model);
+
+    let [ash, birch] = both(["--train b.csv --overwrite", "--train a.csv --overwrite"]);
+    drop([ash.exits(0), birch.exits(0)]);
+    assert!(sandbox.model_in("ash") != model);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_signal_to_the_demo_saves_every_site() {
+    let sandbox = Sandbox::new();
+    let demo = sandbox.start("node demo --agents 2 --tolerance 0 --rounds 1000000000");
+    sandbox.reaches("demo/site-2", 100);
+    demo.signal("TERM");
+    demo.exits(1);
+    assert_eq!(sandbox.json("demo/site-2/summary.json")["status"], "interrupted");
 }
 
 #[test]

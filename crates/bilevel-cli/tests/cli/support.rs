@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -78,10 +78,9 @@ impl Sandbox {
 
     /// Starts a command that is killed when the result is dropped.
     pub(crate) fn start(&self, line: &str) -> Process {
-        let [stdout, stderr] = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
-        let mut command = self.command(line);
-        command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        Process { child: command.spawn().unwrap(), logs: [stdout, stderr] }
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let child = self.command(line).stdout(Stdio::null()).stderr(log.reopen().unwrap()).spawn();
+        Process { child: child.unwrap(), log }
     }
 
     /// Waits until the run in `folder` has a checkpoint of this round or a later one.
@@ -119,7 +118,7 @@ impl Sandbox {
 
 pub(crate) struct Process {
     child: Child,
-    logs: [tempfile::NamedTempFile; 2],
+    log: tempfile::NamedTempFile,
 }
 
 impl Process {
@@ -128,13 +127,16 @@ impl Process {
         assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
     }
 
-    /// Standard output and standard error, once it has exited with this status.
+    /// Its exit status, and its standard error once it has ended.
+    pub(crate) fn ends(&mut self) -> (Option<i32>, String) {
+        (self.child.wait().unwrap().code(), fs::read_to_string(&self.log).unwrap())
+    }
+
     #[track_caller]
-    pub(crate) fn exits(mut self, status: i32) -> (String, String) {
-        let found = self.child.wait().unwrap();
-        let [stdout, stderr] = self.logs.each_ref().map(|log| fs::read_to_string(log).unwrap());
-        assert_eq!(found.code(), Some(status), "{stdout}{stderr}");
-        (stdout, stderr)
+    pub(crate) fn exits(mut self, status: i32) -> String {
+        let (found, log) = self.ends();
+        assert_eq!(found, Some(status), "{log}");
+        log
     }
 }
 

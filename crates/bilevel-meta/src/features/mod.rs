@@ -62,7 +62,7 @@ pub struct FeatureMap {
     /// See `mean`.
     pub deviation: Vec<Positive>,
     /// The kind of network.
-    pub network: Architecture,
+    pub architecture: Architecture,
     /// The channels of the first convolution, or an eighth of the hidden units.
     pub width: usize,
     /// The number of features. An image's are scaled to a root mean square of 1.
@@ -127,7 +127,7 @@ impl FeatureMap {
 
     fn layers(&self) -> Vec<Layer> {
         let (mut layers, mut shape) = (Vec::new(), self.image);
-        let inputs = match self.network {
+        let inputs = match self.architecture {
             Architecture::Conv => {
                 for channels in CHANNELS {
                     let convolution = Convolution::new(shape, channels * self.width);

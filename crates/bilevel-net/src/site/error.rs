@@ -5,6 +5,8 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+pub(super) const HUNG_UP: &str = "it has hung up";
+
 /// A site that cannot start, or cannot go on.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -107,6 +109,8 @@ fn after_colon(text: &Option<String>) -> String {
 /// The innermost cause, since each layer of a connection wraps it in words that say less.
 pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let root = std::iter::successors(Some(error), |own| own.source()).last().unwrap_or(error);
-    root.downcast_ref::<tonic::Status>()
-        .map_or_else(|| root.to_string(), |own| own.message().to_owned())
+    let text = root
+        .downcast_ref::<tonic::Status>()
+        .map_or_else(|| root.to_string(), |own| own.message().to_owned());
+    if text.contains("close_notify") { HUNG_UP.to_owned() } else { text }
 }

@@ -125,6 +125,11 @@ impl Site {
         error
     }
 
+    /// Stops all sites, and tells them why. `reason` leaves this site, so it must quote no row.
+    pub fn stop_all(self, reason: String) {
+        self.shared.lock().farewell.get_or_insert(Farewell { failure: Some(reason) });
+    }
+
     /// Ends a run that all sites have ended together, once the neighbours have their last messages.
     pub fn leave(self) {
         self.shared.lock().farewell.get_or_insert(Farewell { failure: None });

@@ -74,7 +74,7 @@ impl Identity {
             return Err(CheckpointError::OtherSetting { path, key: key.clone(), saved, now });
         }
         if !self.data.keys().eq(saved.data.keys()) {
-            return Err(CheckpointError::OtherAgents { path });
+            return Err(CheckpointError::OtherAgents { path, agents: saved.data.len() });
         }
         match self.data.iter().find(|(agent, own)| saved.data[agent] != **own) {
             Some((&agent, _)) => Err(CheckpointError::OtherData { path, agent }),

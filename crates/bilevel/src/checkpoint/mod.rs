@@ -83,10 +83,10 @@ pub enum CheckpointError {
     #[error("{} is of a run on other data: that of agent {agent} has changed", path.display())]
     OtherData { path: PathBuf, agent: usize },
     #[error(
-        "{} is of a process with other agents; start as many processes as before",
+        "{} is of a process that had {agents} of the agents; go on as the run was started, with as many ranks or sites",
         path.display()
     )]
-    OtherAgents { path: PathBuf },
+    OtherAgents { path: PathBuf, agents: usize },
     #[error(
         "the agents have no checkpoint in common: some have one of round {round}, which agent {agent} lacks"
     )]

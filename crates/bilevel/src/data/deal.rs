@@ -49,13 +49,6 @@ pub(super) fn deal(
         Source::Files(paths) => {
             dealer.deal_tables(dealer.read(paths, Role::Train)?, network, &mut notices)?
         }
-        Source::Tables(tables) => {
-            let tables =
-                Files::open(tables, Role::Train.name(), network.hosted(), agents, |own| {
-                    Ok(Arc::clone(own))
-                })?;
-            dealer.deal_tables(tables, network, &mut notices)?
-        }
     };
     if let Some(probability) = settings.corrupt.map(Fraction::get).filter(|&own| own > 0.0) {
         corrupt(&mut shards, probability, seed, network)?;
@@ -104,7 +97,7 @@ impl Dealer<'_> {
     }
 
     fn read(&self, inputs: &[Input], role: Role) -> Result<Files<Arc<Table>>> {
-        let read = |input: &Input| Table::read(input, &self.settings.table).map(Arc::new);
+        let read = |input: &Input| self.settings.read(input);
         Files::open(inputs, role.name(), self.hosted.clone(), self.agents, read)
     }
 

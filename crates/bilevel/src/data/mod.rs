@@ -31,9 +31,8 @@ pub use settings::{DataSettings, Source};
 pub(crate) use sparse::SparseRows;
 pub(crate) use stream::Stream;
 pub use synthetic::Synthetic;
-pub use table::{
-    Column, Decimal, Delimiter, Encoding, Format, Header, Merge, Table, TableSettings,
-};
+pub(crate) use table::Table;
+pub use table::{Column, Decimal, Delimiter, Encoding, Format, Header, Merge, TableSettings};
 pub(crate) use targets::{MOST_GUESSED_CLASSES, agree_on_classes, target_moments};
 
 /// One agent's rows.

@@ -21,8 +21,6 @@ pub enum Source {
     Folder(PathBuf),
     /// One file to be split, or one for each agent.
     Files(Vec<Input>),
-    /// Likewise, but read already.
-    Tables(Vec<Arc<Table>>),
 }
 
 /// Which rows each agent gets.
@@ -60,28 +58,32 @@ pub struct DataSettings {
     pub table: TableSettings,
     /// The probability that a training label is redrawn, uniformly from all classes.
     pub corrupt: Option<Fraction>,
+    /// A file whose sites have been counted, and the settings that it was read by.
+    pub(super) counted: Option<(Input, TableSettings, Arc<Table>)>,
 }
 
 impl DataSettings {
-    /// Reads a file that a column splits into sites, so that [`agents`](Self::agents) can count them.
-    pub fn read_sites(&mut self) -> Result<()> {
+    /// The number of agents, if there is a file or a site for each. A file that a column splits into
+    /// sites is read for that, and kept for [`deal`](Self::deal).
+    pub fn count_agents(&mut self) -> Result<Option<usize>> {
         self.check()?;
         if let (Source::Files(files), Some(site)) = (&self.source, &self.table.site) {
-            let table = Table::read(&files[0], &self.table)?;
-            Sites::new(&table, site, None)?;
-            self.source = Source::Tables(vec![Arc::new(table)]);
+            let table = self.read(&files[0])?;
+            let sites = Sites::new(&table, site, None)?;
+            self.counted = Some((files[0].clone(), self.table.clone(), table));
+            return Ok(Some(sites.names.len()));
         }
-        Ok(())
+        let files = [self.training_files(), self.validation.len(), self.test.len()];
+        Ok(files.into_iter().find(|&files| files > 1))
     }
 
-    /// The number of agents, if there is a file or a site for each.
-    pub fn agents(&self) -> Option<usize> {
-        if let (Source::Tables(tables), Some(site)) = (&self.source, &self.table.site) {
-            return Some(Sites::new(tables.first()?, site, None).ok()?.names.len());
+    pub(super) fn read(&self, input: &Input) -> Result<Arc<Table>> {
+        match &self.counted {
+            Some((own, settings, table)) if own == input && *settings == self.table => {
+                Ok(Arc::clone(table))
+            }
+            _ => Table::read(input, &self.table).map(Arc::new),
         }
-        [self.training_files(), self.validation.len(), self.test.len()]
-            .into_iter()
-            .find(|&files| files > 1)
     }
 
     /// One shard for each hosted agent. Given a file for each agent, only the hosted agents' are
@@ -103,7 +105,6 @@ impl DataSettings {
     fn training_files(&self) -> usize {
         match &self.source {
             Source::Files(files) => files.len(),
-            Source::Tables(tables) => tables.len(),
             _ => 0,
         }
     }

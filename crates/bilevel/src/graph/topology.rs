@@ -14,6 +14,14 @@ use crate::setting::{Fraction, serde_as_text};
 use crate::{Result, SettingError};
 
 /// A family of graphs, or a file that describes one. Weights are Metropolis unless stated.
+///
+/// ```
+/// use bilevel::{Graph, Topology};
+///
+/// let topology: Topology = "edges:0-1,1-2,1-3".parse()?;
+/// assert_eq!(Graph::from_topology(&topology, 4, 0)?.degree(1), 3);
+/// # Ok::<(), bilevel::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Topology {

@@ -47,6 +47,26 @@ pub struct Link {
 }
 
 /// Carries messages over the edges that leave this process. It never reads them.
+///
+/// ```
+/// use bilevel::network::{Link, NetworkError, Transport};
+/// use bilevel::{Graph, Network, Topology};
+///
+/// /// The way to neighbours that have all gone.
+/// struct Cut;
+///
+/// impl Transport for Cut {
+///     fn exchange(&mut self, links: &mut [Link]) -> Result<(), NetworkError> {
+///         Err(NetworkError::Disconnected { peer: links[0].remote })
+///     }
+/// }
+///
+/// let path = Graph::from_topology(&Topology::Path, 4, 0)?;
+/// let mut network = Network::with_transport(path, 0..2, Cut)?;
+/// let error = network.agree(vec![1, 1], |sum, more| *sum += more).unwrap_err();
+/// assert_eq!(error.peer(), Some(2));
+/// # Ok::<(), bilevel::Error>(())
+/// ```
 pub trait Transport: Send {
     /// Sends every link's `outgoing` and fills its `incoming`.
     ///

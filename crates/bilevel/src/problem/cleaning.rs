@@ -55,6 +55,23 @@ pub struct Suspect {
 }
 
 /// A linear model y and the log-odds x of its training rows' weights.
+///
+/// ```
+/// use bilevel::data::DataSettings;
+/// use bilevel::problem::Cleaning;
+/// use bilevel::{Graph, Network, Run, Topology};
+///
+/// let mut network = Network::local(Graph::from_topology(&Topology::Ring, 3, 0)?);
+/// let mut digits = DataSettings::default();
+/// digits.corrupt = Some(0.2.try_into()?);
+/// let shards = digits.deal(0, &mut network)?;
+/// let mut problem = Cleaning::new(shards, &Default::default(), &mut network)?;
+/// let (solver, settings) = Default::default();
+/// let outcome = Run::new(&mut problem, network, &solver, &settings)?.advance_to(200)?;
+/// let worst = &problem.suspects(&outcome.x, &outcome.y)?[0];
+/// assert!(worst.original_label.is_some());
+/// # Ok::<(), bilevel::Error>(())
+/// ```
 pub struct Cleaning {
     linear: Linear,
     /// The ridge, once for each feature.

@@ -37,6 +37,38 @@ use serde::{Deserialize, Serialize};
 use crate::{Network, Result, Stack};
 
 /// The losses of the agents that this process hosts. It knows nothing of solvers.
+///
+/// ```
+/// use bilevel::problem::{Point, ProblemError, Query, Terms};
+/// use bilevel::{Graph, Network, Problem, Run, Topology};
+///
+/// /// l = (y - x)^2 / 2 and f = (y - target)^2 / 2, with one target for each agent.
+/// struct Targets(Vec<f64>);
+///
+/// impl Problem for Targets {
+///     fn start(&self) -> Vec<Point> {
+///         vec![Point::zeros(1, 1); self.0.len()]
+///     }
+///
+///     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
+///         for (index, terms) in terms.iter_mut().enumerate() {
+///             let [x, y, v] = [query.x, query.y, query.v].map(|stack| stack.row(index)[0]);
+///             let (stretch, miss) = (y - x, y - self.0[index]);
+///             (terms.inner_loss, terms.inner_gradient[0]) = (stretch * stretch / 2.0, stretch);
+///             (terms.outer_loss, terms.outer_gradient_y[0]) = (miss * miss / 2.0, miss);
+///             (terms.hessian_product[0], terms.mixed_product[0]) = (v, -v);
+///             terms.outer_gradient_x[0] = 0.0;
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// let mut problem = Targets(vec![1.0, 2.0, 6.0]);
+/// let network = Network::local(Graph::from_topology(&Topology::Path, 3, 0)?);
+/// let mut run = Run::new(&mut problem, network, &Default::default(), &Default::default())?;
+/// assert!((run.advance_to(5_000)?.x[0] - 3.0).abs() < 1e-6);
+/// # Ok::<(), bilevel::Error>(())
+/// ```
 pub trait Problem: Send {
     /// The starting point of each hosted agent, which also gives the lengths of x and y.
     fn start(&self) -> Vec<Point>;

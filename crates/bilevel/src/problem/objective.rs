@@ -8,6 +8,38 @@ use super::{Point, Problem, ProblemError, Query, Terms};
 ///
 /// Every output comes filled with zeros. [`check_derivatives`](super::check_derivatives) tests an
 /// implementation against finite differences.
+///
+/// ```
+/// use bilevel::problem::{Agents, Objective, Point, check_derivatives};
+///
+/// /// Shrinks one reading towards zero, by as much as suits another.
+/// struct Readings(f64, f64);
+///
+/// impl Objective for Readings {
+///     fn start(&self) -> Point {
+///         Point::zeros(1, 1)
+///     }
+///
+///     fn inner(&self, x: &[f64], y: &[f64], by_y: &mut [f64]) -> f64 {
+///         by_y[0] = y[0] - self.0 + x[0].exp() * y[0];
+///         ((y[0] - self.0).powi(2) + x[0].exp() * y[0] * y[0]) / 2.0
+///     }
+///
+///     fn outer(&self, _: &[f64], y: &[f64], _: &mut [f64], by_y: &mut [f64]) -> f64 {
+///         by_y[0] = y[0] - self.1;
+///         by_y[0] * by_y[0] / 2.0
+///     }
+///
+///     fn products(&self, x: &[f64], y: &[f64], v: &[f64], by_x: &mut [f64], by_y: &mut [f64]) {
+///         by_x[0] = x[0].exp() * y[0] * v[0];
+///         by_y[0] = (1.0 + x[0].exp()) * v[0];
+///     }
+/// }
+///
+/// let mut problem = Agents::new([Readings(3.0, 1.0), Readings(5.0, 2.0)]);
+/// check_derivatives(&mut problem)?;
+/// # Ok::<(), bilevel::Error>(())
+/// ```
 pub trait Objective: Send + Sync {
     /// The starting point, which also gives the lengths of x and y.
     fn start(&self) -> Point;

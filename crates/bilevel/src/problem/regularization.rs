@@ -47,6 +47,22 @@ impl Default for RegularizationSettings {
 }
 
 /// A linear model y and the logarithms x of its penalties, learned from the agents' rows.
+///
+/// ```
+/// use bilevel::data::DataSettings;
+/// use bilevel::problem::{Penalty, Regularization, RegularizationSettings};
+/// use bilevel::{Graph, Network, Run, Topology};
+///
+/// let mut network = Network::local(Graph::from_topology(&Topology::Ring, 3, 0)?);
+/// let digits = DataSettings::default().deal(0, &mut network)?;
+/// let mut settings = RegularizationSettings::default();
+/// settings.penalty = Some(Penalty::PerFeature);
+/// let mut problem = Regularization::new(digits, &settings, &mut network)?;
+/// let (solver, run_settings) = Default::default();
+/// let outcome = Run::new(&mut problem, network, &solver, &run_settings)?.advance_to(100)?;
+/// assert_eq!(problem.penalties(&outcome.x).len(), 64);
+/// # Ok::<(), bilevel::Error>(())
+/// ```
 pub struct Regularization {
     linear: Linear,
     penalty: Penalty,

@@ -24,6 +24,15 @@ use convergence::Convergence;
 use scoring::{Scored, Scorer};
 
 /// The settings of a [`Run`] that every solver shares.
+///
+/// ```
+/// use bilevel::{Batch, RunSettings};
+///
+/// let mut settings = RunSettings::default();
+/// (settings.seed, settings.batch) = (7, Some(Batch::Full));
+/// settings.tolerance = Some(1e-6.try_into()?);
+/// # Ok::<(), bilevel::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct RunSettings {

@@ -64,6 +64,18 @@ pub struct Progress<'a> {
 }
 
 /// Where a run stands when it stops.
+///
+/// ```
+/// # use bilevel::{Graph, Network, Run, Status, Topology, data::DataSettings, problem::Regularization};
+/// # let mut network = Network::local(Graph::from_topology(&Topology::Ring, 3, 0)?);
+/// # let digits = DataSettings::default().deal(0, &mut network)?;
+/// # let mut problem = Regularization::new(digits, &Default::default(), &mut network)?;
+/// # let mut run = Run::new(&mut problem, network, &Default::default(), &Default::default())?;
+/// let outcome = run.advance_to(50)?;
+/// assert_eq!((outcome.status, outcome.last.rounds), (Status::Budget, 50));
+/// assert!(outcome.last.validation_loss < outcome.history[0].validation_loss);
+/// # Ok::<(), bilevel::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Outcome {

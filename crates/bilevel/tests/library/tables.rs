@@ -1,6 +1,6 @@
 //! Tables are agreed on over the edges alone, and no file makes a reader panic.
 
-use bilevel::data::{DataSettings, Source, Table};
+use bilevel::data::{DataSettings, Source};
 use bilevel::problem::Regularization;
 use bilevel::{Network, Run};
 use proptest::prelude::*;
@@ -52,14 +52,12 @@ proptest! {
     fn any_text_is_dealt_or_refused(pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 0..24)) {
         let (file, text) = (tempfile::NamedTempFile::new().unwrap(), pieces.concat());
         std::fs::write(&file, &text).unwrap();
-        if let Ok(table) = Table::read(&file.path().into(), &Default::default()) {
-            prop_assert!((1..=text.split(['\n', '\r']).count()).contains(&table.len()));
-            let (mut data, rows) = (DataSettings::default(), table.len());
-            data.source = Source::Tables(vec![table.into()]);
-            for shard in data.deal(0, &mut Network::local(graph("ring", 1))).into_iter().flatten() {
-                prop_assert!(shard.train.len() + shard.validation.len() <= rows);
-                prop_assert!(shard.train.features().flatten().all(f64::is_finite));
-            }
+        let mut data = DataSettings::default();
+        data.source = Source::Files(vec![file.path().into()]);
+        for shard in data.deal(0, &mut Network::local(graph("ring", 1))).into_iter().flatten() {
+            let rows = shard.train.len() + shard.validation.len();
+            prop_assert!((1..=text.split(['\n', '\r']).count()).contains(&rows));
+            prop_assert!(shard.train.features().flatten().all(f64::is_finite));
         }
     }
 }

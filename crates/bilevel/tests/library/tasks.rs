@@ -1,5 +1,6 @@
 //! Problems that are means over tasks, each with a block of y.
 
+use bilevel::checkpoint::CheckpointSettings;
 use bilevel::problem::{Hints, Point, ProblemError, Query, Terms, check_derivatives};
 use bilevel::{Batch, Budget, Error, Network, Outcome, Problem, Run, RunSettings, Solver, Status};
 
@@ -156,4 +157,18 @@ fn a_full_batch_is_all_tasks_and_unequal_blocks_are_refused() {
 
     let error = Run::new(&mut Uneven(problem), ring(AGENTS), &Solver::default(), &settings).err();
     assert!(matches!(error, Some(Error::Problem(ProblemError::Blocks { length: 13, tasks: 12 }))));
+}
+
+/// The file was written by format version 1, and must never be written again.
+#[test]
+fn a_stored_checkpoint_with_tasks_still_resumes() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut problem, solver) = (Springs::new(&ring(AGENTS), [1.0; 2]), Solver::default());
+    let unbroken = solve(&mut problem, ring(AGENTS), &solver, 9);
+    let stored = include_bytes!("../checkpoints/version-1/auto-by-tasks.ckpt");
+    std::fs::write(folder.path().join("round-00000053-agents-0-4.ckpt"), stored).unwrap();
+    let mut run = Run::new(&mut problem, ring(AGENTS), &solver, &RunSettings::default()).unwrap();
+    assert!(run.resume(CheckpointSettings::new(folder.path())).unwrap().round.is_some());
+    let resumed = run.advance_to(Budget::iterations(9)).unwrap();
+    assert!((resumed.x[0] / unbroken.x[0] - 1.0).abs() < 1e-9);
 }

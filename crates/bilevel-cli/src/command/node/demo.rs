@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use bilevel::SettingError;
 use bilevel_net::SiteError;
@@ -14,7 +14,7 @@ use itertools::Itertools;
 use super::keygen;
 use crate::command::hidden_if;
 use crate::config::Config;
-use crate::error::{BAD_INPUT, Error, Result, quoted};
+use crate::error::{Error, Result, quoted};
 use crate::federation::{Entry, FederationFile};
 use crate::output::Folder;
 use crate::{experiment, terminal};
@@ -22,8 +22,6 @@ use crate::{experiment, terminal};
 const FEDERATION: &str = "federation.toml";
 const DEFAULT_FOLDER: &str = "demo";
 const MAX_SITES: usize = 64;
-/// Ctrl-C reaches the sites too. If only this process was told to stop, it kills them after this long.
-const GRACE: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(20);
 
 #[derive(clap::Args)]
@@ -73,7 +71,7 @@ pub(super) fn execute(Arguments { mut flags }: Arguments, launcher: &[OsString])
             shown.format("\n")
         ))?;
     }
-    let mut running = Running(Vec::new());
+    let (interrupted, mut running) = (terminal::watch_signals()?, Running(Vec::new()));
     for (agent, (name, words)) in names.into_iter().zip(lines).enumerate() {
         let mut command =
             Command::new(launcher.first().map_or("bilevel".as_ref(), OsString::as_os_str));
@@ -84,16 +82,19 @@ pub(super) fn execute(Arguments { mut flags }: Arguments, launcher: &[OsString])
         if agent > 0 {
             command.stdout(Stdio::null());
         }
+        // Ctrl-C is passed on to each site, and a second signal would end it at once.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let child = command.spawn().map_err(|cause| Error::Launch { name: name.clone(), cause })?;
         running.0.push((name, child));
     }
-    running.wait()
+    running.wait(&interrupted)
 }
 
 /// Makes the keys, and a federation file with ports that are free on loopback.
 fn set_up(path: &Path, names: &[String], flags: &Config) -> Result<()> {
     if path.join(FEDERATION).exists() && !flags.overwrite {
-        return Err(Error::WouldOverwrite { path: path.join(FEDERATION) });
+        return Err(Error::DemoExists { folder: path.to_owned() });
     }
     let (mut entries, mut listeners) = (Vec::new(), Vec::new());
     for name in names {
@@ -137,8 +138,8 @@ fn arguments(folder: &Path, name: &str, agent: usize, flags: &Config) -> Vec<Pat
 struct Running(Vec<(String, Child)>);
 
 impl Running {
-    fn wait(&mut self) -> Result<()> {
-        let (interrupted, mut since, mut failed) = (terminal::watch_signals()?, None, Vec::new());
+    fn wait(&mut self, interrupted: &AtomicBool) -> Result<()> {
+        let (mut is_stopping, mut failed) = (false, Vec::new());
         while !self.0.is_empty() {
             std::thread::sleep(POLL);
             self.0.retain_mut(|(name, child)| match child.try_wait() {
@@ -155,15 +156,22 @@ impl Running {
                     false
                 }
             });
-            // The others would wait for a site that has refused its input before it could tell them.
-            let is_lost = interrupted.load(Ordering::Relaxed)
-                || failed.iter().any(|own| own.exit_status() == BAD_INPUT);
-            if is_lost && since.get_or_insert_with(Instant::now).elapsed() > GRACE {
-                failed.push(Error::Interrupted);
-                break;
+            // The others would wait for a site that has ended before it could tell them.
+            if !is_stopping && (interrupted.load(Ordering::Relaxed) || !failed.is_empty()) {
+                is_stopping = true;
+                self.ask_to_stop();
             }
         }
         failed.into_iter().rev().max_by_key(Error::exit_status).map_or(Ok(()), Err)
+    }
+
+    fn ask_to_stop(&self) {
+        #[cfg(unix)]
+        for (_, child) in &self.0 {
+            use rustix::process::{Pid, Signal, kill_process};
+            // One that has just ended needs no signal.
+            let _ = kill_process(Pid::from_child(child), Signal::TERM);
+        }
     }
 }
 

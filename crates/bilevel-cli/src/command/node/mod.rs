@@ -18,7 +18,6 @@ use crate::config::{Config, read_text};
 use crate::error::{Error, Result};
 use crate::experiment::{self, Finished, Start};
 use crate::federation::{FREE_KEYS, FederationFile, MAX_PEM_BYTES, OWN_KEYS};
-use crate::output::{self, Folder};
 use crate::terminal;
 
 const ROLE_HELP: [(&str, &str); 4] = [
@@ -85,6 +84,7 @@ pub(super) fn execute(arguments: Arguments, launcher: &[OsString]) -> Result<()>
     }
     let (name, (federation, config)) =
         (name.unwrap_or_default(), FederationFile::read(&federation.unwrap_or_default(), &flags)?);
+    let names: Vec<_> = federation.members.iter().map(|member| member.name.clone()).collect();
     let own_address = &federation.members[federation.position(&name)?].address;
     let address = listen.unwrap_or_else(|| own_address.clone());
     let key = read_text(&key.unwrap_or_else(|| format!("{name}.key").into()), MAX_PEM_BYTES)?;
@@ -95,19 +95,31 @@ pub(super) fn execute(arguments: Arguments, launcher: &[OsString]) -> Result<()>
     let log = move |event: Event| terminal::note(&format!("{prefix}: {event}"));
     let mut site = Site::start(federation, &name, &key, listener, log)?;
     site.give_up_on(Arc::clone(&interrupted));
-    if let Some(path) = config.out.as_deref().filter(|path| config.overwrite && path.exists()) {
-        let folder = Folder::new(path, true)?;
-        output::clear_checkpoints(&folder)?;
-        output::clear_results(&folder)?;
-    }
-    let (run, fault) = take_part(&site, &name, &config, &interrupted)?;
-    let concluded = conclude(&run);
-    match fault {
-        Some(fault) => Err(fault.into()),
-        None => {
+    match take_part(&site, &name, config, &interrupted) {
+        Ok((run, None)) => {
+            let concluded = conclude(&run);
             site.leave();
-            concluded
+            concluded.map_err(|error| {
+                if let Error::Interrupted = error { Error::SitesPaused } else { error }
+            })
         }
+        Ok((run, Some(fault))) => {
+            if let Err(unsaved @ Error::Write { .. }) = conclude(&run) {
+                terminal::warn([unsaved.to_string()]);
+            }
+            Err(fault.into())
+        }
+        Err(Error::Library(bilevel::Error::Checkpoint(CheckpointError::NoneShared {
+            round,
+            agent,
+        }))) => {
+            let error =
+                Error::SiteBehind { name: names.get(agent).cloned().unwrap_or_default(), round };
+            site.stop_all(error.to_string());
+            Err(error)
+        }
+        Err(cause) if bars_rejoining(&cause) => Err(Error::CannotRejoin { cause: cause.into() }),
+        Err(other) => Err(other),
     }
 }
 
@@ -115,20 +127,21 @@ pub(super) fn execute(arguments: Arguments, launcher: &[OsString]) -> Result<()>
 fn take_part(
     site: &Site,
     name: &str,
-    config: &Config,
+    mut config: Config,
     interrupted: &Arc<AtomicBool>,
 ) -> Result<(Finished, Option<SiteError>)> {
     loop {
-        let begin = |setup: &_| observer(setup, Arc::clone(interrupted), true);
-        let (run, fault) = match experiment::solve(config.clone(), Start::Resume, site, begin) {
+        let given = config.clone();
+        let begin = |setup: &_| {
+            config.overwrite = false;
+            observer(setup, Arc::clone(interrupted), true)
+        };
+        let (run, fault) = match experiment::solve(given, Start::AsAllAgree, site, begin) {
             Ok(mut run) => match run.fault.take() {
                 Some(fault) => (Some(run), fault),
                 None => return Ok((run, None)),
             },
             Err(Error::Library(bilevel::Error::Network(fault))) => (None, fault),
-            Err(cause) if bars_rejoining(&cause) => {
-                return Err(Error::CannotRejoin { cause: cause.into() });
-            }
             Err(other) => return Err(other),
         };
         match (site.explain(fault), run) {

@@ -7,8 +7,8 @@ use bilevel::data::TableSettings;
 use bilevel::problem::{LinearModel, Predictions, Schema};
 
 use crate::error::Result;
+use crate::output::numbers::{counted, percent, significant};
 use crate::output::table::Writer;
-use crate::output::text::{counted, percent, significant};
 use crate::terminal;
 
 pub(super) fn predict(

@@ -109,7 +109,7 @@ impl Reader {
 
 impl Table {
     /// Reads all of it.
-    pub fn read(input: &Input, settings: &TableSettings) -> Result<Self> {
+    pub(crate) fn read(input: &Input, settings: &TableSettings) -> Result<Self> {
         let mut reader = match input {
             Input::File(path) => Reader::new(path, file::open(path)?, settings, None)?,
             Input::Arrays(arrays) => Reader::of_arrays(arrays, settings)?,

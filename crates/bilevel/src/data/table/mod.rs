@@ -32,7 +32,7 @@ use crate::{Result, SettingError};
 
 /// Rows of numbers, text and gaps, in named or numbered columns.
 #[derive(Clone, PartialEq)]
-pub struct Table {
+pub(crate) struct Table {
     pub(super) source: String,
     pub(super) has_header: bool,
     pub(super) fields: Vec<Field>,
@@ -104,12 +104,12 @@ impl Table {
     }
 
     /// The number of rows.
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.rows
     }
 
     /// Whether there are no rows.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.rows == 0
     }
 

@@ -5,18 +5,19 @@
 //! submission, and reads all sums back at once.
 
 mod card;
+mod pass;
 mod plan;
+mod rows;
 mod segment;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use pulp::Arch;
 use rayon::prelude::*;
 
-use super::batch::{Batches, Drawn};
+use super::batch::Batches;
 use super::columns::{Columns, Layout};
 use super::encode::{Affine, DENSE_SHARE};
 use super::request::Request;
@@ -25,6 +26,7 @@ use crate::Result;
 use crate::data::Dataset;
 use crate::problem::{ProblemError, Query, Terms};
 use card::Card;
+use pass::Pass;
 use plan::{Quad, Shape};
 use segment::Segment;
 
@@ -45,16 +47,6 @@ pub(super) struct Gpu {
     window: wgpu::Buffer,
 }
 
-/// One side's share of a call.
-struct Pass<'a> {
-    request: Request<'a>,
-    batch: Drawn<'a>,
-    weights: &'a Columns<f32>,
-    /// How many of those it applies, and which of their results it sums.
-    columns: usize,
-    summed: Range<usize>,
-}
-
 impl Gpu {
     /// No buffer gets more than `most_binding_bytes`, or than the device allows.
     pub(super) fn new(inputs: &Inputs<'_>, most_binding_bytes: u64) -> Result<Self> {
@@ -71,7 +63,7 @@ impl Gpu {
         let shape = Shape { features, is_bytes };
         let card = Card::open(shape, layout, most_binding_bytes)?;
         card.limit("features", features, MAX_FEATURES)?;
-        let cuts = segment::arrange(&sides, shape, layout.outputs, card.binding_bytes);
+        let cuts = rows::arrange(&sides, shape, layout.outputs, card.binding_bytes);
         let upload = |cuts| Segment::upload(&card, shape, cuts, &sides, encoder);
         Ok(Self {
             segments: cuts.into_iter().map(upload).collect::<Result<_>>()?,

@@ -4,17 +4,14 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::Pass;
 use super::card::{BINDINGS, Card};
+use super::pass::Pass;
 use super::plan::{Entry, Extent, Job, Quad, Shape};
+use super::rows::stored;
 use crate::Result;
 use crate::data::Dataset;
 use crate::kernel::request::Sums;
-use crate::kernel::{DeviceError, Encoder, sigmoid};
-
-/// It bounds the terms of a sum in `f32`, the steps of a thread, and the rows on their way up.
-const MOST_PART_ROWS: usize = 1 << 16;
-const MOST_PART_BYTES: usize = 256 << 20;
+use crate::kernel::{DeviceError, Encoder};
 
 /// Consecutive rows of one side, which is one agent's rows for one loss.
 pub(super) struct Part {
@@ -37,40 +34,6 @@ pub(super) struct Segment {
     weights: Vec<Quad>,
     /// The quads of results that the latest call wants back.
     pub(super) wanted_quads: usize,
-}
-
-/// Cuts the sides into parts, and groups those so that each buffer of a full batch can be bound.
-/// Where a side is cut depends on that side alone, and so do its sums.
-pub(super) fn arrange(
-    sides: &[&Dataset],
-    shape: Shape,
-    outputs: usize,
-    binding_bytes: u64,
-) -> Vec<Vec<(usize, Range<usize>)>> {
-    let with = |mut extent: Extent, rows: usize| {
-        extent.push(shape, rows, 2 * outputs, 0..2 * outputs, 0);
-        let largest =
-            extent.scratch_bytes().into_iter().fold(extent.rows * shape.row_bytes(), usize::max);
-        (largest as u64 <= binding_bytes).then_some(extent)
-    };
-    let mut most = MOST_PART_ROWS.min(MOST_PART_BYTES / shape.row_bytes());
-    while most > 1 && with(Extent::default(), most).is_none() {
-        most /= 2;
-    }
-    let (mut segments, mut filled) = (Vec::<Vec<_>>::new(), None);
-    for (side, rows) in sides.iter().enumerate() {
-        for rows in (0..rows.len()).step_by(most).map(|start| start..rows.len().min(start + most)) {
-            filled = filled.and_then(|extent| with(extent, rows.len()));
-            match (filled, segments.last_mut()) {
-                (Some(_), Some(last)) => last.push((side, rows)),
-                _ => {
-                    filled = with(Extent::default(), rows.len());
-                    segments.push(vec![(side, rows)]);
-                }
-            }
-        }
-    }
-    segments
 }
 
 impl Segment {
@@ -208,32 +171,4 @@ impl Part {
             .map(|edge| pass.batch.rows.partition_point(|&row| (row as usize) < edge));
         (start < end).then(|| (pass, &pass.batch.rows[start..end]))
     }
-}
-
-impl Pass<'_> {
-    fn row_weight(&self, row: u32) -> f64 {
-        self.request.row_odds.map_or(1.0, |odds| sigmoid(odds[row as usize]))
-    }
-
-    fn append_weights(&self, shape: Shape, quads: &mut Vec<Quad>) {
-        let columns = self.weights.values.chunks(self.weights.stride).zip(&self.weights.constants);
-        for (values, &constant) in columns {
-            quads.extend(&values.as_chunks().0[..shape.quads()]);
-            quads.push([constant as f32, 0.0, 0.0, 0.0]);
-        }
-    }
-}
-
-/// The rows as the shader reads them, each filled up to whole quads.
-fn stored(rows: &Dataset, shape: Shape, encoder: &Encoder<'_>) -> Result<Vec<u8>> {
-    let floats = if shape.is_bytes { Vec::new() } else { encoder.dense::<f32>(rows)? };
-    let mut bytes = vec![0; rows.len() * shape.row_bytes()];
-    for (row, slot) in bytes.chunks_mut(shape.row_bytes()).enumerate() {
-        let own = match shape.is_bytes {
-            true => &rows.pixels_from(row)[..shape.features],
-            false => bytemuck::cast_slice(&floats[row * shape.features..][..shape.features]),
-        };
-        slot[..own.len()].copy_from_slice(own);
-    }
-    Ok(bytes)
 }

@@ -65,6 +65,13 @@ named_choices! {
 }
 
 /// The settings of a linear model.
+///
+/// ```
+/// use bilevel::problem::{Device, Loss, RegularizationSettings};
+///
+/// let mut settings = RegularizationSettings::default();
+/// (settings.model.loss, settings.model.device) = (Some(Loss::Squared), Device::Gpu);
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LinearSettings {

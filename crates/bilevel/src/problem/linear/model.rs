@@ -16,9 +16,11 @@ use crate::problem::{ProblemError, check_length};
 /// let mut network = Network::local(Graph::from_topology(&Topology::Ring, 3, 0)?);
 /// let shards = DataSettings::default().deal(0, &mut network)?;
 /// let mut problem = Regularization::new(shards, &Default::default(), &mut network)?;
-/// let outcome = Run::new(&mut problem, network, &Default::default(), &Default::default())?.advance_to(100)?;
+/// let mut run = Run::new(&mut problem, network, &Default::default(), &Default::default())?;
+/// let outcome = run.advance_to(100)?;
+/// drop(run);
 ///
-/// let model = LinearModel::new(problem.schema().clone(), outcome.y)?;
+/// let model = LinearModel::new(problem.linear().schema().clone(), outcome.y)?;
 /// let (_, test) = Dataset::digits()?;
 /// assert_eq!(model.predict(&test)?.predictions[0], 4.0);
 /// # Ok::<(), bilevel::Error>(())
