@@ -14,12 +14,13 @@ MANY_AGENTS = 100
 
 
 def write_images(folder: Path) -> None:
-    """Noise over a faint pattern for each class, so that a wrong round shows in the accuracy."""
+    """A noisy pattern for each class, with a tenth of the labels shuffled: 91% is the most."""
     rng = np.random.default_rng(0)
-    patterns = rng.integers(0, 16, (CLASSES, SIDE, SIDE), "u1")
+    patterns = 100 * (rng.random((CLASSES, SIDE, SIDE)) < 0.2).astype("u1")
     for prefix, count in IMAGES.items():
         labels = rng.integers(0, CLASSES, count, "u1")
-        images = patterns[labels] + rng.integers(0, 96, (count, SIDE, SIDE), "u1")
+        images = patterns[labels] * rng.integers(0, 3, (count, SIDE, SIDE), "u1")
+        labels = np.where(rng.random(count) < 0.1, rng.permutation(labels), labels)
         for name, values in [("images-idx3", images), ("labels-idx1", labels)]:
             header = np.array([0x800 + values.ndim, *values.shape], ">u4").tobytes()
             (folder / f"{prefix}-{name}-ubyte.gz").write_bytes(

@@ -17,7 +17,18 @@ from harness import binary, print_table
 SOLVERS = ["auto", "adasdbo", "adasdbo-gt", "sldbo", "ma-dsbo", "mdbo", "dbo", "d-soba", "sparkle"]
 PROBLEMS = ["regularization", "cleaning"]
 # Checkpoints this often take most of the time, so that many kills come in the middle of one.
-FLAGS = ["--rounds", "400", "--tolerance", "0", "--batch", "100", "--corrupt", "0.2", "--checkpoint-every", "5"]
+FLAGS = [
+    "--rounds",
+    "400",
+    "--tolerance",
+    "0",
+    "--batch",
+    "100",
+    "--corrupt",
+    "0.2",
+    "--checkpoint-every",
+    "5",
+]
 # A start lasts for at most this share of an unbroken run.
 LONGEST_LIFE = 0.4
 

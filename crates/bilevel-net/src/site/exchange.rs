@@ -45,8 +45,7 @@ impl Exchange {
                 limit,
             });
         }
-        let messages: Vec<_> =
-            links.iter_mut().map(|link| Bytes::from(std::mem::take(&mut link.outgoing))).collect();
+        let messages: Vec<_> = links.iter_mut().map(take_outgoing).collect();
         let (started, mut notice, mut posted_in) = (Instant::now(), FIRST_NOTICE, None);
         let mut state = shared.lock();
         loop {
@@ -102,6 +101,12 @@ impl Exchange {
             }
         })
     }
+}
+
+/// The buffer that came in last time is the next to go out.
+fn take_outgoing(link: &mut Link) -> Bytes {
+    let spare = std::mem::take(&mut link.incoming);
+    std::mem::replace(&mut link.outgoing, spare).into()
 }
 
 fn awaited(state: &State) -> impl Iterator<Item = (&usize, &Peer)> {
