@@ -21,7 +21,12 @@ pub(crate) struct Solved(pub(crate) embed::Solved);
 impl Solved {
     fn json(&self) -> String {
         let Self(solved) = self;
-        json!({ "summary": solved.summary(), "history": solved.table("history"), "y_shape": solved.y_shape() }).to_string()
+        let facts = json!({
+            "summary": solved.summary(),
+            "history": solved.table("history"),
+            "y_shape": solved.y_shape(),
+        });
+        facts.to_string()
     }
 
     fn x<'py>(&self, py: Python<'py>) -> Vector<'py> {

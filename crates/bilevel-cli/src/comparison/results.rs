@@ -71,7 +71,12 @@ impl<'a> Results<'a> {
     fn labels(&self, index: usize, trial: &Trial) -> Map<String, Value> {
         let Cell { config, scenario, settings } = &self.planned[index];
         let topology = config.topology.clone().unwrap_or_default();
-        let always = json!({ "run": index, "solver": config.solver, "seed": config.seed.unwrap_or(0), "topology": topology });
+        let always = json!({
+            "run": index,
+            "solver": config.solver,
+            "seed": config.seed.unwrap_or(0),
+            "topology": topology,
+        });
         let mut labels = always.as_object().cloned().unwrap_or_default();
         for (key, text) in scenario.iter().chain(settings) {
             labels.insert(

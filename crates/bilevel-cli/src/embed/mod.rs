@@ -86,7 +86,12 @@ pub fn compare(
         }
         let results = comparison.results();
         let history: Vec<_> = results.rows().collect();
-        let facts = json!({ "summary": results.summary(), "history": history, "text": results.describe(), "warnings": warnings });
+        let facts = json!({
+            "summary": results.summary(),
+            "history": history,
+            "text": results.describe(),
+            "warnings": warnings,
+        });
         Ok((facts, results.report.page()))
     };
     compare().map_err(Failure)
