@@ -1,5 +1,6 @@
 //! What the passes over the data run on.
 
+use super::encode::DENSE_SHARE;
 use crate::setting::named_choices;
 
 named_choices! {
@@ -35,7 +36,12 @@ pub enum DeviceError {
     UnknownAdapter { wanted: String, names: Vec<String> },
     #[error("--device gpu computes in f32, and cannot be used with --precision f64")]
     DoublePrecision,
-    #[error("--device gpu needs dense rows, but these are sparse: {:.2}% of their values are not zero", 100.0 * share)]
+    #[error(
+        "--device gpu needs dense rows, but these are sparse: {:.2}% of their values are not zero, \
+         and it takes {}% (a category is a feature of its own); use --device cpu",
+        100.0 * share,
+        100.0 * DENSE_SHARE
+    )]
     Sparse { share: f64 },
     #[error("{count} {what} is past the limit of {limit} on {adapter}")]
     PastLimit { adapter: String, what: &'static str, count: u64, limit: u64 },

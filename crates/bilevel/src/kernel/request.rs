@@ -98,6 +98,18 @@ impl<'a> Request<'a> {
         [inner, outer]
     }
 
+    /// Keeps only these of v's vectors, and their products. J v is that of the first vector.
+    #[cfg(feature = "gpu")]
+    pub(super) fn with_tangents(self, tangents: &Range<usize>) -> Self {
+        let entries = tangents.start * self.y.len()..tangents.end * self.y.len();
+        Self {
+            v: self.v.get(entries.clone()).unwrap_or_default(),
+            products: self.products.and_then(|all| all.get_mut(entries)),
+            influences: self.influences.filter(|_| tangents.start == 0),
+            ..self
+        }
+    }
+
     pub(super) fn wanted(&self) -> PassWanted {
         PassWanted {
             loss: self.loss.is_some(),

@@ -2,7 +2,7 @@
 //!
 //! The rows stay on the device, in as many [segments](segment) as its buffers need. A call sends the
 //! weights and the batches' row numbers, runs the stages of `passes.wgsl` for all agents in one
-//! submission, and reads all sums back at once.
+//! submission, and reads all sums back at once. Only a v of many vectors may take several turns.
 
 mod card;
 mod pass;
@@ -12,6 +12,7 @@ mod segment;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use pulp::Arch;
@@ -32,7 +33,7 @@ use segment::Segment;
 
 // Mesa's software driver silently ends a thread's loops after 65,535 steps, and these stay below that.
 const MAX_FEATURES: u64 = 1 << 16;
-const MAX_COLUMNS: u64 = 1 << 14;
+const MAX_COLUMNS: usize = 1 << 14;
 
 pub(super) struct Gpu {
     card: Card,
@@ -45,6 +46,8 @@ pub(super) struct Gpu {
     weights: Vec<Columns<f32>>,
     segments: Vec<Segment>,
     window: wgpu::Buffer,
+    /// How many of v's vectors go in one submission.
+    most_tangents: usize,
 }
 
 impl Gpu {
@@ -64,6 +67,7 @@ impl Gpu {
         let card = Card::open(shape, layout, most_binding_bytes)?;
         card.limit("features", features, MAX_FEATURES)?;
         let cuts = rows::arrange(&sides, shape, layout.outputs, card.binding_bytes);
+        let most_columns = rows::most_columns(&cuts, shape, card.binding_bytes).min(MAX_COLUMNS);
         let upload = |cuts| Segment::upload(&card, shape, cuts, &sides, encoder);
         Ok(Self {
             segments: cuts.into_iter().map(upload).collect::<Result<_>>()?,
@@ -71,6 +75,8 @@ impl Gpu {
             affine: Arc::clone(if is_bytes { &encoder.for_pixels } else { &encoder.identity }),
             weights: inputs.shards.iter().map(|_| Columns::new(features)).collect(),
             weighting: inputs.weighting,
+            // y takes as many columns as a tangent, and `arrange` has left room for the two.
+            most_tangents: (most_columns / layout.outputs).max(2) - 1,
             batches,
             card,
             shape,
@@ -78,14 +84,21 @@ impl Gpu {
         })
     }
 
-    fn run(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), DeviceError> {
-        let Self { card, shape, layout, weighting, affine, batches, weights, segments, window } =
-            self;
+    fn run(
+        &mut self,
+        query: &Query<'_>,
+        tangents: Range<usize>,
+        terms: &mut [Terms],
+    ) -> Result<(), DeviceError> {
+        let Self {
+            card, shape, layout, weighting, affine, batches, weights, segments, window, ..
+        } = self;
         let (arch, layout) = (Arch::new(), *layout);
         let agents =
             (batches.as_chunks_mut::<2>().0, weights, &mut *terms).into_par_iter().enumerate();
         let passes = agents.flat_map_iter(|(index, (batches, weights, terms))| {
-            let requests = Request::both(query, index, *weighting, terms);
+            let [inner, outer] = Request::both(query, index, *weighting, terms);
+            let requests = [inner.with_tangents(&tangents), outer];
             requests[0].load(weights, arch, layout, affine);
             let weights = &*weights;
             itertools::izip!(requests, batches, [weights.len(), layout.outputs]).map(
@@ -98,8 +111,6 @@ impl Gpu {
             )
         });
         let passes: Vec<_> = passes.collect();
-        let columns = passes.iter().flatten().map(|pass| pass.columns).max();
-        card.limit("outputs of y and its tangents", columns.unwrap_or(0), MAX_COLUMNS)?;
         compute(card, *shape, segments, window, &passes)?;
 
         let parts: Vec<_> = segments.iter().flat_map(|segment| &segment.parts).collect();
@@ -157,7 +168,12 @@ fn compute(
 
 impl Kernel for Gpu {
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
-        self.run(query, terms).map_err(|cause| ProblemError::Failed(cause.into()))
+        let tangents = (query.v.row(0).len() / query.y.row(0).len().max(1)).max(1);
+        for first in (0..tangents).step_by(self.most_tangents) {
+            self.run(query, first..tangents.min(first + self.most_tangents), terms)
+                .map_err(|cause| ProblemError::Failed(cause.into()))?;
+        }
+        Ok(())
     }
 
     fn adapter(&self) -> Option<&Adapter> {

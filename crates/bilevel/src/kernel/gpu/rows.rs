@@ -11,6 +11,9 @@ use crate::kernel::Encoder;
 const MOST_PART_ROWS: usize = 1 << 16;
 const MOST_PART_BYTES: usize = 256 << 20;
 
+/// The parts of one segment, each as a side and some of its rows.
+pub(super) type Cuts = Vec<(usize, Range<usize>)>;
+
 /// Cuts the sides into parts, and groups those so that each buffer of a full batch can be bound.
 /// Where a side is cut depends on that side alone, and so do its sums.
 pub(super) fn arrange(
@@ -18,7 +21,7 @@ pub(super) fn arrange(
     shape: Shape,
     outputs: usize,
     binding_bytes: u64,
-) -> Vec<Vec<(usize, Range<usize>)>> {
+) -> Vec<Cuts> {
     let with = |mut extent: Extent, rows: usize| {
         extent.push(shape, rows, 2 * outputs, 0..2 * outputs, 0);
         let largest =
@@ -43,6 +46,15 @@ pub(super) fn arrange(
         }
     }
     segments
+}
+
+/// The columns that surely fit one call. No buffer grows faster than in proportion to them.
+pub(super) fn most_columns(segments: &[Cuts], shape: Shape, binding_bytes: u64) -> usize {
+    let mut one_column = Extent::default();
+    for (_, rows) in segments.iter().flatten() {
+        one_column.push(shape, rows.len(), 1, 0..1, 0);
+    }
+    binding_bytes as usize / one_column.scratch_bytes().into_iter().fold(1, usize::max)
 }
 
 /// The rows as the shader reads them, each filled up to whole quads.

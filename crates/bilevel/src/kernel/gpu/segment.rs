@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::card::{BINDINGS, Card};
 use super::pass::Pass;
 use super::plan::{Entry, Extent, Job, Quad, Shape};
-use super::rows::stored;
+use super::rows::{Cuts, stored};
 use crate::Result;
 use crate::data::Dataset;
 use crate::kernel::request::Sums;
@@ -40,7 +40,7 @@ impl Segment {
     pub(super) fn upload(
         card: &Card,
         shape: Shape,
-        cuts: Vec<(usize, Range<usize>)>,
+        cuts: Cuts,
         sides: &[&Dataset],
         encoder: &Encoder<'_>,
     ) -> Result<Self> {

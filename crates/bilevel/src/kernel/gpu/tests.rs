@@ -127,35 +127,30 @@ fn it_agrees_with_the_processor_for_every_loss_on_awkward_shapes() {
 }
 
 #[test]
-fn rows_that_outgrow_a_buffer_are_split() {
+fn rows_and_tangents_that_outgrow_a_buffer_are_split() {
     let mut rng = stream(1, Purpose::Probe, 0, 0);
     for kind in [Kind::Table, Kind::Image([1, 150])] {
         let case = Case::new(kind, 700, 150, 3, &mut rng);
-        assert!(compare(&case, Weighting::ByX, 40_000, 1, &mut rng).unwrap() > 5);
+        assert!(compare(&case, Weighting::ByX, 40_000, 5, &mut rng).unwrap() > 5);
+        compare(&case, Weighting::ByX, 400_000, 100, &mut rng).unwrap();
     }
 }
 
 #[test]
 fn it_is_right_up_to_its_limits_and_refuses_beyond() {
     let mut rng = stream(2, Purpose::Probe, 0, 0);
-    let mut check = |kind, features: u64, outputs, tangents: u64| {
+    let mut check = |kind, features: u64, outputs, tangents| {
         let case = Case::new(kind, 3, features as usize, outputs, &mut rng);
-        compare(&case, Weighting::Equal, u64::MAX, tangents as usize, &mut rng)
+        compare(&case, Weighting::Equal, u64::MAX, tangents, &mut rng)
     };
     check(Kind::Table, MAX_FEATURES, 3, 1).unwrap();
-    check(Kind::Table, 2, 3, MAX_COLUMNS / 2 - 1).unwrap();
+    check(Kind::Table, 2, 3, MAX_COLUMNS + 1).unwrap();
     check(Kind::Table, 2, 1_000, 1).unwrap();
     assert!(
         check(Kind::Table, MAX_FEATURES + 1, 3, 1)
             .unwrap_err()
             .to_string()
             .contains("65537 features")
-    );
-    assert!(
-        check(Kind::Table, 2, 3, MAX_COLUMNS / 2)
-            .unwrap_err()
-            .to_string()
-            .contains("past the limit")
     );
     assert!(matches!(
         check(Kind::Sparse, 70, 3, 1),
