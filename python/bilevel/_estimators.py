@@ -15,8 +15,6 @@ try:
 except ImportError as error:
     raise ImportError("the estimators need scikit-learn 1.6 or later") from error
 
-from typing_extensions import Self
-
 from . import _native, _rows
 from ._errors import InputError
 from ._solve import run, warn
@@ -81,7 +79,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any, sites: Any = None) -> Self:
+    def fit(self: Fitted, X: Any, y: Any, sites: Any = None) -> Fitted:
         """Learns from the rows. `sites` names the site that holds each; each site is an agent."""
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
@@ -119,7 +117,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             warnings.warn(f"the weights have not converged; {advice}", ConvergenceWarning, 2)
         self._model = result._linear()
         self.features_ = np.array(self._model.features, object)
-        self.penalties_ = result.features["penalty"][: len(self.features_)]
+        self.penalties_ = result.feature_weights["penalty"][: len(self.features_)]
         self._set_weights(result.y)
         return self
 

@@ -60,7 +60,7 @@ class Result:
         if problem:
             self.x, self.y = problem._answer(self.x, self.y)
         elif self.summary["problem"] == "cleaning":
-            self.x = np.split(self.x, np.cumsum(self.sites["train_rows"])[:-1])
+            self.x = np.split(self.x, np.cumsum(self.site_scores["train_rows"])[:-1])
 
     @cached_property
     def report(self) -> str:
@@ -68,14 +68,14 @@ class Result:
         return self._solved.report()
 
     @cached_property
-    def sites(self) -> Columns:
+    def site_scores(self) -> Columns:
         """For a linear model, its scores on each agent's own rows."""
-        return _columns(json.loads(self._solved.table("sites")))
+        return _columns(json.loads(self._solved.table("site_scores")))
 
     @cached_property
-    def features(self) -> Columns:
+    def feature_weights(self) -> Columns:
         """For a linear model, each feature's name, penalty and weights."""
-        return _columns(json.loads(self._solved.table("features")))
+        return _columns(json.loads(self._solved.table("feature_weights")))
 
     @cached_property
     def suspects(self) -> Columns:
@@ -102,7 +102,7 @@ class Result:
         return self._linear().apply(X)[1]
 
     def __getstate__(self) -> dict[str, Any]:
-        lazy = ("report", "sites", "features", "suspects", "_model")
+        lazy = ("report", "site_scores", "feature_weights", "suspects", "_model")
         state = vars(self) | {name: getattr(self, name) for name in lazy}
         return state | {"_solved": None, "_format_version": 1}
 

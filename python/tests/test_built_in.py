@@ -52,7 +52,7 @@ def test_frames_give_the_model_of_their_files():
         result = bilevel.solve(train=frames, **settings)
     assert np.array_equal(result.y, bilevel.solve(train=files, **settings).y)
     assert result.predict(pd.read_csv(folder / "new.csv"))[0] == "repair"
-    assert "maker=C" in result.features["feature"]
+    assert "maker=C" in result.feature_weights["feature"]
 
 
 def test_order_strides_and_types_change_nothing():
@@ -111,6 +111,12 @@ def test_other_threads_run_and_ctrl_c_keeps_the_result(tmp_path):
 def test_importing_needs_only_numpy():
     code = "import sys, bilevel; print({'jax', 'torch', 'sklearn', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_every_import_is_a_declared_dependency():
+    sources = "".join(file.read_text() for file in Path(bilevel.__file__).parent.glob("*.py"))
+    imported = re.findall(r"^ *(?:from (?=\S+ import )|import )(\w+)", sources, re.MULTILINE)
+    assert set(imported) - sys.stdlib_module_names == {"numpy", "jax", "sklearn", "torch"}
 
 
 def test_a_run_on_rows_in_memory_resumes(tmp_path):

@@ -4,6 +4,7 @@ mod command;
 mod comparison;
 mod config;
 mod download;
+#[doc(hidden)]
 pub mod embed;
 mod engine;
 mod error;

@@ -30,7 +30,7 @@ fn failure(message: impl ToString, is_bad_input: bool) -> PyErr {
     })
 }
 
-fn from_embedded(error: embed::Failure) -> PyErr {
+fn from_embedded(error: embed::EmbedError) -> PyErr {
     failure(&error, error.is_bad_input())
 }
 

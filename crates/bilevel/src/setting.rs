@@ -115,6 +115,11 @@ checked_number! {
 pub struct Steps(pub(crate) u16);
 
 impl Steps {
+    /// Checks the range.
+    pub fn new(count: usize) -> Result<Self, SettingError> {
+        i64::try_from(count).unwrap_or(i64::MAX).try_into()
+    }
+
     /// The number itself.
     pub fn get(self) -> usize {
         self.0.into()

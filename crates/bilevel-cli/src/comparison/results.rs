@@ -117,12 +117,17 @@ impl<'a> Results<'a> {
             run.extend(table::fields(&trial.last));
             run
         };
-        json!({
-                    "format_version": FORMAT_VERSION,
-                    "bilevel_version": env!("CARGO_PKG_VERSION"),
-                    "planned_runs": self.planned.len(),
-                    "runs": self.finished.iter().map(run).collect_vec(),
-        })
+        let mut summary = json!({
+            "format_version": FORMAT_VERSION,
+            "bilevel_version": env!("CARGO_PKG_VERSION"),
+            "planned_runs": self.planned.len(),
+            "runs": self.finished.iter().map(run).collect_vec(),
+        });
+        let mut models = self.report.sections.iter().flat_map(|section| &section.setup.model);
+        if let Some(adapter) = models.find_map(|model| model.adapter.as_ref()) {
+            summary["adapter"] = json!(adapter.name);
+        }
+        summary
     }
 
     pub(crate) fn describe(&self) -> String {

@@ -66,7 +66,7 @@ pub(crate) struct Config {
     #[arg(long, help_heading = PROBLEM)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) no_intercept: bool,
-    /// The penalty on the model's weights, for cleaning and meta [default: 0.002; features / 100]
+    /// The penalty on the model's weights [default: 0.002 for cleaning; features / 100 for meta]
     #[arg(long, value_name = "R", help_heading = PROBLEM)]
     pub(crate) ridge: Option<Positive>,
     /// Where every entry of x starts [default: 0]
@@ -112,7 +112,7 @@ pub(crate) struct Config {
     /// The address of a folder with a named data set's files [default: the publisher's]
     #[arg(long, value_name = "URL", help_heading = DATA)]
     pub(crate) mirror: Option<String>,
-    /// The features of synthetic data, or those that meta learns [default: 50; 64]
+    /// The features of synthetic data, or those that meta learns [default: 50; 64 for meta]
     #[arg(long, value_name = "N", help_heading = DATA, value_parser = count::<NonZeroUsize>)]
     pub(crate) features: Option<NonZeroUsize>,
     /// Agent i's synthetic features have standard deviation i * R [default: 1]
@@ -209,7 +209,7 @@ pub(crate) struct Config {
 
     #[arg(long, value_name = "NAME", help_heading = SOLVER, help = solver_help())]
     pub(crate) solver: Option<String>,
-    /// A setting of the solver; repeat it for more
+    /// A setting of the solver, such as step_x=0.1; repeat it for more. A wrong key lists the right ones
     #[arg(long, value_name = "KEY=VALUE", help_heading = SOLVER)]
     #[serde(with = "assignment::as_table", skip_serializing_if = "Vec::is_empty")]
     pub(crate) set: Vec<Assignment>,

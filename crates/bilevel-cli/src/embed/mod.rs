@@ -1,5 +1,7 @@
-//! `run` and `compare` for a program that embeds them, as the Python package does. They take the
-//! keys of a config file, print nothing but a download's progress, and leave signals alone.
+//! `run` and `compare` for the Python package. They take the keys of a config file, print nothing but
+//! a download's progress, and leave signals alone.
+//!
+//! This is no public interface: it changes with that package.
 
 mod solved;
 
@@ -27,9 +29,9 @@ const SETTINGS: &str = "the settings";
 /// Why a call failed.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct Failure(Error);
+pub struct EmbedError(Error);
 
-impl Failure {
+impl EmbedError {
     /// Whether the caller's settings or data are at fault, and not something that happened later.
     pub fn is_bad_input(&self) -> bool {
         self.0.exit_status() == BAD_INPUT
@@ -42,7 +44,7 @@ pub fn solve(
     mut settings: Table,
     supplied: Supplied,
     stop: &AtomicBool,
-) -> Result<Solved, Failure> {
+) -> Result<Solved, EmbedError> {
     let solve = || {
         let (file, resume) =
             (take_path(&mut settings, "config")?, take_path(&mut settings, "resume")?);
@@ -61,7 +63,7 @@ pub fn solve(
         })?;
         experiment::solve(config, start, &Local, |_| Ok(observer))
     };
-    solve().map(Solved::new).map_err(Failure)
+    solve().map(Solved::new).map_err(EmbedError)
 }
 
 /// Makes a comparison, and gives its results and its report. The results have the keys `summary`,
@@ -70,7 +72,7 @@ pub fn compare(
     mut settings: Table,
     supplied: Supplied,
     stop: &AtomicBool,
-) -> Result<(Value, String), Failure> {
+) -> Result<(Value, String), EmbedError> {
     let compare = || {
         let (file, resume) =
             (take_path(&mut settings, "config")?, take_path(&mut settings, "resume")?);
@@ -94,15 +96,15 @@ pub fn compare(
         });
         Ok((facts, results.report.page()))
     };
-    compare().map_err(Failure)
+    compare().map_err(EmbedError)
 }
 
 /// The linear model in the bytes of a `model.safetensors`.
-pub fn linear_model(file: &[u8]) -> Result<LinearModel, Failure> {
+pub fn linear_model(file: &[u8]) -> Result<LinearModel, EmbedError> {
     let path = Path::new("the model");
-    match model::parse(file, path).map_err(Failure)? {
+    match model::parse(file, path).map_err(EmbedError)? {
         Model::Linear(model) => Ok(*model),
-        Model::Features(..) => Err(Failure(Error::BadModel {
+        Model::Features(..) => Err(EmbedError(Error::BadModel {
             path: path.to_owned(),
             reason: "it is not linear".to_owned(),
         })),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Failure;
+use super::EmbedError;
 use crate::error::Error;
 use crate::experiment::Finished;
 use crate::output::{self, model, suspects, table, text};
@@ -38,28 +38,30 @@ impl Solved {
         model::y_shape(&self.run.setup, &self.run.outcome)
     }
 
-    /// The rows of the table `history`, `sites`, `features` or `suspects`, if the run has it.
+    /// The rows of the table `history`, `site_scores`, `feature_weights` or `suspects`, if any.
     pub fn table(&self, name: &str) -> Value {
         match (name, self.run.findings()) {
             ("history", _) => json!(self.run.outcome.history),
-            ("sites", Some(findings)) => findings.details.sites.iter().map(table::fields).collect(),
-            ("features", Some(findings)) => findings.feature_rows().collect(),
+            ("site_scores", Some(findings)) => {
+                findings.details.sites.iter().map(table::fields).collect()
+            }
+            ("feature_weights", Some(findings)) => findings.feature_rows().collect(),
             ("suspects", Some(findings)) => suspects::rows(findings).collect(),
             _ => json!([]),
         }
     }
 
     /// The bytes of `model.safetensors`.
-    pub fn model(&self) -> Result<Vec<u8>, Failure> {
+    pub fn model(&self) -> Result<Vec<u8>, EmbedError> {
         let mut bytes = Vec::new();
         let written = model::write(&mut bytes, &self.run.setup, &self.run.outcome);
         written
             .map(|()| bytes)
-            .map_err(|cause| Failure(Error::Write { path: "the model".into(), cause }))
+            .map_err(|cause| EmbedError(Error::Write { path: "the model".into(), cause }))
     }
 
     /// The text of `report.html`.
-    pub fn report(&self) -> Result<String, Failure> {
-        output::with_report(&self.run, |report| Ok(report.page())).map_err(Failure)
+    pub fn report(&self) -> Result<String, EmbedError> {
+        output::with_report(&self.run, |report| Ok(report.page())).map_err(EmbedError)
     }
 }

@@ -128,7 +128,7 @@ pub(super) fn build(
         problem == ProblemName::Meta || !META_KEYS.contains(&key)
     })?;
     if config.device == Some(Device::Gpu) && !is_linear {
-        let context = "any problem but regularization and cleaning".to_owned();
+        let context = "this problem; it serves regularization and cleaning".to_owned();
         return Err(Error::DoesNotApply { flag: "--device gpu".to_owned(), context });
     }
     match problem {

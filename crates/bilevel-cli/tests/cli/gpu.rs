@@ -55,6 +55,13 @@ mod with_the_feature {
     }
 
     #[test]
+    fn a_comparison_names_its_adapter() {
+        let sandbox = Sandbox::new();
+        sandbox.succeeds("compare --device gpu --solver sldbo --rounds 2 --out both");
+        assert!(sandbox.json("both/summary.json")["adapter"].is_string());
+    }
+
+    #[test]
     fn without_an_adapter_nothing_runs() {
         for (variable, value, cause) in [
             ("WGPU_BACKEND", "noop", "found no adapter"),

@@ -19,7 +19,7 @@ use crate::{Network, Result};
 pub struct AdaSdboGt {
     /// The same as without tracking.
     #[serde(flatten)]
-    pub steps: AdaSdbo,
+    pub base: AdaSdbo,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,8 +33,8 @@ struct State {
 
 impl Method for AdaSdboGt {
     fn start(&self, at: Triple, _: &Context<'_>) -> Result<Box<dyn Recursion>> {
-        let (g, m) = (at.zeros_like("g"), self.steps.accumulators(&at));
-        Ok(Box::new(State { steps: self.steps.clone(), trackers: Tracker::for_each(&g), at, g, m }))
+        let (g, m) = (at.zeros_like("g"), self.base.accumulators(&at));
+        Ok(Box::new(State { steps: self.base.clone(), trackers: Tracker::for_each(&g), at, g, m }))
     }
 }
 

@@ -64,6 +64,9 @@ fn is_for_a_site(key: &str) -> bool {
 }
 
 fn for_a_site(flag: clap::Arg) -> clap::Arg {
+    if flag.get_id() == "timeout" {
+        return flag.help("How long a neighbour may be silent [default: the file's, or 600]");
+    }
     match ROLE_HELP.iter().find(|(key, _)| flag.get_id() == key) {
         Some((key, help)) => flag.help(help).num_args(1).required(*key == "out"),
         None => hidden_if(!is_for_a_site(flag.get_id().as_str()), flag),
