@@ -83,10 +83,17 @@ def fastest_form(
     return "rows as {}, {}".format(*best), partial(run_peer, peer, folder, rounds, *best, *more)
 
 
-def race(contenders: dict[str, Contender], repeats: int) -> dict[str, float]:
-    """Prints and returns the median time of each one's round, in milliseconds."""
+def race(
+    contenders: dict[str, Contender], repeats: int, equal_in: str | None = None
+) -> dict[str, float]:
+    """Prints and returns the median time of each one's round, in milliseconds.
+
+    All runs must give the same value for the key `equal_in`.
+    """
     # Taking turns spreads any drift of the machine over all of them.
     turns = [{name: go() for name, go in contenders.items()} for _ in range(repeats)]
+    if equal_in and len({own[equal_in] for turn in turns for own in turn.values()}) > 1:
+        raise SystemExit("the results differ")
     times = {name: median(round_milliseconds(turn[name]) for turn in turns) for name in contenders}
     first = next(iter(times.values()))
     print_table(

@@ -62,16 +62,16 @@ def main(folder: Path) -> None:
     for solver in ("auto", "adasdbo"):
         settings = {"data": str(folder), "solver": solver, "rounds": ROUNDS, "score-every": ROUNDS}
         flags: list[object] = [f"--{key}={own}" for key, own in settings.items()]
-        race(
-            {f"{solver}, ranks: {ranks}": partial(on_ranks, flags, ranks) for ranks in (2, 1)},
-            REPEATS,
-        )
+        ranks: dict[str, Contender] = {
+            f"{solver}, ranks: {count}": partial(on_ranks, flags, count) for count in (2, 1)
+        }
         sites: dict[str, Contender] = {
             "one process": partial(run, *flags),
             f"{SITES} sites": partial(on_sites, settings, 0),
             f"{SITES} sites, {1e3 * DELAY:.0f} ms each way": partial(on_sites, settings, DELAY),
         }
-        race(sites, REPEATS)
+        for contenders in (ranks, sites):
+            race(contenders, REPEATS, equal_in="validation_loss")
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ impl Start {
         file: Option<&Path>,
         resume: Option<&Path>,
     ) -> Result<(Config, Self)> {
+        // Only the flag is checked: a saved config has the key, and must repeat its run without --out.
         let (every, config) = (flags.checkpoint_every, flags.over_file(file)?);
         match (resume, every) {
             (Some(_), Some(0)) => Err(Error::DoesNotApply {

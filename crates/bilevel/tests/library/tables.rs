@@ -1,10 +1,8 @@
-//! Tables are agreed on over the edges alone, and no file makes a reader panic.
+//! Tables are agreed on over the edges alone.
 
 use bilevel::data::{DataSettings, Source};
 use bilevel::problem::Regularization;
 use bilevel::{Network, Run};
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::decentralized::{apart, without_times};
 use crate::support::graph;
@@ -38,26 +36,4 @@ fn sites_that_read_only_their_own_files_agree_bit_for_bit() {
     let together = learn(Network::local(graph("path", 3)));
     assert_eq!(together.0.classes.len(), 3);
     assert!(apart(graph("path", 3), learn).iter().all(|own| *own == together));
-}
-
-const PIECES: [&str; 20] = [
-    "1", "0", "-2.5", "a", "b", "NA", ",", ",", ",", "\n", "\n", "\n", ";", "\t", " ", "\"", "\r",
-    "#", "1:", "é",
-];
-
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 3_000, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
-
-    #[test]
-    fn any_text_is_dealt_or_refused(pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 0..24)) {
-        let (file, text) = (tempfile::NamedTempFile::new().unwrap(), pieces.concat());
-        std::fs::write(&file, &text).unwrap();
-        let mut data = DataSettings::default();
-        data.source = Source::Files(vec![file.path().into()]);
-        for shard in data.deal(0, &mut Network::local(graph("ring", 1))).into_iter().flatten() {
-            let rows = shard.train.len() + shard.validation.len();
-            prop_assert!((1..=text.split(['\n', '\r']).count()).contains(&rows));
-            prop_assert!(shard.train.features().flatten().all(f64::is_finite));
-        }
-    }
 }

@@ -20,10 +20,11 @@ use crate::experiment::{self, Finished, Start};
 use crate::federation::{FREE_KEYS, FederationFile, MAX_PEM_BYTES, OWN_KEYS};
 use crate::terminal;
 
-const ROLE_HELP: [(&str, &str); 4] = [
+const ROLE_HELP: [(&str, &str); 5] = [
     ("train", "This site's rows: a CSV, TSV, LIBSVM, .npy or .npz file"),
     ("validation", "Its rows for the outer loss [default: a random fifth of them]"),
     ("test", "Its rows to score on"),
+    ("timeout", "How long a neighbour may be silent [default: the file's, or 600]"),
     ("out", "The folder for its results and checkpoints; a run that is there goes on"),
 ];
 
@@ -64,9 +65,6 @@ fn is_for_a_site(key: &str) -> bool {
 }
 
 fn for_a_site(flag: clap::Arg) -> clap::Arg {
-    if flag.get_id() == "timeout" {
-        return flag.help("How long a neighbour may be silent [default: the file's, or 600]");
-    }
     match ROLE_HELP.iter().find(|(key, _)| flag.get_id() == key) {
         Some((key, help)) => flag.help(help).num_args(1).required(*key == "out"),
         None => hidden_if(!is_for_a_site(flag.get_id().as_str()), flag),

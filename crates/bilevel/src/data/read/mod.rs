@@ -10,6 +10,8 @@ mod npy;
 mod npz;
 mod records;
 mod scipy;
+#[cfg(test)]
+mod tests;
 
 use std::io::{BufRead, Cursor, Read};
 use std::path::{Path, PathBuf};
