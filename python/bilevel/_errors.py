@@ -33,13 +33,17 @@ class BilevelWarning(UserWarning):
 
 
 def in_python_terms(message: str) -> str:
-    """Spells the command's flags as keywords: `--scale standard` as `scale="standard"`."""
+    """Spells the command's flags as keywords: `--scale standard` as `scale="standard"`.
+
+    Control characters from users' text become escapes, since a message is printed as it is.
+    """
 
     def keyword(found: re.Match[str]) -> str:
         name, word = found[1].replace("-", "_"), found[3]
         return f'{name}="{word}"' if word else f"{name}=" if found[2] else f"`{name}`"
 
     value = r'( (?=["0-9])| (standard|softmax|f64|gpu|cpu|meta|yes|no|point|comma)\b)?'
+    message = re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], message)
     return re.sub(r"(?<![^ (])--([a-z][a-z0-9-]*)" + value, keyword, message)
 
 

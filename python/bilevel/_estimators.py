@@ -15,7 +15,7 @@ try:
 except ImportError as error:
     raise ImportError("the estimators need scikit-learn 1.6 or later") from error
 
-from . import _native, _rows
+from . import _native, _pickle, _rows
 from ._errors import InputError
 from ._solve import run, warn
 from ._tree import Floats
@@ -78,6 +78,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _pickle.stamped(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_pickle.opened(state))
 
     def fit(self: Fitted, X: Any, y: Any, sites: Any = None) -> Fitted:
         """Learns from the rows. `sites` names the site that holds each; each site is an agent."""

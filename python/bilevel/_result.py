@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _native, _pickle
 from ._errors import InputError
 from ._model import Model
 from ._problem import Problem
@@ -104,7 +104,10 @@ class Result:
     def __getstate__(self) -> dict[str, Any]:
         lazy = ("report", "site_scores", "feature_weights", "suspects", "_model")
         state = vars(self) | {name: getattr(self, name) for name in lazy}
-        return state | {"_solved": None, "_format_version": 1}
+        return _pickle.stamped(state | {"_solved": None})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_pickle.opened(state))
 
     def __repr__(self) -> str:
         shown = ("solver", "status", "rounds", "validation_loss", "test_accuracy", "test_rmse")
@@ -134,7 +137,12 @@ class Comparison:
         self.is_complete: bool = len(summary["runs"]) == summary["planned_runs"]
         self.report: str = report
         self._text: str = facts["text"]
-        self._format_version = 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _pickle.stamped(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_pickle.opened(state))
 
     def __repr__(self) -> str:
         return self._text
