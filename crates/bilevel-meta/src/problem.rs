@@ -6,7 +6,7 @@
 //! ```
 
 use bilevel::data::Partition;
-use bilevel::limits::MAX_PARAMETERS;
+use bilevel::limits::{MAX_PARAMETERS, check_memory};
 use bilevel::problem::{Hints, Point, Precision, ProblemError, Query, Scores, Terms};
 use bilevel::setting::{Fraction, Positive};
 use bilevel::{Network, Problem, Stack};
@@ -123,6 +123,13 @@ impl Meta {
             ridge: settings.ridge.unwrap_or(Positive::new(RIDGE_PER_FEATURE * features as f64)?),
         };
         map.check(shares.len())?;
+        let weights = shares.len() * map.weights();
+        let scored = image_counts[1].min(test_tasks * 2 * size.images()) * features;
+        let numbers = weights + scored + shares.len() * tasks * ways * features;
+        check_memory(
+            size_of::<f64>() * numbers + size_of::<f32>() * map.numbers_in_a_chunk(),
+            || format!("a network of width {} on images of {}", map.width, map.image),
+        )?;
         let facts = Facts {
             classes,
             images: image_counts,

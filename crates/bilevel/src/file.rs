@@ -1,13 +1,16 @@
 //! Opening users' files: gzip is recognized from the content, and errors name the place.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
 use crate::limits::MAX_LINE_BYTES;
+
+/// Each call to unzip copies a window of 32 KiB, so it should yield far more.
+const BUFFER_BYTES: usize = 256 << 10;
 
 /// A file that cannot be read, or that does not hold what it should.
 #[derive(Debug, thiserror::Error)]
@@ -64,10 +67,13 @@ pub(crate) fn shortened(text: &str) -> String {
 
 /// The file's bytes, unzipped if they are gzip.
 pub(crate) fn open(path: &Path) -> Result<Box<dyn BufRead>, FileError> {
-    let unreadable = |cause| FileError::from_io(path, cause);
-    let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
-    Ok(if reader.fill_buf().map_err(unreadable)?.starts_with(&[0x1f, 0x8b]) {
-        Box::new(BufReader::new(MultiGzDecoder::new(reader)))
+    File::open(path).and_then(unzipped).map_err(|cause| FileError::from_io(path, cause))
+}
+
+fn unzipped(file: File) -> io::Result<Box<dyn BufRead>> {
+    let mut reader = BufReader::new(file);
+    Ok(if reader.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+        Box::new(BufReader::with_capacity(BUFFER_BYTES, MultiGzDecoder::new(reader)))
     } else {
         Box::new(reader)
     })
@@ -89,11 +95,45 @@ pub(crate) fn peek(
 
 /// The bytes as UTF-8, without their byte-order mark.
 pub(crate) fn decoded(bytes: Box<dyn BufRead>) -> Box<dyn BufRead> {
-    Box::new(BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes)))
+    let text = DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
+    Box::new(BufReader::with_capacity(BUFFER_BYTES, text))
 }
 
 pub(crate) fn open_text(path: &Path) -> Result<Box<dyn BufRead>, FileError> {
     open(path).map(decoded)
+}
+
+/// What a text holds.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Count {
+    /// Those with a letter or a digit, and no `#` before it.
+    pub(crate) lines: usize,
+    pub(crate) marks: usize,
+}
+
+/// Counts a file's lines and marks, far faster than it is parsed, until its end. Once that
+/// `is_enough`, the rest is taken to be like what came before. `None` for what cannot be read twice, such as a pipe.
+pub(crate) fn count(path: &Path, mark: u8, is_enough: impl Fn(Count) -> bool) -> Option<Count> {
+    let mut file = path.is_file().then(|| File::open(path).ok())??;
+    let mut text = decoded(file.try_clone().and_then(unzipped).ok()?);
+    let (mut count, mut is_judged) = (Count::default(), false);
+    while let Some(bytes @ [_, ..]) = text.fill_buf().ok().filter(|_| !is_enough(count)) {
+        let (mut start, length) = (0, bytes.len());
+        for end in memchr::memchr2_iter(b'\n', b'\r', bytes).chain([length]) {
+            let first =
+                bytes[start..end].iter().find(|own| own.is_ascii_alphanumeric() || **own == b'#');
+            count.lines += usize::from(!is_judged && first.is_some_and(|&own| own != b'#'));
+            (start, is_judged) = (end + 1, end == length && (is_judged || first.is_some()));
+        }
+        count.marks += memchr::memchr_iter(mark, bytes).count();
+        text.consume(length);
+    }
+    if !is_enough(count) {
+        return Some(count);
+    }
+    let times = file.metadata().ok()?.len() as f64 / file.stream_position().ok()? as f64;
+    let [lines, marks] = [count.lines, count.marks].map(|own| (times * own as f64) as usize);
+    Some(Count { lines, marks })
 }
 
 /// The lines that hold more than blanks and a `#` comment, trimmed of both.

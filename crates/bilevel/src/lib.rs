@@ -22,6 +22,7 @@ mod file;
 pub mod graph;
 mod kernel;
 pub mod limits;
+mod memory;
 pub mod network;
 pub mod problem;
 mod random;

@@ -1,6 +1,7 @@
 //! The largest inputs that are accepted. Anything beyond is refused before memory is allocated.
 
 use crate::SettingError;
+pub use crate::memory::check_memory;
 
 /// Agents in a graph.
 pub const MAX_AGENTS: usize = 10_000;

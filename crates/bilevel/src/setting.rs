@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::memory::size;
+
 /// A setting that is unknown, out of range or at odds with another.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
@@ -21,6 +23,12 @@ pub enum SettingError {
     Conflict { setting: String, context: String },
     #[error("{count} {what} is past the limit of {limit}")]
     PastLimit { what: &'static str, count: usize, limit: usize },
+    #[error(
+        "too little memory for {what}: that takes {} more, and {limit} leaves {}",
+        size(*needed),
+        size(*available)
+    )]
+    OutOfMemory { what: String, needed: u64, available: u64, limit: &'static str },
 }
 
 impl SettingError {

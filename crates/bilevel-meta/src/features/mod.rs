@@ -112,6 +112,15 @@ impl FeatureMap {
         check_limit("numbers in x over all agents", &[agents, self.weights()], MAX_PARAMETERS)
     }
 
+    /// The numbers that the layers give for a chunk of images, each before and after its ReLU.
+    pub(crate) fn numbers_in_a_chunk(&self) -> usize {
+        let outputs = |layer| match layer {
+            Layer::Convolution(own) => own.output().size(),
+            Layer::Dense { outputs, .. } => outputs,
+        };
+        2 * pass::CHUNK * self.layers().into_iter().map(outputs).sum::<usize>()
+    }
+
     /// He's normal weights, and biases of zero.
     pub(crate) fn initial_weights(&self, seed: u64) -> Vec<f64> {
         let (mut x, mut rng) = (Vec::new(), stream(seed, Purpose::Weights, 0));

@@ -11,7 +11,7 @@ use crate::Shape;
 use crate::images::Images;
 
 /// Images go through in chunks of this many, so that sums have one order on any number of threads.
-const CHUNK: usize = 64;
+pub(super) const CHUNK: usize = 64;
 /// The chunks whose gradients exist at once.
 const CHUNKS_AT_ONCE: usize = 8;
 /// Keeps the features of an image with none from being 0 / 0.

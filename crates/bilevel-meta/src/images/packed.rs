@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use bilevel::data::{DataError, Dataset};
+use bilevel::limits::check_memory;
 
 use super::{Images, Shape};
 use crate::settings::{MAX_SIDE, check_range};
@@ -47,9 +48,13 @@ fn from_rows(rows: &Dataset, [height, width]: [usize; 2], range: f64) -> Result<
     [height, width]
         .into_iter()
         .try_for_each(|side| check_range("an image's side", side, 1..=MAX_SIDE))?;
-    let pixels = rows.features().flatten().map(|value| (255.0 * value / range).round() as u8);
+    let what = || format!("{} images of {height} x {width}", rows.len());
+    check_memory(rows.len() * height * width, what)?;
+    let mut pixels = Vec::with_capacity(rows.len() * height * width);
+    let bytes = rows.features().flatten().map(|value| (255.0 * value / range).round() as u8);
+    pixels.extend(bytes);
     let labels = rows.targets().map(|label| label.to_string());
-    Ok(Images::new(Shape { height, width, channels: 1 }, pixels.collect(), labels))
+    Ok(Images::new(Shape { height, width, channels: 1 }, pixels, labels))
 }
 
 /// A record is a label, and then the red, the green and the blue plane.

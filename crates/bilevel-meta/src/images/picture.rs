@@ -3,6 +3,7 @@
 use std::io::{self, Cursor};
 use std::path::Path;
 
+use bilevel::limits::check_memory;
 use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Rgb, RgbImage};
 use rayon::prelude::*;
@@ -18,6 +19,7 @@ pub(crate) fn collect<T: Sync>(
     load: impl Fn(&T) -> Result<DynamicImage> + Sync,
 ) -> Result<Vec<u8>> {
     check_limit("bytes of images", &[sources.len(), shape.size()], MAX_PIXEL_BYTES)?;
+    check_memory(sources.len() * shape.size(), || format!("{} images of {shape}", sources.len()))?;
     let mut pixels = vec![0; sources.len() * shape.size()];
     let failure =
         pixels.par_chunks_mut(shape.size()).zip(sources).find_map_first(|(bytes, source)| {

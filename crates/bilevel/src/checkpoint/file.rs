@@ -1,4 +1,4 @@
-//! The bytes of a checkpoint.
+//! The bytes of a checkpoint. They are streamed, since a state may fill most of the memory.
 //!
 //! | bytes | content |
 //! | --- | --- |
@@ -7,81 +7,128 @@
 //! | any | the parts, each a MessagePack map whose keys are the names of its fields |
 //! | 8 | the XXH3-64 of all that, little-endian |
 
-use std::io;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::CheckpointError;
 
 const MAGIC: &[u8; 8] = b"BILEVELC";
 const FORMAT_VERSION: u32 = 1;
+const HEAD_BYTES: u64 = 12;
+const CHECKSUM_BYTES: u64 = 8;
+const BUFFER_BYTES: usize = 64 << 10;
+
+type Sink<'a> = BufWriter<Summing<'a>>;
 
 /// A part of a run's state.
 pub(crate) trait Stored {
-    fn store(&self, bytes: &mut Vec<u8>) -> io::Result<()>;
+    fn store(&self, sink: &mut Sink<'_>) -> io::Result<()>;
 
-    /// Becomes the value at the start of `bytes`, and moves them past it.
-    fn restore(&mut self, bytes: &mut &[u8]) -> io::Result<()>;
+    /// Becomes the next value in the file.
+    fn restore(&mut self, file: &mut BufReader<File>) -> io::Result<()>;
 }
 
 impl<T: Serialize + DeserializeOwned> Stored for T {
-    fn store(&self, bytes: &mut Vec<u8>) -> io::Result<()> {
-        rmp_serde::encode::write_named(bytes, self).map_err(io::Error::other)
+    fn store(&self, sink: &mut Sink<'_>) -> io::Result<()> {
+        rmp_serde::encode::write_named(sink, self).map_err(|error| match error {
+            rmp_serde::encode::Error::InvalidValueWrite(cause) => cause.into(),
+            other => io::Error::other(other),
+        })
     }
 
-    fn restore(&mut self, bytes: &mut &[u8]) -> io::Result<()> {
-        *self = rmp_serde::from_read(bytes).map_err(io::Error::other)?;
+    fn restore(&mut self, file: &mut BufReader<File>) -> io::Result<()> {
+        *self = rmp_serde::from_read(file).map_err(io::Error::other)?;
         Ok(())
     }
 }
 
-/// A file that has been read, and found whole.
+/// Passes bytes on, and keeps their checksum.
+pub(crate) struct Summing<'a> {
+    file: &'a mut dyn Write,
+    checksum: Xxh3,
+}
+
+impl Write for Summing<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes).inspect(|&count| self.checksum.update(&bytes[..count]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+/// A file that has been found whole, and stands at its next part.
 pub(crate) struct Checkpoint {
     path: PathBuf,
-    bytes: Vec<u8>,
-    /// Where the next part starts.
-    position: usize,
+    file: BufReader<File>,
+    bytes: u64,
 }
 
 impl Checkpoint {
-    pub(super) fn encode(parts: &[&dyn Stored]) -> io::Result<Vec<u8>> {
-        let mut bytes = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat();
-        parts.iter().try_for_each(|part| part.store(&mut bytes))?;
-        bytes.extend(xxh3_64(&bytes).to_le_bytes());
-        Ok(bytes)
+    pub(super) fn write(file: &mut dyn Write, parts: &[&dyn Stored]) -> io::Result<()> {
+        let mut sink = Sink::with_capacity(BUFFER_BYTES, Summing { file, checksum: Xxh3::new() });
+        sink.write_all(&[&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat())?;
+        parts.iter().try_for_each(|part| part.store(&mut sink))?;
+        let Summing { file, checksum } = sink.into_inner()?;
+        file.write_all(&checksum.digest().to_le_bytes())
     }
 
-    pub(super) fn read(path: &Path) -> Result<Self, CheckpointError> {
-        let path = path.to_owned();
-        let bytes = match std::fs::read(&path) {
-            Ok(bytes) => bytes,
-            Err(cause) => return Err(CheckpointError::Read { path, cause }),
+    pub(super) fn open(path: &Path) -> Result<Self, CheckpointError> {
+        let unreadable = |cause| CheckpointError::Read { path: path.to_owned(), cause };
+        let file = BufReader::with_capacity(BUFFER_BYTES, File::open(path).map_err(unreadable)?);
+        let bytes = file.get_ref().metadata().map_err(unreadable)?.len();
+        let mut own = Self { path: path.to_owned(), file, bytes };
+        let Some(version) = own.version().map_err(unreadable)? else {
+            return Err(own.damaged("it does not start as a checkpoint does"));
         };
-        let file = Self { path, bytes, position: MAGIC.len() + size_of::<u32>() };
-        let (content, checksum) = file.bytes.split_last_chunk().unwrap_or((&[], &[0; 8]));
-        let Some(&version) = content.strip_prefix(MAGIC).and_then(<[u8]>::first_chunk) else {
-            return Err(file.damaged("it does not start as a checkpoint does"));
-        };
-        if xxh3_64(content) != u64::from_le_bytes(*checksum) {
-            return Err(file.damaged("its checksum is wrong"));
+        if !own.is_whole().map_err(unreadable)? {
+            return Err(own.damaged("its checksum is wrong"));
         }
-        match u32::from_le_bytes(version) {
-            ..=FORMAT_VERSION => Ok(file),
+        match version {
+            ..=FORMAT_VERSION => Ok(own),
             found => {
-                Err(CheckpointError::NewerFormat { path: file.path, found, known: FORMAT_VERSION })
+                Err(CheckpointError::NewerFormat { path: own.path, found, known: FORMAT_VERSION })
             }
         }
     }
 
+    fn version(&mut self) -> io::Result<Option<u32>> {
+        if self.bytes < HEAD_BYTES + CHECKSUM_BYTES {
+            return Ok(None);
+        }
+        let (magic, version) = (self.next_bytes()?, self.next_bytes()?);
+        Ok((magic == *MAGIC).then(|| u32::from_le_bytes(version)))
+    }
+
+    fn is_whole(&mut self) -> io::Result<bool> {
+        let mut checksum = Xxh3::new();
+        self.file.rewind()?;
+        io::copy(&mut self.file.by_ref().take(self.bytes - CHECKSUM_BYTES), &mut checksum)?;
+        let stored = u64::from_le_bytes(self.next_bytes()?);
+        self.file.seek(SeekFrom::Start(HEAD_BYTES))?;
+        Ok(stored == checksum.digest())
+    }
+
+    fn next_bytes<const COUNT: usize>(&mut self) -> io::Result<[u8; COUNT]> {
+        let mut bytes = [0; COUNT];
+        self.file.read_exact(&mut bytes).map(|()| bytes)
+    }
+
+    /// Each part is read beside the state that it replaces, and the solver's is most of the file.
+    pub(crate) fn check_memory(&self) -> Result<(), crate::SettingError> {
+        let bytes = usize::try_from(self.bytes / 2).unwrap_or(usize::MAX);
+        crate::limits::check_memory(bytes, || format!("the checkpoint {}", self.path.display()))
+    }
+
     /// Reads the next part into its place.
     pub(crate) fn restore(&mut self, part: &mut dyn Stored) -> Result<(), CheckpointError> {
-        let mut rest = &self.bytes[self.position..];
-        part.restore(&mut rest).map_err(|cause| self.damaged(cause))?;
-        self.position = self.bytes.len() - rest.len();
-        Ok(())
+        part.restore(&mut self.file).map_err(|cause| self.damaged(cause))
     }
 
     fn damaged(&self, reason: impl ToString) -> CheckpointError {

@@ -1,12 +1,16 @@
 //! The checkpoints of one process in a folder: writing, choosing and removing them.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::fs;
+use std::io;
 use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use bilevel_host::disk;
+use bilevel_host::lock::Lock;
+
+use super::name::{name, parse_name};
 use super::{Checkpoint, CheckpointError, CheckpointSettings, Identity, Resumed, Stored};
 use crate::network::NetworkError;
 use crate::{Network, Result};
@@ -21,24 +25,22 @@ pub(crate) struct Folder {
     /// The latest round that this one has tried to save, and why that failed.
     attempted: Option<u64>,
     pub(crate) failure: Option<CheckpointError>,
-    /// The system lets go of it however the process ends.
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Folder {
     pub(crate) fn open(
-        CheckpointSettings { folder: path, every, problem_settings }: CheckpointSettings,
+        settings: CheckpointSettings,
         identity: Identity,
         hosted: Range<usize>,
     ) -> Result<Self, CheckpointError> {
-        let create = || File::create(path.join(format!(".lock-{}", hosted.start)));
-        let lock = fs::create_dir_all(&path).and_then(|()| create());
-        let lock = lock.map_err(|cause| CheckpointError::Write { path: path.clone(), cause })?;
-        // Some network file systems have no locks, which is no reason not to run.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            return Err(CheckpointError::InUse { folder: path });
-        }
-        let identity = identity.with_settings(problem_settings);
+        let CheckpointSettings { folder: path, every, problem_settings, problem_defaults } =
+            settings;
+        let lock = fs::create_dir_all(&path)
+            .and_then(|()| Lock::try_acquire(&path.join(format!(".lock-{}", hosted.start))))
+            .map_err(|cause| CheckpointError::Write { path: path.clone(), cause })?
+            .ok_or_else(|| CheckpointError::InUse { folder: path.clone() })?;
+        let identity = identity.with_settings(problem_settings, problem_defaults);
         Ok(Self {
             path,
             every,
@@ -85,16 +87,9 @@ impl Folder {
 
     /// The file appears whole or not at all, also if the power fails.
     fn write(&self, path: &Path, parts: &[&dyn Stored]) -> io::Result<()> {
-        let bytes = Checkpoint::encode(&[&[&self.identity as &dyn Stored], parts].concat())?;
+        let parts = [&[&self.identity as &dyn Stored], parts].concat();
         let draft = self.path.join(format!(".draft-{}", self.hosted.start));
-        let replace = || {
-            let mut file = File::create(&draft)?;
-            file.write_all(&bytes)?;
-            file.sync_all()?;
-            fs::rename(&draft, path)
-        };
-        replace().inspect_err(|_| drop(fs::remove_file(&draft)))?;
-        if cfg!(unix) { File::open(&self.path)?.sync_all() } else { Ok(()) }
+        disk::replace(path, &draft, |file| Checkpoint::write(file, &parts))
     }
 
     fn remove_all_but(&self, rounds: [Option<u64>; 2]) {
@@ -134,25 +129,21 @@ impl Folder {
     }
 
     fn read(&self, path: &Path) -> Result<Checkpoint, CheckpointError> {
-        let (mut checkpoint, mut saved) = (Checkpoint::read(path)?, Identity::default());
+        let (mut checkpoint, mut saved) = (Checkpoint::open(path)?, Identity::default());
         checkpoint.restore(&mut saved)?;
         self.identity.check(&saved, path).map(|()| checkpoint)
     }
 
     fn file(&self, round: u64) -> PathBuf {
-        let Range { start, end } = self.hosted;
-        self.path.join(format!("round-{round:08}-agents-{start}-{}.ckpt", end - 1))
+        self.path.join(name(round, &self.hosted))
     }
 
     /// The files whose first agent is hosted here, by round. So each file has one process to
     /// answer for it, however the agents were spread when it was written.
     fn list(&self) -> io::Result<BTreeSet<(u64, PathBuf)>> {
         let own = |entry: fs::DirEntry| {
-            let name = entry.file_name().into_string().ok()?;
-            let (round, agents) =
-                name.strip_prefix("round-")?.strip_suffix(".ckpt")?.split_once("-agents-")?;
-            let first: usize = agents.split_once('-')?.0.parse().ok()?;
-            Some((round.parse().ok()?, entry.path())).filter(|_| self.hosted.contains(&first))
+            let (round, agents) = parse_name(&entry.path())?;
+            self.hosted.contains(&agents.start).then(|| (round, entry.path()))
         };
         fs::read_dir(&self.path)?.filter_map(|entry| entry.map(own).transpose()).collect()
     }

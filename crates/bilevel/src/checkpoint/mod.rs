@@ -6,6 +6,7 @@
 mod file;
 mod folder;
 mod identity;
+mod name;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 pub(crate) use file::{Checkpoint, Stored};
 pub(crate) use folder::Folder;
 pub(crate) use identity::{Identity, fingerprint};
+pub use name::parse_name;
 
 /// Where and how often a [`Run`](crate::Run) is saved. It is also saved whenever it stops.
 ///
@@ -44,12 +46,16 @@ pub struct CheckpointSettings {
     pub every: Option<NonZeroU64>,
     /// The problem's settings by name, which a run cannot see. A checkpoint with others is refused.
     pub problem_settings: BTreeMap<String, String>,
+    /// What a setting means where it is absent, here or in a checkpoint. So a run still goes on after
+    /// its problem has got a new setting.
+    pub problem_defaults: BTreeMap<String, String>,
 }
 
 impl CheckpointSettings {
     /// The defaults, for this folder.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), every: None, problem_settings: BTreeMap::new() }
+        let [problem_settings, problem_defaults] = Default::default();
+        Self { folder: folder.into(), every: None, problem_settings, problem_defaults }
     }
 }
 

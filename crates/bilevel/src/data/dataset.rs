@@ -220,6 +220,33 @@ impl Dataset {
         self.store = Arc::clone(&other.store);
     }
 
+    /// All the rows of its store, sparse, with only these features, which are in ascending order.
+    pub(crate) fn with_features(&self, indices: &[usize]) -> Result<Self> {
+        let Store { name, targets, lines, encoding, .. } = &*self.store;
+        let all = Self {
+            rows: (0..targets.len() as u32).collect(),
+            labels: None,
+            store: Arc::clone(&self.store),
+        };
+        limits::check_memory(12 * all.nonzeros(), || format!("the non-zeros of {name}"))?;
+        let mut sparse = SparseRows::with_capacity(all.nonzeros());
+        for row in 0..all.len() {
+            all.for_each_nonzero(row, |column, value| {
+                indices.binary_search(&column).into_iter().for_each(|at| sparse.push(at, value));
+            });
+            sparse.end_row();
+        }
+        Self::new(Store {
+            name: name.clone(),
+            kind: Kind::Sparse,
+            width: indices.len(),
+            values: Values::Sparse(Arc::new(sparse)),
+            targets: targets.clone(),
+            lines: lines.clone(),
+            encoding: encoding.clone(),
+        })
+    }
+
     pub(super) fn table(&self) -> Option<&Table> {
         if let Values::Cells(table) = &self.store.values { Some(table) } else { None }
     }

@@ -79,6 +79,11 @@ impl Dealer<'_> {
             rows.saturating_mul(synthetic.features.max(1)),
             MAX_GENERATED_VALUES,
         )?;
+        let (hosted, features) = (rows / self.agents * self.hosted.len(), synthetic.features);
+        // Each value is held as it was drawn, and once more for the kernel.
+        limits::check_memory(2 * size_of::<f64>() * hosted * (features + 1), || {
+            format!("{hosted} synthetic rows of {features} features")
+        })?;
         self.check_enough(totals[0])?;
         let counts = totals.map(|total| apportion(total, &vec![1.0; self.agents]));
         let shard = |agent: usize| {

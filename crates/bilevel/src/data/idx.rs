@@ -1,16 +1,19 @@
 //! The IDX format of MNIST and Fashion-MNIST: two zero bytes, a type, a count of dimensions, each
 //! dimension as a big-endian 32-bit number, and then the values.
 
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
 use super::dataset::{Store, Values};
 use super::{DataError, Dataset, Kind};
-use crate::Result;
 use crate::file::{FileError, open};
+use crate::kernel::MAX_LANES;
 use crate::limits::{self, MAX_FEATURES};
+use crate::{Result, memory};
 
 const UNSIGNED_BYTES: u8 = 0x08;
+/// A target, and its row's number in the agents' lists.
+const BYTES_PER_LABEL: usize = 32;
 const IMAGES: &str = "an IDX file of images";
 
 /// Reads the images and labels whose names start with `prefix`: `train` or `t10k`.
@@ -22,6 +25,8 @@ pub(super) fn read_images(folder: &Path, prefix: &str) -> Result<Dataset> {
     if images != labels.len() {
         return Err(DataError::LabelCount { path, images, labels: labels.len() }.into());
     }
+    let what = || format!("the {images} images of {}", path.display());
+    limits::check_memory(images * BYTES_PER_LABEL, what)?;
     images_of(&path, [height, width], pixels, labels.into_iter().map(f64::from).collect())
 }
 
@@ -85,7 +90,7 @@ fn find(folder: &Path, prefix: &str, role: &str, dimensions: usize) -> Result<Pa
 fn read<const DIMENSIONS: usize>(
     path: &Path,
     expected: &'static str,
-) -> Result<([usize; DIMENSIONS], Vec<u8>), FileError> {
+) -> Result<([usize; DIMENSIONS], Vec<u8>)> {
     let mut file = Idx::new(path, open(path)?, expected)?;
     let sizes = file.sizes;
     let values =
@@ -97,7 +102,8 @@ fn read<const DIMENSIONS: usize>(
         path,
         expected,
         format!("more bytes follow than its sizes {sizes:?} allow"),
-    ))
+    )
+    .into())
 }
 
 /// A file whose header has been read.
@@ -109,16 +115,12 @@ struct Idx<const DIMENSIONS: usize> {
 }
 
 impl<const DIMENSIONS: usize> Idx<DIMENSIONS> {
-    fn new(
-        path: &Path,
-        reader: Box<dyn BufRead>,
-        expected: &'static str,
-    ) -> Result<Self, FileError> {
+    fn new(path: &Path, reader: Box<dyn BufRead>, expected: &'static str) -> Result<Self> {
         let mut file =
             Self { path: path.to_owned(), reader, sizes: [0; DIMENSIONS], values_read: 0 };
         let wrong = |found: String| Err(FileError::wrong_format(path, expected, found));
         let header = file.read_up_to(4 + 4 * DIMENSIONS)?;
-        match header.as_chunks::<4>().0 {
+        Ok(match header.as_chunks::<4>().0 {
             [[0, 0, UNSIGNED_BYTES, count], ..] if usize::from(*count) != DIMENSIONS => {
                 wrong(format!("it has {count} dimensions, not {DIMENSIONS}"))
             }
@@ -133,26 +135,27 @@ impl<const DIMENSIONS: usize> Idx<DIMENSIONS> {
                 wrong(format!("its values have type {code:#04x}, not unsigned bytes"))
             }
             _ => wrong(describe_start(&header)),
-        }
+        }?)
     }
 
-    /// The buffer grows only as bytes arrive, so a false header cannot make it large.
-    fn read_up_to(&mut self, count: usize) -> Result<Vec<u8>, FileError> {
+    fn read_up_to(&mut self, count: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let read = self.reader.by_ref().take(count as u64).read_to_end(&mut bytes);
-        read.map(|_| bytes).map_err(|cause| FileError::from_io(&self.path, cause))
+        memory::read_promised(&self.path, &mut self.reader, [count, MAX_LANES], &mut bytes)?;
+        Ok(bytes)
     }
 
-    fn values(&mut self, count: usize) -> Result<Vec<u8>, FileError> {
+    fn values(&mut self, count: usize) -> Result<Vec<u8>> {
         let values = self.read_up_to(count)?;
         self.values_read += values.len();
         if values.len() == count {
             return Ok(values);
         }
         let Self { sizes, values_read, .. } = *self;
-        Err(self.truncated(format!(
-            "its header gives the sizes {sizes:?}, but {values_read} bytes follow"
-        )))
+        Err(self
+            .truncated(format!(
+                "its header gives the sizes {sizes:?}, but {values_read} bytes follow"
+            ))
+            .into())
     }
 
     fn truncated(&self, detail: String) -> FileError {

@@ -20,6 +20,11 @@ mod synthetic;
 mod table;
 mod targets;
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use itertools::Itertools;
+
 pub use dataset::{Dataset, Origin};
 pub(crate) use dataset::{Kind, PIXEL_RANGE};
 pub use error::DataError;
@@ -62,9 +67,30 @@ impl Shard {
         [&self.train, &self.validation]
     }
 
+    pub(crate) fn parts(&self) -> [&Dataset; 3] {
+        [&self.train, &self.validation, &self.test]
+    }
+
     pub(crate) fn fingerprint(&self) -> u64 {
-        crate::checkpoint::fingerprint(
-            &[&self.train, &self.validation, &self.test].map(Dataset::fingerprint),
-        )
+        crate::checkpoint::fingerprint(&self.parts().map(Dataset::fingerprint))
+    }
+
+    /// Gives all rows of one store the store that `convert` makes of it, if it makes any.
+    pub(crate) fn replace_stores(
+        shards: &mut [Self],
+        mut convert: impl FnMut(&Dataset) -> crate::Result<Option<Dataset>>,
+    ) -> crate::Result<()> {
+        let parts =
+            shards.iter_mut().flat_map(|own| [&mut own.train, &mut own.validation, &mut own.test]);
+        // The keys are taken first, since a new store may get the address of one that has gone.
+        let parts = parts.map(|part| (std::ptr::from_ref(part.store()), part)).collect_vec();
+        let mut stores = HashMap::new();
+        for (key, part) in parts {
+            if let Entry::Vacant(entry) = stores.entry(key) {
+                entry.insert(convert(part)?);
+            }
+            stores[&key].iter().for_each(|new| part.use_store_of(new));
+        }
+        Ok(())
     }
 }

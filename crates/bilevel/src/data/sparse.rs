@@ -24,6 +24,19 @@ impl<T: Copy> SparseRows<T> {
         }
     }
 
+    /// Makes room for just so many more rows, and so many non-zeros in all.
+    pub(super) fn reserve(&mut self, rows: usize, nonzeros: usize) {
+        let more = nonzeros.saturating_sub(self.nonzeros());
+        self.bounds.reserve_exact(rows);
+        self.columns.reserve_exact(more);
+        self.values.reserve_exact(more);
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        size_of::<usize>() * self.bounds.capacity()
+            + (size_of::<u32>() + size_of::<T>()) * self.values.capacity()
+    }
+
     pub(crate) fn push(&mut self, column: usize, value: T) {
         self.columns.push(column as u32);
         self.values.push(value);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Graph;
 use crate::Result;
-use crate::file::{FileError, Place, for_each_line};
+use crate::file::{Count, FileError, Place, count, for_each_line};
 use crate::limits::{MAX_AGENTS, MAX_EDGES};
 
 const EXPECTED: &str = "a list of edges or a matrix of weights";
@@ -38,6 +38,7 @@ pub(super) fn read(path: &Path) -> Result<Graph> {
 /// The lines of numbers, all equally long. Lines of words before them are a header.
 fn read_numbers(path: &Path) -> Result<Vec<Vec<f64>>, FileError> {
     let mut lines: Vec<Vec<f64>> = Vec::new();
+    let limits = || format!("past the limits of {MAX_AGENTS} agents and {MAX_EDGES} edges");
     for_each_line(path, |place, text| {
         // Semicolons or tabs between the cells leave the comma free to be a decimal mark.
         let text =
@@ -50,11 +51,20 @@ fn read_numbers(path: &Path) -> Result<Vec<Vec<f64>>, FileError> {
         if is_header {
             return Ok(());
         }
-        let numbers = cells.map(|cell| number(place, cell)).collect::<Result<Vec<f64>, _>>()?;
+        let numbers = cells
+            .take(MAX_AGENTS + 1)
+            .map(|cell| number(place, cell))
+            .collect::<Result<Vec<f64>, _>>()?;
         let width = lines.first().map_or(numbers.len(), Vec::len);
-        if numbers.len() > MAX_AGENTS || lines.len() > 2 * MAX_EDGES + MAX_AGENTS {
-            let limits = format!("is past the limits of {MAX_AGENTS} agents and {MAX_EDGES} edges");
-            return Err(place.refuse(&text, limits));
+        // Lines of more than three numbers can only be a square matrix.
+        let most_lines = if width > 3 { MAX_AGENTS } else { 2 * MAX_EDGES + MAX_AGENTS };
+        if numbers.len() > MAX_AGENTS || lines.len() > most_lines {
+            return Err(place.refuse(&text, format!("is {}", limits())));
+        }
+        // A wide matrix is slow to parse, so its lines are counted first.
+        let is_too_long = |count: Count| count.lines >= place.line + MAX_AGENTS;
+        if lines.is_empty() && width > 3 && count(path, 0, is_too_long).is_some_and(is_too_long) {
+            return Err(place.refuse(&text, format!("starts a matrix that is {}", limits())));
         }
         match numbers.len() {
             0 => {}

@@ -66,9 +66,7 @@ impl<'a> Encoder<'a> {
         let features = self.schema.features;
         let (storage, affine) = match rows.kind() {
             Kind::Image(_) => (Storage::Pixels(rows.clone()), &self.for_pixels),
-            Kind::Sparse | Kind::Table
-                if (rows.nonzeros() as f64) < DENSE_SHARE * (rows.len() * features) as f64 =>
-            {
+            _ if stays_sparse(rows, features) => {
                 (Storage::Sparse(self.sparse(rows)?), &self.for_sparse)
             }
             _ => (Storage::Dense(self.dense(rows)?), &self.identity),
@@ -124,6 +122,21 @@ impl<'a> Encoder<'a> {
         }
         Ok(sparse)
     }
+}
+
+fn stays_sparse(rows: &Dataset, features: usize) -> bool {
+    matches!(rows.kind(), Kind::Sparse | Kind::Table)
+        && (rows.nonzeros() as f64) < DENSE_SHARE * (rows.len() * features) as f64
+}
+
+/// The memory of these rows' matrix and targets, with numbers of `size` bytes.
+pub(crate) fn encoded_bytes(rows: &Dataset, features: usize, size: usize) -> usize {
+    let values = match rows.kind() {
+        Kind::Image(_) => size_of::<u32>() * rows.len(),
+        _ if stays_sparse(rows, features) => (size + size_of::<u32>()) * rows.nonzeros(),
+        _ => size * rows.len() * features,
+    };
+    values + size * rows.len()
 }
 
 fn narrow<T: Real>(value: f64, rows: &Dataset, row: usize) -> Result<T, DataError> {

@@ -26,7 +26,7 @@ mod tiles;
 
 pub(crate) use batch::Sampler;
 pub use device::{Adapter, Device, DeviceError};
-pub(crate) use encode::Encoder;
+pub(crate) use encode::{Encoder, encoded_bytes};
 pub(crate) use link::{row_loss, sigmoid};
 pub(crate) use predictor::Predictor;
 

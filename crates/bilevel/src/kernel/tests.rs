@@ -61,6 +61,7 @@ impl Case {
             scaling,
             table: None,
             is_table: false,
+            is_sparse: false,
         };
         let size = 2.0 / (features as f64).sqrt();
         let [y, v] = [(); 2].map(|()| uniform(schema.parameters(), -size, size));

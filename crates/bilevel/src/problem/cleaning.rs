@@ -85,11 +85,11 @@ pub struct Cleaning {
 impl Cleaning {
     /// Takes one shard for each hosted agent. All processes must make this call together.
     pub fn new(
-        shards: Vec<Shard>,
+        mut shards: Vec<Shard>,
         settings: &CleaningSettings,
         network: &mut Network,
     ) -> Result<Self> {
-        let linear = Linear::new(&shards, &settings.model, Weighting::ByX, network)?;
+        let linear = Linear::new(&mut shards, &settings.model, Weighting::ByX, network)?;
         let encoder = Encoder::new(&linear.schema);
         let own = |shard: Shard| Rows::new(&shard.train, &encoder).map(|rows| (shard.train, rows));
         let training: Vec<_> = shards.into_iter().map(own).collect::<Result<_, _>>()?;

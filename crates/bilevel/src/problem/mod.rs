@@ -25,7 +25,7 @@ pub use cleaning::{Cleaning, CleaningSettings, Suspect};
 pub use hints::Hints;
 pub use linear::{
     Linear, LinearModel, LinearSettings, Loss, Precision, PredictionStream, Predictions, RowCounts,
-    Scale, Scaling, Schema, SiteScore,
+    Scale, Scaling, Schema, SiteScore, UnusedFeatures, UsedFeatures,
 };
 pub use objective::{Agents, Objective};
 pub use quadratic::Quadratic;

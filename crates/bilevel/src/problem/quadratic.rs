@@ -6,9 +6,10 @@ use faer::{Mat, Side};
 use serde::{Deserialize, Serialize};
 
 use super::{Objective, Point, ProblemError, check_length};
-use crate::Result;
-use crate::file::{FileError, open_text};
+use crate::file::{self, FileError, open_text};
+use crate::limits::check_memory;
 use crate::stack::{add_scaled, dot};
+use crate::{Result, memory};
 
 /// One agent of the quadratic problem:
 ///
@@ -49,6 +50,13 @@ impl Quadratic {
     ///
     /// Each A must be symmetric, and their mean positive definite.
     pub fn read(path: &Path) -> Result<Vec<Self>> {
+        // Each number is followed by a comma.
+        let room = memory::room();
+        let bytes = |count: file::Count| size_of::<f64>() * count.marks;
+        let count = file::count(path, b',', |count| bytes(count) > room).unwrap_or_default();
+        check_memory(bytes(count), || {
+            format!("{}, at about {} numbers", path.display(), count.marks)
+        })?;
         let document: Document = serde_json::from_reader(open_text(path)?).map_err(|cause| {
             if cause.is_eof() || cause.is_io() {
                 FileError::from_io(path, cause.into())

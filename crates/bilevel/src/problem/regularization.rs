@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::linear::{Linear, SPAN, Weighting};
 use super::{
     Hints, LinearSettings, Loss, Point, Problem, ProblemError, Query, Schema, Scores, Terms,
+    UsedFeatures,
 };
 use crate::data::Shard;
 use crate::setting::{Finite, named_choices};
@@ -76,13 +77,13 @@ impl Regularization {
     /// Takes one shard for each hosted agent. The agents agree on features, classes and scaling
     /// over the graph's edges, so all processes must make this call together.
     pub fn new(
-        shards: Vec<Shard>,
+        mut shards: Vec<Shard>,
         settings: &RegularizationSettings,
         network: &mut Network,
     ) -> Result<Self> {
-        let linear = Linear::new(&shards, &settings.model, Weighting::Equal, network)?;
+        let linear = Linear::new(&mut shards, &settings.model, Weighting::Equal, network)?;
         let features = linear.schema.features;
-        let plentiful = linear.rows().validation >= (10 * features).max(1_000);
+        let plentiful = linear.rows().validation >= (10 * all_features(&linear)).max(1_000);
         let default = if plentiful { Penalty::PerFeature } else { Penalty::Shared };
         let strengths = vec![vec![0.0; features]; network.hosted().len()];
         Ok(Self {
@@ -102,7 +103,7 @@ impl Regularization {
     /// The penalty k exp(x_j) of each feature, under an [`Outcome`](crate::Outcome)'s x.
     pub fn penalties(&self, x: &[f64]) -> Vec<f64> {
         let mut strengths = vec![0.0; self.linear.schema().features];
-        fill_strengths(self.linear.schema(), x, &mut strengths);
+        fill_strengths(&self.linear, x, &mut strengths);
         strengths
     }
 
@@ -137,7 +138,7 @@ impl Problem for Regularization {
         let agents = self.strengths.par_iter_mut().zip(terms).enumerate();
         agents.with_min_len(crate::stack::rows_per_task(schema.parameters())).for_each(
             |(index, (strengths, terms))| {
-                fill_strengths(schema, query.x.row(index), strengths);
+                fill_strengths(linear, query.x.row(index), strengths);
                 linear.add_penalty(strengths, query, index, terms);
                 if query.wanted.mixed_product {
                     write_mixed_product(
@@ -164,8 +165,7 @@ impl Problem for Regularization {
         let all = &self.linear.typical_curvatures[..];
         let own = if self.penalty == Penalty::Shared { all } else { &all[entry..=entry] };
         let least = own.iter().copied().fold(f64::INFINITY, f64::min);
-        [least / SPAN, largest(own) * SPAN]
-            .map(|strength| (strength / k(self.linear.schema())).ln())
+        [least / SPAN, largest(own) * SPAN].map(|strength| (strength / k(&self.linear)).ln())
     }
 
     fn jacobian_residual(
@@ -178,7 +178,7 @@ impl Problem for Regularization {
         for (index, (strengths, terms)) in self.strengths.iter_mut().zip(terms).enumerate() {
             let (x, y, residual) =
                 (query.x.row(index), query.y.row(index), &mut terms.hessian_product);
-            fill_strengths(schema, x, strengths);
+            fill_strengths(&self.linear, x, strengths);
             schema.add_ridge(strengths, query.v.row(index), residual);
             // Column j of J^T is k exp(x_j) y[:, j]; a shared penalty has their sum.
             for (feature, strength) in strengths.iter().enumerate() {
@@ -200,15 +200,20 @@ impl Problem for Regularization {
     }
 }
 
-fn k(schema: &Schema) -> f64 {
-    match schema.loss {
-        Loss::Softmax => 2.0 / (schema.outputs() * schema.features) as f64,
+/// With those that were skipped, so that skipping them leaves the problem as it is.
+fn all_features(linear: &Linear) -> usize {
+    linear.used_features().map_or(linear.schema.features, UsedFeatures::all)
+}
+
+fn k(linear: &Linear) -> f64 {
+    match linear.schema.loss {
+        Loss::Softmax => 2.0 / (linear.schema.outputs() * all_features(linear)) as f64,
         Loss::Logistic | Loss::Squared => 1.0,
     }
 }
 
-fn fill_strengths(schema: &Schema, x: &[f64], strengths: &mut [f64]) {
-    let k = k(schema);
+fn fill_strengths(linear: &Linear, x: &[f64], strengths: &mut [f64]) {
+    let k = k(linear);
     match x {
         [shared] => strengths.fill(k * shared.exp()),
         _ => strengths.iter_mut().zip(x).for_each(|(strength, x)| *strength = k * x.exp()),

@@ -2,6 +2,7 @@
 
 mod budget;
 mod convergence;
+mod footprint;
 mod outcome;
 mod saving;
 mod scoring;
@@ -113,6 +114,7 @@ impl<'a> Run<'a> {
                 network.agree_per_process(length, |most, other| *most = other.max(*most))?;
             check_length(hosted.start, stack.name(), length, longest)?;
         }
+        footprint::check([&x, &y], solver, settings)?;
         let at = Triple::new(x, y);
         let hints = network.agree_per_process(problem.hints(), Hints::merge)?;
         let (seed, drop) = (settings.seed, settings.drop.unwrap_or(Fraction(0.0)));

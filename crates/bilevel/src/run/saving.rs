@@ -17,6 +17,7 @@ impl Run<'_> {
         let mut folder = self.open(settings)?;
         let (checkpoint, resumed) = folder.latest(&mut self.network)?;
         if let Some(mut checkpoint) = checkpoint {
+            checkpoint.check_memory()?;
             let Self { course, network, oracle, recursion, .. } = self;
             let parts: [&mut dyn Stored; 4] =
                 [course, &mut network.log, &mut oracle.draws, &mut **recursion];

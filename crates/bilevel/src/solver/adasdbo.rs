@@ -12,7 +12,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Method, Oracle, Recursion, Triple};
+use super::{Context, Method, Oracle, Recursion, Size, Triple};
 use crate::setting::{Positive, Radius};
 use crate::stack::dot;
 use crate::{Network, Result, Stack};
@@ -82,6 +82,10 @@ impl Method for AdaSdbo {
     fn start(&self, at: Triple, _: &Context<'_>) -> Result<Box<dyn Recursion>> {
         let (g, m) = (at.zeros_like("g"), self.accumulators(&at));
         Ok(Box::new(State { settings: self.clone(), at, g, m }))
+    }
+
+    fn numbers(&self, Size { x, y, .. }: Size) -> usize {
+        3 * x + 6 * y
     }
 }
 

@@ -10,7 +10,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::tracker::Tracker;
-use super::{AdaSdbo, Context, Method, Oracle, Recursion, Triple};
+use super::{AdaSdbo, Context, Method, Oracle, Recursion, Size, Triple};
 use crate::{Network, Result};
 
 /// The settings of AdaSDBO with gradient tracking.
@@ -35,6 +35,10 @@ impl Method for AdaSdboGt {
     fn start(&self, at: Triple, _: &Context<'_>) -> Result<Box<dyn Recursion>> {
         let (g, m) = (at.zeros_like("g"), self.base.accumulators(&at));
         Ok(Box::new(State { steps: self.base.clone(), trackers: Tracker::for_each(&g), at, g, m }))
+    }
+
+    fn numbers(&self, Size { x, y, .. }: Size) -> usize {
+        6 * x + 12 * y
     }
 }
 

@@ -10,7 +10,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Method, Oracle, Recursion, Sldbo, Triple};
+use super::{Context, Method, Oracle, Recursion, Size, Sldbo, Triple};
 use crate::setting::{Positive, Weight};
 use crate::{Network, Result, Stack};
 
@@ -48,6 +48,10 @@ impl Method for DSoba {
     fn start(&self, at: Triple, _: &Context<'_>) -> Result<Box<dyn Recursion>> {
         let (g, r) = (at.zeros_like("g"), at.x.zeros_like("r"));
         Ok(Box::new(State { settings: self.clone(), at, g, r }))
+    }
+
+    fn numbers(&self, Size { x, y, .. }: Size) -> usize {
+        4 * x + 6 * y
     }
 }
 

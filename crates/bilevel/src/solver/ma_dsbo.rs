@@ -12,7 +12,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::tracker::TrackedDescent;
-use super::{Context, Method, Oracle, Recursion, Sldbo, Triple};
+use super::{Context, Method, Oracle, Recursion, Size, Sldbo, Triple};
 use crate::setting::{Positive, Steps};
 use crate::{Network, Result, Stack};
 
@@ -62,6 +62,10 @@ impl Method for MaDsbo {
         let solve = TrackedDescent::new(&at.v, self.step_v.get(), self.solve_steps.get());
         let (mixed_x, r) = (at.x.clone(), at.x.zeros_like("r"));
         Ok(Box::new(State { settings: self.clone(), at, gx, gy, target, solve, mixed_x, r }))
+    }
+
+    fn numbers(&self, Size { x, y, .. }: Size) -> usize {
+        5 * x + 10 * y
     }
 }
 

@@ -15,7 +15,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::tracker::Tracker;
-use super::{Context, Method, Oracle, Recursion, Triple};
+use super::{Context, Method, Oracle, Recursion, Size, Triple};
 use crate::random::{Purpose, stream};
 use crate::setting::{Positive, Steps, Weight};
 use crate::{Network, Result, Stack};
@@ -81,6 +81,10 @@ impl Method for Mdbo {
             averages,
             at,
         }))
+    }
+
+    fn numbers(&self, Size { x, y, .. }: Size) -> usize {
+        7 * x + 10 * y
     }
 }
 

@@ -156,9 +156,28 @@ impl Context<'_> {
     }
 }
 
+/// The numbers in one stack of x and in one of y, over the hosted agents.
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    pub(crate) x: usize,
+    pub(crate) y: usize,
+    /// Those of one agent's x if it is shared, and else all.
+    pub(crate) distinct_x: usize,
+}
+
+impl Size {
+    pub(crate) fn of(x: &Stack, y: &Stack) -> Self {
+        let [all_x, y] = [x, y].map(|stack| stack.rows().iter().map(Vec::len).sum());
+        Self { x: all_x, y, distinct_x: if x.is_private() { all_x } else { x.row(0).len() } }
+    }
+}
+
 /// A solver's settings, from which its recursion starts.
 pub(crate) trait Method {
     fn start(&self, at: Triple, context: &Context<'_>) -> Result<Box<dyn Recursion>>;
+
+    /// The numbers that its state and its mixing will hold, to within a tenth.
+    fn numbers(&self, size: Size) -> usize;
 
     /// Whether it applies the tolerance itself, and says by [`Recursion::status`] when to stop.
     fn stops_by_itself(&self) -> bool {

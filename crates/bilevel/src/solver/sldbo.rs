@@ -10,7 +10,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::tracker::Tracker;
-use super::{Context, Method, Oracle, Recursion, Triple};
+use super::{Context, Method, Oracle, Recursion, Size, Triple};
 use crate::setting::{Positive, Radius};
 use crate::{Network, Result};
 
@@ -52,6 +52,10 @@ impl Method for Sldbo {
     fn start(&self, at: Triple, _: &Context<'_>) -> Result<Box<dyn Recursion>> {
         let g = at.zeros_like("g");
         Ok(Box::new(State { settings: self.clone(), trackers: Tracker::for_each(&g), g, at }))
+    }
+
+    fn numbers(&self, Size { x, y, .. }: Size) -> usize {
+        6 * x + 12 * y
     }
 }
 

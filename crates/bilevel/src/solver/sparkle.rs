@@ -10,7 +10,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, DSoba, Method, Oracle, Recursion, Triple};
+use super::{Context, DSoba, Method, Oracle, Recursion, Size, Triple};
 use crate::setting::{Positive, Weight};
 use crate::{Network, Result, Stack};
 
@@ -61,6 +61,10 @@ impl Method for Sparkle {
         });
         let (g, r, stepped) = (at.zeros_like("g"), at.x.zeros_like("r"), at.clone());
         Ok(Box::new(State { settings: self.clone(), is_lazy, at, g, r, stepped }))
+    }
+
+    fn numbers(&self, Size { x, y, .. }: Size) -> usize {
+        5 * x + 8 * y
     }
 }
 

@@ -141,8 +141,7 @@ fn any_damage_is_noticed_and_the_older_checkpoint_is_used() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn a_full_disk_loses_no_checkpoint_and_does_not_end_the_run() {
+fn a_failure_to_write_loses_no_checkpoint_and_does_not_end_the_run() {
     let (folder, solver) = (tempfile::tempdir().unwrap(), solver("adasdbo", ""));
     go_on(ring(3), folder.path(), &solver, 20).unwrap();
     let before = files(folder.path());
@@ -152,12 +151,11 @@ fn a_full_disk_loses_no_checkpoint_and_does_not_end_the_run() {
     settings.every = 10.try_into().ok();
     let mut run = Run::new(&mut problem, ring(3), &solver, &RunSettings::default()).unwrap();
     run.resume(settings).unwrap();
-    let outcome = run.observe_to(60, |_| {
-        drop(std::os::unix::fs::symlink("/dev/full", folder.path().join(".draft-0")));
-        ControlFlow::Continue(())
-    });
-    assert!(run.progress().unsaved.unwrap().to_string().contains("No space left"));
+    fs::create_dir(folder.path().join(".draft-0")).unwrap();
+    let outcome = run.advance_to(60);
+    assert!(matches!(run.progress().unsaved, Some(CheckpointError::Write { .. })));
     drop(run);
+    fs::remove_dir(folder.path().join(".draft-0")).unwrap();
     assert_eq!(files(folder.path()), before);
     let (round, _, again) = go_on(ring(3), folder.path(), &solver, 60).unwrap();
     assert!(round == Some(20) && again == without_times(outcome.unwrap()));

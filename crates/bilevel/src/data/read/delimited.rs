@@ -14,6 +14,7 @@ use crate::Result;
 use crate::data::table::{Content, Purpose, Spelling};
 use crate::data::{Delimiter, Table, TableSettings};
 use crate::file::{FileError, Place};
+use crate::limits::{MAX_COLUMNS, MAX_LINE_BYTES};
 
 struct Delimited {
     path: PathBuf,
@@ -35,7 +36,10 @@ pub(super) fn open(
     settings: &TableSettings,
 ) -> Result<Opened> {
     let dialect = Dialect::of(sample, settings);
-    if let Some(number) = &dialect.doubtful {
+    if dialect.width > MAX_COLUMNS {
+        let found = format!("it is past the limit of {MAX_COLUMNS} columns");
+        return Err(super::not_a_table(path, found).into());
+    } else if let Some(number) = &dialect.doubtful {
         let found = format!(
             "{number:?} could have a thousands separator; pass --decimal comma if so, or else --decimal point"
         );
@@ -86,7 +90,8 @@ impl Delimited {
     }
 
     fn refuse(&self, reason: impl Into<String>) -> FileError {
-        let text = self.records.cells().join(&char::from(self.delimiter.0).to_string());
+        let text =
+            self.records.cells().take(MAX_COLUMNS).join(&char::from(self.delimiter.0).to_string());
         Place { path: &self.path, line: self.line() }.refuse(&text, reason)
     }
 
@@ -95,6 +100,9 @@ impl Delimited {
             Next::Record => Ok(true),
             Next::End => Ok(false),
             Next::OpenQuote => Err(self.refuse("opens a quote that is never closed")),
+            Next::TooLong => Err(self.refuse(format!(
+                "starts a line of over {MAX_LINE_BYTES} bytes or {MAX_COLUMNS} cells"
+            ))),
         }
     }
 

@@ -6,6 +6,7 @@ use super::Sample;
 use super::records::{Next, Records};
 use crate::data::table::{Content, Spelling, has_thousands};
 use crate::data::{Decimal, Delimiter, TableSettings};
+use crate::limits::MAX_COLUMNS;
 
 /// In order of preference. A comma in a table of tabs or semicolons is likelier than the reverse.
 const DELIMITERS: [u8; 4] = *b"\t;,|";
@@ -39,7 +40,7 @@ impl Dialect {
         let (mut records, mut rows) =
             (Records::new(&sample.bytes[..], delimiter, sample.line_end), Vec::new());
         while let Ok(Next::Record) = records.advance() {
-            rows.push(records.cells().map(String::from).collect_vec());
+            rows.push(records.cells().take(MAX_COLUMNS + 1).map(String::from).collect_vec());
         }
         let widths = rows.iter().map(Vec::len).counts();
         let width =

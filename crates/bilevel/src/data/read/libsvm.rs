@@ -11,6 +11,8 @@ struct Libsvm {
     lines: Lines,
     zero_based: bool,
     entries: Vec<(usize, f64)>,
+    /// Those that have been read, and those of them that were not zero.
+    pairs: [usize; 2],
 }
 
 /// Whether the first line with more than a label goes on with a pair. A row of a table can look so
@@ -39,13 +41,14 @@ pub(super) fn open(lines: Lines, settings: &TableSettings) -> Result<Opened> {
         let context = format!("with {source}, since a LIBSVM row starts with its label");
         return Err(SettingError::conflict(format!("--label {label:?}"), context).into());
     }
-    let rows = Libsvm { lines, zero_based: settings.zero_based, entries: Vec::new() };
+    let rows =
+        Libsvm { lines, zero_based: settings.zero_based, entries: Vec::new(), pairs: [0; 2] };
     Ok((Table::blank_sparse(source, 0)?, Box::new(rows)))
 }
 
 impl Rows for Libsvm {
     fn push_next(&mut self, table: &mut Table) -> Result<bool> {
-        let Self { lines, zero_based, entries } = self;
+        let Self { lines, zero_based, entries, pairs } = self;
         let Some((place, text)) = lines.next_line()? else { return Ok(false) };
         let mut words = text.split_whitespace();
         let label = words.next().unwrap_or_default();
@@ -71,7 +74,12 @@ impl Rows for Libsvm {
             return Err(place.refuse(&index.to_string(), "is a duplicate index").into());
         }
         table.push_sparse(entries.iter().copied());
+        *pairs = [pairs[0] + entries.len(), table.extent().nonzeros];
         Ok(true)
+    }
+
+    fn stored_share(&self) -> f64 {
+        self.pairs[1] as f64 / self.pairs[0].max(1) as f64
     }
 }
 

@@ -83,6 +83,10 @@ impl CompressedRows {
 }
 
 impl Rows for Memory {
+    fn left(&self) -> Option<usize> {
+        Some(self.rows.len())
+    }
+
     fn push_next(&mut self, table: &mut Table) -> Result<bool> {
         let (Some(row), Arrays { width, values, words, sparse, .. }) =
             (self.rows.next(), &*self.arrays)

@@ -3,6 +3,7 @@
 mod delimited;
 mod dialect;
 mod dtype;
+mod extent;
 mod header;
 mod libsvm;
 mod memory;
@@ -63,6 +64,16 @@ impl<P: Into<PathBuf>> From<P> for Input {
 trait Rows {
     /// Adds a row to the table, or returns false at the end.
     fn push_next(&mut self, table: &mut Table) -> Result<bool>;
+
+    /// The rows to come, if the format tells.
+    fn left(&self) -> Option<usize> {
+        None
+    }
+
+    /// Of the `index:value` pairs so far, the share that is not zero.
+    fn stored_share(&self) -> f64 {
+        0.0
+    }
 }
 
 /// A blank table with the file's columns, and the rows to fill it with.
@@ -102,10 +113,18 @@ impl Reader {
 
     /// The next rows, up to about `size` numbers. There are none at the end.
     pub(super) fn next_part(&mut self, size: usize) -> Result<Table> {
-        while self.table.size() < size && self.rows.push_next(&mut self.table)? {
+        self.fill(size).map(|_| self.table.take_rows())
+    }
+
+    /// Reads on until the table has that size. Returns false if the rows have ended before.
+    fn fill(&mut self, size: usize) -> Result<bool> {
+        while self.table.size() < size {
+            if !self.rows.push_next(&mut self.table)? {
+                return Ok(false);
+            }
             self.table.end_row()?;
         }
-        Ok(self.table.take_rows())
+        Ok(true)
     }
 }
 
@@ -117,7 +136,7 @@ impl Table {
             Input::Arrays(arrays) => Reader::of_arrays(arrays, settings)?,
         };
         settings.mark(&mut reader.table)?;
-        let table = reader.next_part(usize::MAX)?;
+        let table = reader.read_all(input)?;
         if table.is_empty() { Err(no_rows(Path::new(&table.source)).into()) } else { Ok(table) }
     }
 }

@@ -8,11 +8,11 @@ use npyz::{DType, NpyHeader, Order};
 
 use super::dtype::{Decoder, decoder, name_of};
 use super::{Opened, Rows, not_a_table};
-use crate::Result;
 use crate::data::table::{Content, Purpose, Spelling};
 use crate::data::{Table, TableSettings};
 use crate::file::FileError;
 use crate::limits::{self, MAX_CELLS, MAX_ROWS};
+use crate::{Result, memory};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: usize = 1 << 20;
@@ -71,17 +71,23 @@ impl Array {
         format!("{} of shape ({}{comma})", name_of(&self.dtype), self.shape.iter().join(", "))
     }
 
-    fn read_bytes(&mut self, count: usize, bytes: &mut Vec<u8>) -> Result<(), FileError> {
-        // The buffer grows only as bytes arrive, so a false header cannot make it large.
-        bytes.clear();
-        let read = self.values.by_ref().take(count as u64).read_to_end(bytes);
-        if read.map_err(|cause| FileError::from_io(&self.path, cause))? == count {
+    fn read_bytes(&mut self, count: usize, bytes: &mut Vec<u8>) -> Result<()> {
+        memory::read_promised(&self.path, &mut self.values, [count, 0], bytes)?;
+        if bytes.len() == count {
             return Ok(());
         }
         Err(FileError::Truncated {
             path: self.path.clone(),
             detail: format!("its header promises {}", self.describe()),
-        })
+        }
+        .into())
+    }
+
+    /// Refuses an array whose values, at so many bytes each, do not fit.
+    pub(super) fn check_memory(&self, bytes_each: usize) -> Result<()> {
+        let bytes = self.shape.iter().copied().fold(bytes_each, usize::saturating_mul);
+        let what = || format!("{}, which holds {}", self.path.display(), self.describe());
+        Ok(limits::check_memory(bytes, what)?)
     }
 
     /// All values, with the last index running fastest.
@@ -93,20 +99,21 @@ impl Array {
         if self.order == Order::C {
             return Ok(bytes);
         }
+        self.check_memory(size)?;
         let stored_at = |index: usize| {
             let axes = self.shape.iter().rev();
             axes.fold((index, 0), |(rest, at), size| (rest / size, at * size + rest % size)).1
         };
-        Ok((0..count)
-            .flat_map(|index| &bytes[stored_at(index) * size..][..size])
-            .copied()
-            .collect())
+        let mut ordered = Vec::with_capacity(bytes.len());
+        ordered.extend((0..count).flat_map(|index| &bytes[stored_at(index) * size..][..size]));
+        Ok(ordered)
     }
 
     pub(super) fn numbers(mut self) -> Result<Vec<f64>> {
         let (Decoder::Number(decode), size) = decoder(&self.path, &self.dtype)? else {
             return Err(not_a_table(&self.path, "it has text where numbers belong").into());
         };
+        self.check_memory(size + size_of::<f64>())?;
         let numbers = self.read_all()?.chunks(size).map(decode).collect::<io::Result<_>>();
         Ok(numbers.map_err(|cause| not_a_table(&self.path, cause))?)
     }
@@ -201,6 +208,10 @@ struct Arrays {
 }
 
 impl Rows for Arrays {
+    fn left(&self) -> Option<usize> {
+        Some(self.rows_left)
+    }
+
     fn push_next(&mut self, table: &mut Table) -> Result<bool> {
         let Some(rows_left) = self.rows_left.checked_sub(1) else { return Ok(false) };
         self.rows_left = rows_left;

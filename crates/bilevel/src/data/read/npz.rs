@@ -12,7 +12,7 @@ use crate::data::TableSettings;
 use crate::data::notice::listed;
 use crate::file::FileError;
 use crate::limits::{self, MAX_CELLS};
-use crate::{Result, SettingError};
+use crate::{Result, SettingError, memory};
 
 const FEATURE_NAMES: [&str; 4] = ["X", "x", "data", "features"];
 const LABEL_NAMES: [&str; 5] = ["y", "Y", "target", "labels", "label"];
@@ -70,7 +70,11 @@ fn unpack(path: &Path, mut file: impl Read) -> Result<Arrays> {
     let unreadable = |cause| FileError::from_io(path, cause);
     let damaged = |cause| FileError::wrong_format(path, "a whole zip archive", cause);
     let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes).map_err(unreadable)?;
+    // A vector that grows may take twice its length.
+    let most = memory::room() / 2;
+    if file.by_ref().take(most as u64).read_to_end(&mut bytes).map_err(unreadable)? == most {
+        limits::check_memory(2 * most, || format!("the archive {}", path.display()))?;
+    }
     let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
     let (mut arrays, mut total) = (Arrays::new(), 0_usize);
     for index in 0..archive.len() {
@@ -86,7 +90,7 @@ fn unpack(path: &Path, mut file: impl Read) -> Result<Arrays> {
         total = total.saturating_add(size as usize);
         limits::check("bytes of arrays", total, MAX_CELLS * size_of::<f64>())?;
         // One byte more lets the reader reach the end, where it checks the checksum.
-        member.take(size + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        memory::read_promised(path, member, [size as usize + 1, 0], &mut bytes)?;
         arrays.insert(name, Array::open(path, Box::new(Cursor::new(bytes)))?);
     }
     Ok(arrays)

@@ -5,11 +5,13 @@ use std::io::{self, Chain, Cursor, Read};
 
 use csv::{ByteRecord, ReaderBuilder, Terminator};
 
+use crate::limits::{MAX_COLUMNS, MAX_LINE_BYTES};
+
 /// Follows the text as a record of its own, unless a quote that is never closed swallows it.
 const END: u8 = 0;
 
 pub(super) struct Records<R> {
-    reader: csv::Reader<Chain<R, Cursor<[u8; 3]>>>,
+    reader: csv::Reader<Chain<Bounded<R>, Cursor<[u8; 3]>>>,
     record: ByteRecord,
     is_spaced: bool,
     line_end: u8,
@@ -17,9 +19,35 @@ pub(super) struct Records<R> {
     pub(super) line: usize,
 }
 
+/// Text that ends within a record that is past the limits, since the parser would hold all of it.
+struct Bounded<R> {
+    text: R,
+    delimiter: u8,
+    /// What has been read for the latest record.
+    bytes: usize,
+    delimiters: usize,
+}
+
+impl<R> Bounded<R> {
+    fn is_cut(&self) -> bool {
+        // Not each of them parts two cells: some are in quotes, and spaces also pad.
+        self.bytes >= MAX_LINE_BYTES || self.delimiters > 32 * MAX_COLUMNS
+    }
+}
+
+impl<R: Read> Read for Bounded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = if self.is_cut() { 0 } else { self.text.read(buffer)? };
+        self.bytes += count;
+        self.delimiters += memchr::memchr_iter(self.delimiter, &buffer[..count]).count();
+        Ok(count)
+    }
+}
+
 pub(super) enum Next {
     Record,
     OpenQuote,
+    TooLong,
     End,
 }
 
@@ -31,7 +59,10 @@ impl<R: Read> Records<R> {
             .flexible(true)
             .delimiter(delimiter)
             .terminator(Terminator::Any(line_end))
-            .from_reader(text.chain(Cursor::new([line_end, END, line_end])));
+            .from_reader(
+                Bounded { text, delimiter, bytes: 0, delimiters: 0 }
+                    .chain(Cursor::new([line_end, END, line_end])),
+            );
         Self { reader, record: ByteRecord::new(), is_spaced: delimiter == b' ', line_end, line: 0 }
     }
 
@@ -41,7 +72,12 @@ impl<R: Read> Records<R> {
             csv::ErrorKind::Io(cause) => cause,
             other => io::Error::other(format!("{other:?}")),
         };
-        while self.reader.read_byte_record(&mut self.record).map_err(unwrapped)? {
+        loop {
+            (self.text().bytes, self.text().delimiters) = (0, 0);
+            if !self.reader.read_byte_record(&mut self.record).map_err(unwrapped)? {
+                return Ok(Next::End);
+            }
+            let is_cut = self.text().is_cut();
             let bytes = self.record.as_slice();
             let is_open = bytes.ends_with(&[END, self.line_end]);
             self.line = if self.line_end == b'\n' {
@@ -52,11 +88,16 @@ impl<R: Read> Records<R> {
             };
             if is_open {
                 return Ok(Next::OpenQuote);
+            } else if is_cut {
+                return Ok(Next::TooLong);
             } else if bytes != [END] && self.cells().any(|cell| !cell.is_empty()) {
                 return Ok(Next::Record);
             }
         }
-        Ok(Next::End)
+    }
+
+    fn text(&mut self) -> &mut Bounded<R> {
+        self.reader.get_mut().get_mut().0
     }
 
     /// The cells without their padding. Bytes that are not UTF-8 make a cell owned.

@@ -17,6 +17,9 @@ use crate::limits::{self, MAX_FEATURES, MAX_ROWS};
 /// A row, a column and a value.
 type Entry = (usize, usize, f64);
 
+/// An entry, beside the value and the place that it is made of.
+const BYTES_PER_ENTRY: usize = 2 * size_of::<Entry>();
+
 struct Matrix {
     /// In order of rows and then columns.
     entries: Peekable<std::vec::IntoIter<Entry>>,
@@ -100,6 +103,7 @@ impl Archive<'_> {
 
     fn entries(&mut self, [rows, columns]: [usize; 2]) -> Result<Vec<Entry>> {
         let (format, data) = (self.array("format")?.text()?, self.array("data")?);
+        data.check_memory(BYTES_PER_ENTRY)?;
         let (shape, described, values) = (data.shape.clone(), data.describe(), data.numbers()?);
         let places = match (&format[..], &shape[..]) {
             ("csr", [_]) => self.compressed()?,
@@ -149,6 +153,10 @@ impl Archive<'_> {
 }
 
 impl Rows for Matrix {
+    fn left(&self) -> Option<usize> {
+        Some(self.rows.len())
+    }
+
     fn push_next(&mut self, table: &mut Table) -> Result<bool> {
         let Some(row) = self.rows.next() else { return Ok(false) };
         let mut target = if self.label.is_some() { 0.0 } else { f64::NAN };

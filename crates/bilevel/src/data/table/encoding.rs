@@ -173,6 +173,20 @@ impl Encoding {
         table.check_names()
     }
 
+    /// With many categories, most features are zeros.
+    fn is_mostly_zero(&self) -> bool {
+        self.features().count() > 2 * self.columns.len()
+    }
+
+    /// What [`encode`](Self::encode) takes for a row's features, with its target and its line.
+    pub(super) fn bytes_per_row(&self) -> usize {
+        16 + if self.is_mostly_zero() {
+            12 * self.columns.len()
+        } else {
+            8 * self.features().count()
+        }
+    }
+
     /// Each row's features, and their number.
     pub(in crate::data) fn encode(
         &self,
@@ -185,8 +199,7 @@ impl Encoding {
         let sources = self.sources(table)?;
         gaps.0.resize(self.columns.len(), [0, 0]);
         let features = self.columns.iter().map(Column::features).sum();
-        // With many categories, most features are zeros.
-        let is_sparse = features > 2 * self.columns.len();
+        let is_sparse = self.is_mostly_zero();
         let mut dense = vec![0.0; if is_sparse { 0 } else { table.len() * features }];
         let mut sparse =
             SparseRows::with_capacity(if is_sparse { table.len() * self.columns.len() } else { 0 });

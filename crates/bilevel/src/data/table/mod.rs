@@ -7,6 +7,7 @@ mod cell;
 mod checks;
 mod columns;
 mod encoding;
+mod extent;
 mod labels;
 mod settings;
 mod statistics;
@@ -22,6 +23,7 @@ pub(super) use cell::{Cell, Content, Spelling, finite, has_thousands, in_natural
 pub(super) use columns::Agreement;
 pub(super) use encoding::Gaps;
 pub use encoding::{Column, Encoding};
+pub(super) use extent::Extent;
 pub use labels::Merge;
 pub use settings::{Decimal, Delimiter, Format, Header, TableSettings};
 pub(super) use statistics::encode_shards;
@@ -39,6 +41,8 @@ pub(crate) struct Table {
     /// Row by row.
     cells: Vec<Cell>,
     rows: usize,
+    /// The length of all columns' distinct words.
+    word_bytes: usize,
     /// The rows of the source that come before these.
     first_row: usize,
     /// The line of each row, if they come from a text file.
@@ -94,7 +98,17 @@ impl Table {
         };
         let fields = (1..=width).map(field).collect();
         let (cells, lines) = (Vec::new(), Vec::new());
-        Ok(Self { source, has_header, fields, cells, rows: 0, first_row: 0, lines, sparse: None })
+        Ok(Self {
+            source,
+            has_header,
+            fields,
+            cells,
+            rows: 0,
+            word_bytes: 0,
+            first_row: 0,
+            lines,
+            sparse: None,
+        })
     }
 
     /// No rows yet, and a label beside sparse features.
@@ -127,6 +141,7 @@ impl Table {
             fields: self.fields.iter().map(emptied).collect(),
             cells: Vec::new(),
             rows: 0,
+            word_bytes: 0,
             first_row: self.first_row + self.rows,
             lines: Vec::new(),
             sparse: self
@@ -163,7 +178,10 @@ impl Table {
                     );
                     return Err(self.refuse_value(self.rows, column, word, reason));
                 }
-                None => Cell::of_word(field.words.insert_full(word.into()).0),
+                None => {
+                    self.word_bytes += word.len();
+                    Cell::of_word(field.words.insert_full(word.into()).0)
+                }
             },
         };
         self.cells.push(cell);
@@ -187,11 +205,6 @@ impl Table {
         self.rows += 1;
         limits::check("rows", self.rows, MAX_ROWS)?;
         limits::check("cells", self.cells.len(), MAX_CELLS)
-    }
-
-    /// The numbers that the rows take up.
-    pub(super) fn size(&self) -> usize {
-        self.cells.len() + self.sparse.as_ref().map_or(0, |own| own.rows.nonzeros())
     }
 
     pub(super) fn row(&self, row: usize) -> &[Cell] {

@@ -1,6 +1,5 @@
 //! The means and categories of all agents' training rows, which complete an encoding.
 
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -10,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{Agreement, Input, Layout};
 use super::{Cell, Column, Encoding, Gaps, TableSettings, in_natural_order};
-use crate::data::dataset::Store;
 use crate::data::files::store_of;
 use crate::data::{DataError, Dataset, Moments, Notice, Shard};
 use crate::limits::{self, MAX_CATEGORIES, MAX_FEATURES};
@@ -41,20 +39,17 @@ pub(in crate::data) fn encode_shards(
     notices: &mut Vec<Notice>,
 ) -> Result<()> {
     let encoding = Arc::new(agree(shards, agreement, settings, network, notices)?);
-    let (mut gaps, mut stores) = (Gaps::default(), HashMap::<*const Store, Dataset>::new());
-    for part in
-        shards.iter_mut().flat_map(|own| [&mut own.train, &mut own.validation, &mut own.test])
-    {
-        let Some(table) = part.table() else { continue };
-        let key = std::ptr::from_ref(part.store());
-        if let Entry::Vacant(entry) = stores.entry(key) {
-            let features = encoding.encode(table, &mut gaps)?;
-            let mut store = store_of(table, features, part.store().targets.clone());
-            store.encoding = Some(Arc::clone(&encoding));
-            entry.insert(Dataset::new(store)?);
-        }
-        part.use_store_of(&stores[&key]);
-    }
+    let mut gaps = Gaps::default();
+    Shard::replace_stores(shards, |part| {
+        let Some(table) = part.table() else { return Ok(None) };
+        limits::check_memory(table.len().saturating_mul(encoding.bytes_per_row()), || {
+            format!("{table:?}, with {} features", encoding.features().count())
+        })?;
+        let features = encoding.encode(table, &mut gaps)?;
+        let mut store = store_of(table, features, part.store().targets.clone());
+        store.encoding = Some(Arc::clone(&encoding));
+        Dataset::new(store).map(Some)
+    })?;
     notices.extend(encoding.notices(&gaps));
     Ok(())
 }

@@ -6,6 +6,7 @@ mod ranking;
 mod scaling;
 mod schema;
 mod scoring;
+mod used;
 
 pub use model::{LinearModel, PredictionStream, Predictions};
 pub(super) use ranking::area_under_roc;
@@ -14,16 +15,17 @@ pub use schema::Schema;
 use scoring::HeldOut;
 pub(super) use scoring::Rows;
 pub use scoring::SiteScore;
+pub use used::{UnusedFeatures, UsedFeatures};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Hints, ProblemError, Query, Scores, Terms};
-use crate::data::{DataError, Shard, target_moments};
-use crate::kernel::{self, Adapter, Device, Encoder, Inputs, Kernel};
+use crate::data::{DataError, Dataset, Shard, target_moments};
+use crate::kernel::{self, Adapter, Device, Encoder, Inputs, Kernel, encoded_bytes};
 use crate::limits::{self, MAX_PARAMETERS};
 use crate::setting::named_choices;
-use crate::{Network, Result, Stack};
+use crate::{Network, Result, SettingError, Stack};
 pub(super) use kernel::Weighting;
 
 /// How far a penalty or the odds of a row's weight may go either way from a middling value. Beyond,
@@ -87,6 +89,8 @@ pub struct LinearSettings {
     pub precision: Precision,
     /// The processor by default.
     pub device: Device,
+    /// By default they are kept. Skipping them changes the meaning of x and y: see [`UsedFeatures`].
+    pub unused_features: UnusedFeatures,
 }
 
 impl Default for LinearSettings {
@@ -97,6 +101,7 @@ impl Default for LinearSettings {
             intercept: true,
             precision: Precision::F32,
             device: Device::Cpu,
+            unused_features: UnusedFeatures::Keep,
         }
     }
 }
@@ -119,6 +124,7 @@ pub struct RowCounts {
 /// agents' rows under a linear model.
 pub struct Linear {
     pub(super) schema: Schema,
+    used: Option<UsedFeatures>,
     rows: RowCounts,
     scale: Scale,
     pub(super) hints: Hints,
@@ -137,7 +143,7 @@ pub struct Linear {
 
 impl Linear {
     pub(super) fn new(
-        shards: &[Shard],
+        shards: &mut [Shard],
         settings: &LinearSettings,
         weighting: Weighting,
         network: &mut Network,
@@ -149,11 +155,19 @@ impl Linear {
             );
         }
         let mut schema = Schema::agree(shards, settings, network)?;
+        let fingerprints = shards.par_iter().map(Shard::fingerprint).collect();
+        let used = match settings.unused_features {
+            UnusedFeatures::Keep => None,
+            UnusedFeatures::Skip => UsedFeatures::agree(shards, &schema, network)?,
+        };
+        used.iter().try_for_each(|used| used.narrow(shards, &mut schema))?;
+        let shards = &*shards;
         limits::check(
             "parameters over all agents",
             hosted.len() * schema.parameters(),
             MAX_PARAMETERS,
         )?;
+        check_memory(shards, &schema, settings.precision, weighting)?;
         let rows = count_rows(shards, &schema, network)?;
         let for_tables = if schema.intercept { Scale::Standard } else { Scale::Rms };
         let scale =
@@ -194,6 +208,7 @@ impl Linear {
         typical_curvatures.iter_mut().for_each(|own| *own *= schema.starting_curvature());
         Ok(Self {
             schema,
+            used,
             rows,
             scale,
             hints,
@@ -201,7 +216,7 @@ impl Linear {
             kernel,
             typical_curvatures,
             mean_squares,
-            fingerprints: shards.par_iter().map(Shard::fingerprint).collect(),
+            fingerprints,
             first_agent: hosted.start,
             held_out,
         })
@@ -210,6 +225,11 @@ impl Linear {
     /// What the agents agreed on, which is all that is needed to apply y to new rows.
     pub fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    /// The features that are left, if any have been skipped.
+    pub fn used_features(&self) -> Option<&UsedFeatures> {
+        self.used.as_ref()
     }
 
     /// The rows of all agents.
@@ -281,6 +301,30 @@ impl Linear {
             .map(|(index, own)| own.site_score(self.first_agent + index, &self.schema, y))
             .collect())
     }
+}
+
+/// Refuses rows whose copies for the kernel and for scoring would not fit.
+fn check_memory(
+    shards: &[Shard],
+    schema: &Schema,
+    precision: Precision,
+    weighting: Weighting,
+) -> Result<(), SettingError> {
+    /// An agent's sums, mean square and penalty for one feature.
+    const BYTES_PER_FEATURE: usize = 40;
+    let (features, exact) = (schema.features, size_of::<f64>());
+    let size = if precision == Precision::F32 { size_of::<f32>() } else { exact };
+    let own = |Shard { train, validation, test, .. }: &Shard| {
+        let ranked = (weighting == Weighting::ByX).then_some((train, exact));
+        let copies = [(train, size), (validation, size), (validation, exact), (test, exact)];
+        let rows =
+            copies.into_iter().chain(ranked).map(|own| encoded_bytes(own.0, features, own.1));
+        rows.sum::<usize>() + BYTES_PER_FEATURE * features + exact * schema.parameters()
+    };
+    limits::check_memory(shards.iter().map(own).sum(), || {
+        let rows: usize = shards.iter().flat_map(Shard::parts).map(Dataset::len).sum();
+        format!("{rows} rows of {features} features on {} agents", shards.len())
+    })
 }
 
 fn count_rows(shards: &[Shard], schema: &Schema, network: &mut Network) -> Result<RowCounts> {

@@ -34,6 +34,8 @@ pub struct Schema {
     pub table: Option<Encoding>,
     #[serde(skip)]
     pub(crate) is_table: bool,
+    #[serde(skip)]
+    pub(crate) is_sparse: bool,
 }
 
 /// Each distinct layout of all agents' rows, with its width.
@@ -88,8 +90,18 @@ impl Schema {
         };
         let image = if let Kind::Image(size) = kind { Some(size) } else { None };
         let (intercept, is_table) = (settings.intercept, kind == Kind::Table);
-        let schema =
-            Self { loss, classes, features, intercept, image, scaling: None, table, is_table };
+        let is_sparse = layouts.iter().all(|own| own.0 == Kind::Sparse);
+        let schema = Self {
+            loss,
+            classes,
+            features,
+            intercept,
+            image,
+            scaling: None,
+            table,
+            is_table,
+            is_sparse,
+        };
         schema.check_classes()?;
         Ok(schema)
     }

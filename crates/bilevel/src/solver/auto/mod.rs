@@ -24,7 +24,7 @@ mod verdict;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Method, Oracle, Recursion, Triple};
+use super::{Context, Method, Oracle, Recursion, Size, Triple};
 use crate::network::Survey;
 use crate::problem::Wanted;
 use crate::{Network, Result, Stack, Status};
@@ -98,6 +98,10 @@ impl Method for Auto {
             status: None,
             at,
         }))
+    }
+
+    fn numbers(&self, Size { x, y, distinct_x }: Size) -> usize {
+        6 * x + 24 * y + 70 * distinct_x
     }
 
     fn stops_by_itself(&self) -> bool {

@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Dbo;
+use crate::limits::check_memory;
 use crate::problem::Wanted;
 use crate::solver::tracker::TrackedDescent;
 use crate::solver::{Context, Oracle, Triple};
@@ -42,6 +43,9 @@ impl Jacobian {
                 settings.memory
             ));
         }
+        check_memory((1e9 * gigabytes) as usize, || {
+            format!("dbo's matrix form, with {agents} agents' matrices of {rows} x {columns}")
+        })?;
         let z = Stack::new("Z", vec![vec![0.0; rows * columns]; agents]);
         let descent = TrackedDescent::new(&z, settings.step_v.get(), settings.solve_steps.get());
         let by_vectors = ByVectors { probe: at.v.clone(), transposed: None, is_current: false };

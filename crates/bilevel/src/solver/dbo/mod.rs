@@ -16,7 +16,7 @@ mod jacobian;
 use serde::{Deserialize, Serialize};
 
 use super::tracker::TrackedDescent;
-use super::{Context, Method, Oracle, Recursion, Triple};
+use super::{Context, Method, Oracle, Recursion, Size, Triple};
 use crate::setting::{Positive, Steps, named_choices};
 use crate::{Network, Result, Stack};
 use conjugate::ConjugateGradients;
@@ -104,6 +104,10 @@ impl Method for Dbo {
             mixed_x: at.x.clone(),
             at,
         }))
+    }
+
+    fn numbers(&self, Size { x, y, .. }: Size) -> usize {
+        5 * x + 12 * y
     }
 }
 
