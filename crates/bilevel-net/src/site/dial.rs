@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
+use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::client::Grpc;
 use tonic::codegen::http::Uri;
@@ -15,8 +16,8 @@ use tonic_prost::ProstCodec;
 use super::connection::{Connection, greeting, read_hello};
 use super::error::root_cause;
 use super::state::Shared;
-use super::wire::{Frame, HTTP_FRAME_BYTES, MAX_FRAME_BYTES, METHOD, WINDOW_BYTES};
-use super::{Event, Member, SiteError};
+use super::wire::{Body, Frame, HTTP_FRAME_BYTES, MAX_FRAME_BYTES, METHOD, WINDOW_BYTES};
+use super::{Event, Member, SiteError, copies};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 
@@ -38,6 +39,9 @@ pub(super) async fn keep_linked(shared: Arc<Shared>, agent: usize) {
     while shared.lock().peers.get(&agent).is_some_and(|peer| !peer.has_left) {
         match link(&shared, agent).await {
             Ok(()) => pause = FIRST_PAUSE,
+            Err(cause) if copies::is_verdict(&*cause) => {
+                return copies::give_way(&shared, format!("its link to {}", shared.name(agent)));
+            }
             Err(cause) => note_trouble(&shared, agent, &*cause),
         }
         sleep(pause).await;
@@ -69,6 +73,14 @@ pub(super) async fn call(
     let mut client =
         Grpc::new(endpoint.connect().await?).max_decoding_message_size(MAX_FRAME_BYTES);
     client.ready().await?;
+    // The age is that at sending, since the call may have waited long for its connection.
+    let started = shared.started;
+    let frames = frames.map(move |mut frame| {
+        if let Some(Body::Hello(hello)) = &mut frame.body {
+            hello.age_in_microseconds = started.elapsed().as_micros() as u64;
+        }
+        frame
+    });
     let path = PathAndQuery::from_static(METHOD);
     Ok(client.streaming(Request::new(frames), path, ProstCodec::default()).await?.into_inner())
 }

@@ -30,6 +30,8 @@ pub enum SiteError {
     BadKey { site: String, reason: String },
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: String, cause: io::Error },
+    #[error("{site} is running already, as {witness} shows; this second copy is turned away")]
+    SecondCopy { site: String, witness: String },
     #[error("{key} is {own} at {site}, but {other} at {peer}")]
     Unequal { key: String, site: String, own: String, peer: String, other: String },
     #[error("{peer} has been silent for {timeout:?}{}", after_colon(trouble))]
@@ -64,6 +66,7 @@ impl SiteError {
                 | Self::BadAddress { .. }
                 | Self::BadCertificate { .. }
                 | Self::BadKey { .. }
+                | Self::SecondCopy { .. }
                 | Self::Unequal { .. }
         )
     }

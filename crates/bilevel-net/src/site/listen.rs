@@ -1,4 +1,4 @@
-//! Taking calls. Only a neighbour, known by its certificate, gets past the handshake.
+//! Taking calls. Only a neighbour or the site itself, known by its certificate, gets past the handshake.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::convert::Infallible;
@@ -24,10 +24,10 @@ use tonic::transport::Server;
 use tonic::{Request, Response, Status, Streaming};
 use tonic_prost::ProstCodec;
 
-use super::Event;
 use super::connection::{Connection, greeting, read_hello};
 use super::state::Shared;
 use super::wire::{Frame, HTTP_FRAME_BYTES, MAX_FRAME_BYTES, METHOD, WINDOW_BYTES};
+use super::{Event, copies};
 
 /// Beyond this many, the oldest handshake is given up. So strangers can use up neither the open
 /// files nor the neighbours' turn.
@@ -105,7 +105,8 @@ impl Door {
     fn neighbour(&self, chain: Option<&[CertificateDer<'_>]>) -> Result<usize, String> {
         let agent =
             chain.and_then(|chain| self.shared.trust.holder(chain.first()?)).ok_or(UNKNOWN)?;
-        if self.shared.lock().peers.contains_key(&agent) {
+        // A site calls its own address, to see whether it is running there already.
+        if agent == self.shared.agent || self.shared.lock().peers.contains_key(&agent) {
             Ok(agent)
         } else {
             Err(format!(
@@ -137,6 +138,12 @@ impl Door {
         };
         let agent = self.neighbour(chain.as_deref().map(Vec::as_slice)).map_err(refuse)?;
         let hello = read_hello(&self.shared, agent, &mut incoming).await.map_err(refuse)?;
+        if copies::is_second(&self.shared, agent, &hello).await {
+            let reason = format!("it is a second copy of {}", self.shared.name(agent));
+            return Err(copies::verdict(refuse(reason).message()));
+        } else if agent == self.shared.agent || self.shared.lock().is_turned_away {
+            return Err(Status::unavailable("this process takes no such call"));
+        }
         let (outgoing, frames) = greeting(&self.shared);
         tokio::spawn(async move {
             Connection::new(&self.shared, agent, hello).serve(incoming, outgoing).await

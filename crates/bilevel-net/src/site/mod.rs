@@ -4,6 +4,7 @@
 //! [`connection`] to each neighbour, so a site that is busy is never taken for dead.
 
 mod connection;
+mod copies;
 mod credentials;
 mod dial;
 mod error;
@@ -173,6 +174,7 @@ fn talk(
     {
         runtime.spawn(dial::keep_linked(Arc::clone(shared), agent));
     }
+    runtime.spawn(copies::look_at_own_address(Arc::clone(shared), address));
     (shared.log)(Event::Listening { address });
     let (sender, dropped) = oneshot::channel();
     let thread = std::thread::Builder::new().spawn(move || {

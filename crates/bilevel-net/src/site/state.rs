@@ -20,6 +20,7 @@ pub(super) struct Shared {
     pub(super) federation: Federation,
     pub(super) agent: usize,
     pub(super) hello: Hello,
+    pub(super) started: Instant,
     pub(super) trust: Trust,
     pub(super) log: Box<dyn Fn(Event) + Send + Sync>,
     state: Mutex<State>,
@@ -35,10 +36,14 @@ pub(super) struct State {
     /// Why this site cannot go on, until the thread that computes has been told.
     pub(super) failure: Option<SiteError>,
     pub(super) farewell: Option<Farewell>,
+    /// Whether this process has been found to be a second copy of its site. It then says nothing more.
+    pub(super) is_turned_away: bool,
 }
 
 pub(super) struct Peer {
     pub(super) life: Option<u64>,
+    /// When the process of that life started, by this one's clock.
+    pub(super) born: Option<Instant>,
     pub(super) heard: Instant,
     /// Counts the connections. Only the latest is listened to.
     pub(super) connection: u64,
@@ -80,7 +85,14 @@ impl Shared {
         let (life, terms) = (RandomState::new().hash_one(name), federation.terms());
         Ok(Self {
             trust: Trust::new(&federation.members, agent, key)?,
-            hello: Hello { protocol: PROTOCOL, site: name.to_owned(), life, terms },
+            hello: Hello {
+                protocol: PROTOCOL,
+                site: name.to_owned(),
+                life,
+                terms,
+                age_in_microseconds: 0,
+            },
+            started: Instant::now(),
             state: Mutex::new(State::new(federation.graph.neighbours(agent))),
             news: Condvar::new(),
             work: watch::Sender::new(()),
@@ -126,6 +138,7 @@ impl State {
     fn new(neighbours: impl Iterator<Item = usize>) -> Self {
         let peer = || Peer {
             life: None,
+            born: None,
             heard: Instant::now(),
             connection: 0,
             is_linked: false,
@@ -138,6 +151,7 @@ impl State {
             peers: neighbours.map(|agent| (agent, peer())).collect(),
             failure: None,
             farewell: None,
+            is_turned_away: false,
         }
     }
 

@@ -46,6 +46,9 @@ pub(super) struct Hello {
     pub(super) life: u64,
     #[prost(btree_map = "string, string", tag = "4")]
     pub(super) terms: BTreeMap<String, String>,
+    /// For how long a caller has run. Of two that claim one site, the older is that site.
+    #[prost(uint64, tag = "5")]
+    pub(super) age_in_microseconds: u64,
 }
 
 /// The next bytes of a message.

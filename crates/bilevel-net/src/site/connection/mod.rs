@@ -27,15 +27,26 @@ pub(super) fn greeting(shared: &Shared) -> (mpsc::Sender<Frame>, mpsc::Receiver<
     (sender, frames)
 }
 
+/// What a neighbour says first.
+pub(super) struct Greeting {
+    epoch: u64,
+    pub(super) hello: Hello,
+    /// When its process started. `None` is earlier than this machine's clock can tell.
+    pub(super) born: Option<Instant>,
+}
+
 /// The first frame from the holder of `agent`'s certificate, or why it is refused.
 pub(super) async fn read_hello(
     shared: &Shared,
     agent: usize,
     incoming: &mut Streaming<Frame>,
-) -> Result<(u64, Hello), String> {
+) -> Result<Greeting, String> {
     let name = shared.name(agent);
     match next(incoming, shared.federation.link_timeout()).await? {
-        Frame { epoch, body: Some(Body::Hello(hello)) } if hello.site == name => Ok((epoch, hello)),
+        Frame { epoch, body: Some(Body::Hello(hello)) } if hello.site == name => {
+            let born = Instant::now().checked_sub(Duration::from_micros(hello.age_in_microseconds));
+            Ok(Greeting { epoch, hello, born })
+        }
         Frame { body: Some(Body::Hello(Hello { site, .. })), .. } => Err(format!(
             "it poses as {:?}, but its certificate is that of {name}",
             shortened(&site)
@@ -65,13 +76,20 @@ pub(super) struct Connection<'a> {
 
 impl<'a> Connection<'a> {
     /// Takes the place of any earlier connection to that neighbour.
-    pub(super) fn new(shared: &'a Shared, agent: usize, (epoch, hello): (u64, Hello)) -> Self {
+    pub(super) fn new(
+        shared: &'a Shared,
+        agent: usize,
+        Greeting { epoch, hello, born }: Greeting,
+    ) -> Self {
         let mut connection = Self { shared, agent, number: 0 };
         let mut state = shared.lock();
+        if state.is_turned_away {
+            return connection;
+        }
         let mut has_restarted = false;
         if let Some(peer) = state.peers.get_mut(&agent) {
             has_restarted = peer.life.replace(hello.life).is_some_and(|life| life != hello.life);
-            peer.connection += 1;
+            (peer.born, peer.connection) = (born, peer.connection + 1);
             (peer.is_linked, peer.trouble, peer.heard) = (true, None, Instant::now());
             peer.has_left &= !has_restarted;
             connection.number = peer.connection;

@@ -3,7 +3,7 @@
 mod support;
 
 use std::io::Write;
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::thread;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use bilevel::{Network, Run, RunSettings, Solver};
 
 use super::wire::{Body, Piece};
 use super::{Credentials, Site, SiteError};
-use support::{Bench, NAMES, at, flaky_relay, sum};
+use support::{Bench, NAMES, at, flaky_relay, relay, sum};
 
 fn learn_digits(mut network: Network) -> bilevel::Result<[Vec<f64>; 2]> {
     let shards = DataSettings::default().deal(0, &mut network)?;
@@ -150,6 +150,34 @@ fn strangers_and_impostors_are_refused_and_disturb_nothing() {
 }
 
 #[test]
+fn of_two_copies_the_older_stays_even_if_the_younger_has_linked_first() {
+    let bench = Bench::new("path", 2);
+    let gate = TcpListener::bind("127.0.0.1:0").unwrap();
+    let detour = gate.local_addr().unwrap().to_string();
+    let mut federation = bench.federation.clone();
+    federation.busy_timeout = Duration::from_secs(30);
+    let start = |agent: usize, address: &str| {
+        let mut federation = federation.clone();
+        federation.members[0].address = address.to_owned();
+        federation.members[1].address = "127.0.0.1:1".to_owned();
+        bench.start_as(agent, federation, &bench.keys[agent])
+    };
+    let (direct, older) = (&bench.federation.members[0].address, start(1, &detour));
+    // The older one's call waits at the gate, and that time must count toward its age.
+    thread::sleep(Duration::from_millis(500));
+    let (first, younger) = (start(0, direct), start(1, direct));
+    bench.logs(&["ash: linked to birch"]);
+    relay(gate, direct.clone(), u64::MAX);
+    bench.logs(&["ash: refused", "a second copy of birch"]);
+
+    let error = at(younger, sum).join().unwrap().unwrap_err();
+    assert!(matches!(error, SiteError::SecondCopy { .. }), "{error}");
+    for site in [first, older].map(|site| at(site, sum)) {
+        assert_eq!(site.join().unwrap().unwrap(), 3);
+    }
+}
+
+#[test]
 fn a_neighbours_bad_message_is_refused_by_name() {
     let piece = |number, length, bytes: &[u8]| {
         vec![Body::Piece(Piece { number, length, bytes: bytes.to_vec().into() })]
@@ -192,7 +220,7 @@ fn a_federation_that_cannot_work_is_refused_at_the_start() {
     let bench = Bench::new("path", 2);
     let refusal = |key: usize, change: fn(&mut super::Federation)| {
         let (mut federation, listener) =
-            (bench.federation.clone(), std::net::TcpListener::bind("127.0.0.1:0"));
+            (bench.federation.clone(), TcpListener::bind("127.0.0.1:0"));
         change(&mut federation);
         Site::start(federation, NAMES[0], &bench.keys[key], listener.unwrap(), drop)
             .err()

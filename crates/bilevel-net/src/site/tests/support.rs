@@ -131,6 +131,11 @@ pub(super) fn sum(mut network: Network) -> bilevel::Result<usize> {
 pub(super) fn flaky_relay(target: String, bytes: u64) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
+    relay(listener, target, bytes);
+    address
+}
+
+pub(super) fn relay(listener: TcpListener, target: String, bytes: u64) {
     thread::spawn(move || {
         for caller in listener.incoming().map(Result::unwrap) {
             let Ok(callee) = TcpStream::connect(&target) else { return };
@@ -144,5 +149,4 @@ pub(super) fn flaky_relay(target: String, bytes: u64) -> String {
             }
         }
     });
-    address
 }
