@@ -49,6 +49,26 @@ pub(crate) enum Error {
         quoted(folder)
     )]
     Resumable { what: &'static str, folder: PathBuf },
+    #[error("{} is in use by another run; each run and each site needs its own --out", folder.display())]
+    InUse { folder: PathBuf },
+    #[error(
+        "{} is read by this run, and a result would take its name; rename it, or choose another --out",
+        path.display()
+    )]
+    InputInTheWay { path: PathBuf },
+    #[error(
+        "{cause}; this is about an unfinished --overwrite: resume that, or delete {} to keep the earlier results",
+        pending.display()
+    )]
+    OfPending { cause: Box<Self>, pending: PathBuf },
+    #[error("{} has changed while the comparison ran", path.display())]
+    InputChanged { path: PathBuf },
+    #[error(
+        "{cause}{}{}",
+        if *keeps_earlier { "; the earlier results are as they were" } else { "" },
+        model.as_ref().map_or(String::new(), |path| format!("; the new model is {}", path.display()))
+    )]
+    Unsaved { cause: Box<Self>, keeps_earlier: bool, model: Option<PathBuf> },
     #[error("interrupted; go on with: {command} --resume {}", quoted(folder))]
     Paused { command: &'static str, folder: PathBuf },
     #[error("{} has results but no checkpoint to go on from", folder.display())]
@@ -65,6 +85,8 @@ pub(crate) enum Error {
     Gather { reason: String },
     #[error(transparent)]
     Site(#[from] bilevel_net::SiteError),
+    #[error("{cause}; {advice}")]
+    CannotListen { cause: Box<bilevel_net::SiteError>, advice: String },
     #[error("interrupted; to go on, start all sites again")]
     SitesPaused,
     #[error(
@@ -122,12 +144,25 @@ impl From<bilevel_meta::Error> for Error {
 }
 
 impl Error {
+    /// The same error, said to be of the run that is to replace the one in `folder`.
+    pub(crate) fn of_pending(self, folder: &Path) -> Self {
+        Self::OfPending { cause: self.into(), pending: folder.join(crate::output::PENDING) }
+    }
+
+    /// Whether the work was done, and only saving it failed.
+    pub(crate) fn is_unsaved(&self) -> bool {
+        matches!(self, Self::Write { .. } | Self::Unsaved { .. } | Self::InUse { .. })
+    }
+
     pub(crate) fn exit_status(&self) -> u8 {
         match self {
+            Self::OfPending { cause, .. } => cause.exit_status(),
             Self::Library(error) if !error.is_bad_input() => FAILURE,
             Self::Site(error) if !error.is_bad_input() => FAILURE,
             Self::SiteEnded { status, .. } if status.code() != Some(BAD_INPUT.into()) => FAILURE,
             Self::Write { .. }
+            | Self::Unsaved { .. }
+            | Self::CannotListen { .. }
             | Self::Download(_)
             | Self::Threads { .. }
             | Self::Signals(_)

@@ -12,6 +12,7 @@ mod experiment;
 mod federation;
 mod output;
 mod report;
+mod signals;
 mod terminal;
 mod threads;
 
@@ -36,6 +37,7 @@ struct Arguments {
 ///
 /// `launcher` is the words that start this command again, which `bilevel node demo` does.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, launcher: &[OsString]) -> u8 {
+    bilevel_host::allocator::exit_when_out_of_memory(BAD_INPUT);
     let result = match Arguments::try_parse_from(arguments) {
         Ok(Arguments { command }) => command.execute(launcher),
         Err(help)

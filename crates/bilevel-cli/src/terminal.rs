@@ -1,17 +1,30 @@
-//! Printing, the progress bar and signals.
+//! Printing and the progress bar. Control characters in users' text never reach a terminal.
 
-use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::io::{self, IsTerminal, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use itertools::Itertools;
 
-use crate::error::{Error, FAILURE, Result};
+use crate::error::{Error, Result};
 
 /// Prints to standard output. A reader that has gone away, such as `head`, is no error.
 pub(crate) fn print(text: &str) -> Result<()> {
-    write(|output| writeln!(output, "{text}"))
+    write(|output| writeln!(output, "{}", text.split('\n').map(visible).format("\n")))
+}
+
+/// JSON, with the control characters that it would leave as they are in its own escapes.
+pub(crate) fn json(value: &serde_json::Value) -> String {
+    let show = |own: char| match own {
+        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(own)),
+        _ => own.into(),
+    };
+    format!("{value:#}").chars().map(show).collect()
+}
+
+/// A cell of CSV for standard output. A file or another program gets it as it is.
+pub(crate) fn cells() -> impl Fn(String) -> String + Copy {
+    let is_shown = io::stdout().is_terminal();
+    move |text| if is_shown { visible(&text) } else { text }
 }
 
 pub(crate) fn write(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -88,19 +101,4 @@ fn bar(length: u64, template: &str) -> ProgressBar {
     let style =
         ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
     ProgressBar::new(length).with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
-}
-
-/// A flag that SIGINT and SIGTERM raise. A second signal ends the process at once.
-pub(crate) fn watch_signals() -> Result<Arc<AtomicBool>> {
-    let raised = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(
-            signal,
-            FAILURE.into(),
-            Arc::clone(&raised),
-        )
-        .map_err(Error::Signals)?;
-        signal_hook::flag::register(signal, Arc::clone(&raised)).map_err(Error::Signals)?;
-    }
-    Ok(raised)
 }

@@ -20,6 +20,9 @@ use caller::Caller;
 use oracle::Oracle;
 use results::Solved;
 
+#[global_allocator]
+static ALLOCATOR: bilevel_host::allocator::Allocator = bilevel_host::allocator::Allocator;
+
 /// One of the package's own exceptions.
 fn failure(message: impl ToString, is_bad_input: bool) -> PyErr {
     Python::attach(|py| {

@@ -9,7 +9,7 @@ use crate::comparison::{Comparison, Lists, Plan, RUN_KEYS};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::output::numbers::counted;
-use crate::terminal;
+use crate::{signals, terminal};
 
 const SET_HELP: &str = "A setting of every solver that has it, or of one; repeat it for more";
 
@@ -38,7 +38,7 @@ pub(super) fn execute(Arguments { file, resume, step, lists, flags }: Arguments)
         .overridden_by(Plan::from_flags(&flags, lists, &step)?)?;
     let is_json = plan.base.json;
     let comparison = Comparison::new(plan, resume.as_deref(), flags.out.as_deref())?;
-    let (interrupted, waiting) = (terminal::watch_signals()?, comparison.waiting().len());
+    let (interrupted, waiting) = (signals::watch()?, comparison.waiting().len());
     comparison.omissions.iter().for_each(|omission| terminal::note(omission));
     terminal::warn(comparison.warnings());
     if !is_json {
@@ -52,11 +52,11 @@ pub(super) fn execute(Arguments { file, resume, step, lists, flags }: Arguments)
 
     let results = comparison.results();
     terminal::print(&if is_json {
-        format!("{:#}", results.summary())
+        terminal::json(&results.summary())
     } else {
         results.describe()
     })?;
-    ran?;
+    terminal::warn(ran?);
     match (results.is_complete(), &comparison.store) {
         (false, Some(store)) => {
             Err(Error::Paused { command: "bilevel compare", folder: store.path().to_owned() })

@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::engine::{Engine, EngineName, Local};
 use crate::error::{Error, Result};
 use crate::experiment::{self, Finished, Start};
-use crate::terminal;
+use crate::signals;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
 pub(super) fn execute(Arguments { file, resume, flags }: Arguments) -> Result<()> {
     let (config, start) = Start::settle(flags, file.as_deref(), resume.as_deref())?;
     let solve = |engine: &dyn Engine| -> Result<Option<Finished>> {
-        let begin = |setup: &_| observer(setup, terminal::watch_signals()?, engine.reports());
+        let begin = |setup: &_| observer(setup, signals::watch()?, engine.reports());
         let run = experiment::solve(config.clone(), start, engine, begin)?;
         Ok(engine.reports().then_some(run))
     };
@@ -42,9 +42,8 @@ pub(super) fn execute(Arguments { file, resume, flags }: Arguments) -> Result<()
         EngineName::Mpi => return Err(Error::MpiNotBuilt),
     };
     let Some(run) = run else { return Ok(()) };
-    let is_resumable = run.unsaved.is_none() && config.checkpoint_every != Some(0);
     match (conclude(&run), config.out) {
-        (Err(Error::Interrupted), Some(folder)) if is_resumable => {
+        (Err(Error::Interrupted), Some(folder)) if run.is_resumable() => {
             Err(Error::Paused { command, folder })
         }
         (ended, _) => ended,

@@ -59,12 +59,12 @@ pub(super) fn conclude(run: &Finished) -> Result<()> {
     // Each copy of the results is attempted, whatever becomes of the other.
     let saved = run.save();
     terminal::print(&if setup.config.json {
-        format!("{:#}", output::summary(setup, outcome))
+        terminal::json(&output::summary(setup, outcome))
     } else {
         text::describe_outcome(outcome, run.findings(), folder.as_ref().filter(|_| saved.is_ok()))
     })?;
     terminal::warn(run.later_warnings());
-    saved?;
+    terminal::warn(saved?);
     match (&outcome.divergence, outcome.status) {
         (Some(divergence), _) => Err(Error::Diverged(divergence.clone())),
         (None, Status::Interrupted) => Err(Error::Interrupted),

@@ -1,6 +1,7 @@
 //! Many runs side by side: their plan, running them, and their results.
 
 mod flags;
+mod inputs;
 mod job;
 mod plan;
 mod pool;

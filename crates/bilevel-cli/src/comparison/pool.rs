@@ -5,8 +5,10 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use bilevel::{Network, Run, SettingError, Status};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::Cell;
+use super::inputs::Inputs;
 use crate::config::Config;
 use crate::engine::Local;
 use crate::error::{Error, Result};
@@ -15,23 +17,44 @@ use crate::output::Trial;
 use crate::threads;
 
 /// Keeps the last problem, so that the next run on the same data and graph need not load it.
-#[derive(Default)]
-struct Bench(Option<(Config, Setup, Instance)>);
+pub(super) struct Bench<'a> {
+    inputs: &'a Inputs,
+    loaded: Option<(Config, Setup, Instance)>,
+}
 
-impl Bench {
+impl<'a> Bench<'a> {
+    pub(super) fn new(inputs: &'a Inputs) -> Self {
+        Self { inputs, loaded: None }
+    }
+
+    fn load(&mut self, config: &Config) -> Result<(&mut Setup, &mut Instance)> {
+        let key = Config { solver: None, set: Vec::new(), ..config.clone() };
+        let (_, setup, instance) = match self.loaded.take().filter(|loaded| loaded.0 == key) {
+            Some(loaded) => self.loaded.insert(loaded),
+            None => {
+                let (setup, instance, _) = experiment::prepare(config.clone(), &Local)?;
+                self.inputs.check_unchanged()?;
+                self.loaded.insert((key, setup, instance))
+            }
+        };
+        Ok((setup, instance))
+    }
+
+    /// A hash of the agents' rows and of the graph, however their files are named and written.
+    pub(super) fn data_hash(&mut self, config: &Config) -> Result<String> {
+        let (setup, instance) = self.load(config)?;
+        let rows = (0..setup.graph.agents()).map(|agent| instance.as_problem().fingerprint(agent));
+        let bytes: Vec<u8> =
+            rows.chain([setup.graph.fingerprint()]).flat_map(u64::to_le_bytes).collect();
+        Ok(format!("{:016x}", xxh3_64(&bytes)))
+    }
+
     fn with_run<T>(
         &mut self,
         config: &Config,
         work: impl FnOnce(&Setup, Run<'_>) -> Result<T>,
     ) -> Result<T> {
-        let key = Config { solver: None, set: Vec::new(), ..config.clone() };
-        let (_, setup, instance) = match self.0.take().filter(|loaded| loaded.0 == key) {
-            Some(loaded) => self.0.insert(loaded),
-            None => {
-                let (setup, instance, _) = experiment::prepare(config.clone(), &Local)?;
-                self.0.insert((key, setup, instance))
-            }
-        };
+        let (setup, instance) = self.load(config)?;
         setup.set_solver(experiment::solver(config)?)?;
         let network = Network::local(setup.graph.clone());
         match Run::new(instance.as_problem(), network, &setup.solver, &setup.run) {
@@ -45,8 +68,8 @@ impl Bench {
 
 /// Sets up every run of the first seed, so that what cannot start is refused before anything runs.
 /// Returns the set-up of each scenario.
-pub(crate) fn rehearse(cells: &[Cell]) -> Result<Vec<Setup>> {
-    let (mut bench, mut setups) = (Bench::default(), Vec::new());
+pub(super) fn rehearse(cells: &[Cell], inputs: &Inputs) -> Result<Vec<Setup>> {
+    let (mut bench, mut setups) = (Bench::new(inputs), Vec::new());
     for scenario in cells.chunk_by(|a, b| a.scenario == b.scenario) {
         for cell in scenario.iter().filter(|cell| cell.config.seed == scenario[0].config.seed) {
             bench.with_run(&cell.config, |_, _| Ok(()))?;
@@ -56,16 +79,17 @@ pub(crate) fn rehearse(cells: &[Cell]) -> Result<Vec<Setup>> {
     Ok(setups)
 }
 
-/// Runs the `waiting` cells, and hands each result to `finished`. After an error, or once `stop` is
+/// Runs the `waiting` cells, and hands each one's data hash and result to `finished`. After an error, or once `stop` is
 /// raised, the runs under way are given up.
 ///
 /// Every run gets equally many threads, so that their times can be compared.
-pub(crate) fn run_all(
+pub(super) fn run_all(
     cells: &[Cell],
+    inputs: &Inputs,
     waiting: &[usize],
     threads: NonZeroUsize,
     stop: &AtomicBool,
-    finished: impl Fn(usize, Trial) -> Result<()> + Sync,
+    finished: impl Fn(usize, String, Trial) -> Result<()> + Sync,
 ) -> Result<()> {
     // A program's own problem may serve only one call at a time.
     let is_own = cells.iter().any(|cell| cell.config.supplied.problem.is_some());
@@ -73,7 +97,7 @@ pub(crate) fn run_all(
     let next = AtomicUsize::new(0);
     let is_stopped = || stop.load(Ordering::Relaxed);
     let work = || {
-        let mut bench = Bench::default();
+        let mut bench = Bench::new(inputs);
         while let Some(&index) =
             waiting.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !is_stopped())
         {
@@ -84,7 +108,7 @@ pub(crate) fn run_all(
                 Ok(Trial::new(setup, &run.observe_to(setup.budget, observe)?))
             })?;
             if trial.status != Status::Interrupted {
-                finished(index, trial)?;
+                finished(index, bench.data_hash(&cells[index].config)?, trial)?;
             }
         }
         Ok(())

@@ -63,6 +63,10 @@ impl<'a> Results<'a> {
         Self { planned, finished, report }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.finished.is_empty()
+    }
+
     pub(crate) fn is_complete(&self) -> bool {
         self.finished.len() == self.planned.len()
     }

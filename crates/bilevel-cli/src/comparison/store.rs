@@ -1,89 +1,105 @@
 //! A comparison's folder. Each run is saved as it finishes, so that even a killed one can go on.
 
-use std::path::Path;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Cell, Plan, Results};
 use crate::config::{bad_config, read_table, versioned};
 use crate::error::{Error, Result};
-use crate::output::{CONFIG, FINISHED, Folder, RESULTS, SUMMARY, Trial, clear_results, run_file};
+use crate::output::names::{CONFIG, REPORT, RESULTS, SUMMARY, run_file};
+use crate::output::{Folder, Trial};
 
 #[derive(Serialize, Deserialize)]
-struct Finished<T> {
+pub(super) struct Finished<T> {
+    /// Its settings, and the sizes of their files.
     fingerprint: String,
-    trial: T,
+    /// A hash of its agents' rows and of its graph. The first release saved none.
+    pub(super) data: Option<String>,
+    pub(super) trial: T,
 }
 
 pub(crate) struct Store {
     folder: Folder,
-    is_resumed: bool,
+    settings: String,
 }
 
 impl Store {
-    pub(crate) fn new(path: &Path, overwrite: bool) -> Result<Self> {
-        if !overwrite && path.join(FINISHED).exists() {
-            return Err(Error::Resumable { what: "comparison", folder: path.to_owned() });
-        }
-        let folder = Folder::new(path, overwrite)?;
-        Ok(Self { folder, is_resumed: false })
+    pub(super) fn begin(path: &Path, plan: &Plan, inputs: &[PathBuf]) -> Result<Self> {
+        let Self { mut folder, settings } = Self::open(path, plan, inputs)?;
+        folder.choose_new(plan.base.overwrite)?;
+        folder.begin(&settings, true)?;
+        Ok(Self { folder, settings })
     }
 
     /// Runs are known by their numbers, so the folder must hold these very settings.
-    pub(crate) fn resume(path: &Path, settings: &str) -> Result<Self> {
-        if Plan::read(&path.join(CONFIG))?.to_toml()? != settings {
+    pub(super) fn resume(path: &Path, plan: &Plan, inputs: &[PathBuf]) -> Result<Self> {
+        let mut store = Self::open(path, plan, inputs)?;
+        store.folder.choose_latest()?;
+        if Plan::read(&store.folder.home().join(CONFIG))?.to_toml()? != store.settings {
             return Err(bad_config(
                 path,
                 "a comparison goes on with its own settings, and these flags change them",
             ));
         }
-        Ok(Self { folder: Folder::new(path, true)?, is_resumed: true })
+        Ok(store)
+    }
+
+    fn open(path: &Path, plan: &Plan, inputs: &[PathBuf]) -> Result<Self> {
+        let mut folder = Folder::open(path)?;
+        folder.protect(inputs, &[RESULTS, SUMMARY, REPORT])?;
+        Ok(Self { folder, settings: plan.to_toml()? })
     }
 
     pub(crate) fn path(&self) -> &Path {
         self.folder.path()
     }
 
-    /// Fills in the runs that have finished, or else claims the folder for new ones.
-    pub(crate) fn begin(
+    pub(super) fn notes(&self) -> &[String] {
+        &self.folder.notes
+    }
+
+    /// The run of this number, if it has finished with the cell's settings.
+    pub(super) fn finished(&self, index: usize, cell: &Cell) -> Result<Option<Finished<Trial>>> {
+        let path = self.folder.home().join(run_file(index));
+        if !path.exists() {
+            return Ok(None);
+        }
+        let read: Finished<Trial> = read_table(&path, u64::MAX)?
+            .try_into()
+            .map_err(|cause: toml::de::Error| bad_config(&path, cause.message()))?;
+        if !cell.config.fits(&read.fingerprint, read.data.is_none())? {
+            return Err(self.changed(index));
+        }
+        Ok(Some(read))
+    }
+
+    pub(super) fn changed(&self, index: usize) -> Error {
+        let path = self.folder.home().join(run_file(index));
+        bad_config(&path, "the settings or the data have changed since this run")
+    }
+
+    pub(super) fn keep(
         &self,
-        settings: &str,
-        cells: &[Cell],
-        trials: &mut [OnceLock<Trial>],
+        index: usize,
+        cell: &Cell,
+        data: String,
+        trial: &Trial,
     ) -> Result<()> {
-        if !self.is_resumed {
-            self.folder.claim(settings)?;
-            clear_results(&self.folder)?;
-            self.folder.clear(FINISHED, |_| false)?;
-            return self.folder.write_text(CONFIG, settings);
-        }
-        for (index, trial) in trials.iter_mut().enumerate() {
-            let path = self.path().join(run_file(index));
-            if path.exists() {
-                let read: Finished<Trial> = read_table(&path, u64::MAX)?
-                    .try_into()
-                    .map_err(|cause: toml::de::Error| bad_config(&path, cause.message()))?;
-                if read.fingerprint != cells[index].config.fingerprint()? {
-                    return Err(bad_config(
-                        &path,
-                        "the settings or the data have changed since this run",
-                    ));
-                }
-                *trial = read.trial.into();
-            }
-        }
-        Ok(())
+        let finished =
+            Finished { fingerprint: cell.config.fingerprint()?, data: Some(data), trial };
+        self.folder.write(&run_file(index), &toml::to_string(&versioned(&finished)?)?)
     }
 
-    pub(crate) fn keep(&self, index: usize, cell: &Cell, trial: &Trial) -> Result<()> {
-        let finished = Finished { fingerprint: cell.config.fingerprint()?, trial };
-        self.folder.write_text(&run_file(index), &toml::to_string(&versioned(&finished)?)?)
-    }
-
-    pub(crate) fn save(&self, results: &Results<'_>) -> Result<()> {
-        self.folder.write(RESULTS, |file| results.write_csv(file))?;
-        self.folder.write_text(SUMMARY, &format!("{:#}\n", results.summary()))?;
-        results.report.save(&self.folder)
+    /// Returns what to tell the user. Earlier results give way only to complete ones.
+    pub(super) fn save(&self, results: &Results<'_>) -> Result<Vec<String>> {
+        if results.is_empty() || (self.folder.is_replacing && !results.is_complete()) {
+            return Ok(Vec::new());
+        }
+        self.folder.publish(&self.settings, |draft| {
+            draft.write(RESULTS, |file| results.write_csv(file))?;
+            draft.write_text(SUMMARY, &format!("{:#}\n", results.summary()))?;
+            results.report.save(draft)
+        })
     }
 }

@@ -18,6 +18,9 @@ pub(crate) const MAX_CONFIG_BYTES: u64 = 16 << 20;
 /// The names that `data` takes in place of a path.
 const BUILT_IN_DATA: [&str; 2] = ["digits", "synthetic"];
 
+/// How the name of a program's arrays ends, which a saved config has in place of a path.
+pub(super) const IN_MEMORY: &str = " in memory>";
+
 const TEXT_KEYS: [&str; 6] = ["label", "site", "ignore", "categorical", "missing", "header"];
 
 impl Config {
@@ -75,6 +78,7 @@ impl Config {
             .chain(&mut self.test)
             .chain(graph)
             .chain(&mut self.out)
+            .filter(|path| !path.to_string_lossy().ends_with(IN_MEMORY))
     }
 }
 

@@ -7,7 +7,7 @@ use toml::Table;
 use super::{Config, bad_config};
 use crate::error::{Error, Result};
 use crate::experiment::Supplied;
-use crate::output::CONFIG;
+use crate::output::read_latest_config;
 
 /// A flag with the first key also replaces the file's value for the second.
 const RIVALS: [(&str, &str); 6] = [
@@ -51,10 +51,11 @@ impl Config {
         if self.overwrite || self.out.as_deref().is_some_and(|out| out != folder) {
             let flag = if self.overwrite { "--overwrite" } else { "--out" }.to_owned();
             return Err(Error::DoesNotApply { flag, context: "--resume".to_owned() });
-        } else if !folder.join(CONFIG).is_file() {
-            return Err(bad_config(folder, "this is not the folder of a run"));
         }
-        let mut saved = Self::read(&folder.join(CONFIG))?;
+        let mut saved = read_latest_config(folder, |path| match path.is_file() {
+            true => Self::read(path),
+            false => Err(bad_config(folder, "this is not the folder of a run")),
+        })?;
         let Supplied { train, validation, test, .. } = &self.supplied;
         for (files, arrays) in [
             (&mut saved.train, train),
@@ -63,7 +64,11 @@ impl Config {
         ] {
             files.retain(|_| arrays.is_empty());
         }
-        Ok(Self { out: Some(folder.to_owned()), ..saved.overridden_by(&self)? })
+        Ok(Self {
+            out: Some(folder.to_owned()),
+            joins_other_work: true,
+            ..saved.overridden_by(&self)?
+        })
     }
 
     /// Refuses the first given key that `applies` rejects.

@@ -1,6 +1,7 @@
 //! The settings of a run. This one type serves the flags, TOML files and the saved run.
 
 mod assignment;
+mod defaults;
 mod file;
 mod layers;
 mod saved;
@@ -11,7 +12,7 @@ use std::time::Duration;
 
 use bilevel::data::{Decimal, Delimiter, Format, Header, Merge, Partition};
 use bilevel::graph::Schedule;
-use bilevel::problem::{Device, Loss, Penalty, Precision, Scale};
+use bilevel::problem::{Device, Loss, Penalty, Precision, Scale, UnusedFeatures};
 use bilevel::setting::{Finite, Fraction, NonNegative, Positive};
 use bilevel::{Batch, Topology};
 use bilevel_meta::Architecture;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::EngineName;
 use crate::experiment::Supplied;
 pub(crate) use assignment::{Assignment, shown, typed};
+pub(crate) use defaults::{Defaults, given_or};
 pub(crate) use file::{
     MAX_CONFIG_BYTES, bad_config, read_table, read_text, versioned, with_plain_keys,
 };
@@ -160,6 +162,10 @@ pub(crate) struct Config {
     #[arg(long, help_heading = TABLES)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) zero_based: bool,
+    /// skip or keep the features that no sparse row has, if they are very many [default: skip; keep
+    /// at sites]
+    #[arg(long, value_name = "KIND", help_heading = TABLES)]
+    pub(crate) unused_features: Option<UnusedFeatures>,
 
     /// The classes of a task [default: 5]
     #[arg(long, value_name = "N", help_heading = META)]
@@ -258,6 +264,18 @@ pub(crate) struct Config {
     #[arg(skip)]
     #[serde(skip)]
     pub(crate) supplied: Supplied,
+    /// The files that the process reads beside those that the settings name.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) other_inputs: Vec<PathBuf>,
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) defaults: Defaults,
+    /// Whether the run must match work that was saved, or that other sites do. Unless that says
+    /// otherwise, it has all features.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) joins_other_work: bool,
 }
 
 /// A deadline. One too long for the clock is as good as its longest.

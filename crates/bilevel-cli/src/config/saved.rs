@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml::Table;
 
-use super::file::VERSION_KEY;
+use super::file::{IN_MEMORY, VERSION_KEY};
 use super::{Config, shown, versioned};
 use crate::error::Result;
 use crate::experiment::Supplied;
@@ -38,20 +38,40 @@ impl Config {
             (&mut saved.validation, validation),
             (&mut saved.test, test),
         ] {
-            files.extend(arrays.iter().map(|own| format!("<{} in memory>", own.name).into()));
+            files.retain(|_| arrays.is_empty());
+            files.extend(arrays.iter().map(|own| format!("<{}{IN_MEMORY}", own.name).into()));
         }
         versioned(&saved)
     }
 
+    /// The files and folders that the run reads.
+    pub(crate) fn inputs(&self) -> Vec<PathBuf> {
+        let mut named = Self { out: None, ..self.clone() };
+        named
+            .paths(Path::new(""))
+            .map(|path| path.clone())
+            .chain(self.other_inputs.clone())
+            .collect()
+    }
+
     /// The settings and the sizes of the files that they name, to notice a change of either.
     pub(crate) fn fingerprint(&self) -> Result<String> {
-        let mut inputs = Self { out: None, ..self.clone() };
-        let files = inputs
-            .paths(Path::new(""))
-            .filter_map(|path| path.metadata().ok())
-            .filter(Metadata::is_file);
-        let sizes: Vec<u64> = files.map(|file| file.len()).collect();
-        Ok(format!("{}# bytes: {sizes:?}", self.to_toml()?))
+        Ok(self.to_toml()? + &self.sizes())
+    }
+
+    fn sizes(&self) -> String {
+        let files = self.inputs().into_iter().filter_map(|path| path.metadata().ok());
+        let sizes: Vec<u64> = files.filter(Metadata::is_file).map(|file| file.len()).collect();
+        format!("# bytes: {sizes:?}")
+    }
+
+    /// Whether a fingerprint has these settings, in whatever order and format it was written.
+    pub(crate) fn fits(&self, fingerprint: &str, with_sizes: bool) -> Result<bool> {
+        let tables = [fingerprint.parse().unwrap_or_default(), self.to_saved_table()?];
+        let [saved, own] = tables.map(|table: Table| {
+            table.into_iter().filter(|own| own.0 != VERSION_KEY).collect::<BTreeMap<_, _>>()
+        });
+        Ok(saved == own && (!with_sizes || fingerprint.ends_with(&self.sizes())))
     }
 
     /// The saved settings as text, without these keys.

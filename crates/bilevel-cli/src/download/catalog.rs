@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use crate::output::WORK;
+use crate::output::names::CONFIG;
+
 pub(crate) struct DataSet {
     pub(crate) name: &'static str,
     /// The folder that holds the files.
@@ -64,7 +67,7 @@ impl DataSet {
     /// A file or folder of that name in `folder` comes first, unless it holds a run's results.
     pub(crate) fn meant_by(name: &Path, folder: &Path) -> Option<&'static Self> {
         let path = folder.join(name);
-        let is_local = path.exists() && !path.join(crate::output::CONFIG).exists();
+        let is_local = path.exists() && ![CONFIG, WORK].iter().any(|own| path.join(own).exists());
         CATALOG.iter().find(|own| name.as_os_str() == own.name && !is_local)
     }
 

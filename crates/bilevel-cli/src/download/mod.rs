@@ -1,20 +1,22 @@
 //! Fetching a data set once. It is put together beside its place in the cache, and moved there only
-//! when every file has passed its checksum, so a folder in the cache is always whole.
+//! when every file has passed its checksum, so a folder in the cache is always whole. What a broken
+//! download has fetched stays there for the next.
 
 mod catalog;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
+use bilevel_host::disk;
+use bilevel_host::lock::Lock;
 use flate2::bufread::MultiGzDecoder;
 use md5::{Digest, Md5};
 use ureq::Agent;
-use ureq::tls::TlsConfig;
 
 pub(crate) use catalog::DataSet;
 use catalog::Packing;
@@ -25,6 +27,7 @@ const CACHE_VARIABLE: &str = "BILEVEL_CACHE";
 /// Above any file of the catalog, zipped or not.
 const MAX_BYTES: u64 = 256 << 20;
 const PATIENCE: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(200);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DownloadError {
@@ -67,11 +70,17 @@ impl DataSet {
         }
         let unusable = |cause| DownloadError::Cache { path: cache.to_owned(), cause };
         fs::create_dir_all(cache).map_err(unusable)?;
-        let lock = File::create(folder.with_extension("lock")).map_err(unusable)?;
-        if lock.try_lock().is_err() {
-            terminal::note(&format!("waiting for another download of {}", self.name));
-            lock.lock().map_err(unusable)?;
-        }
+        let (lock, mut is_told) = (folder.with_extension("lock"), false);
+        let _held = loop {
+            match Lock::try_acquire(&lock).map_err(unusable)? {
+                Some(held) => break held,
+                None if is_told => std::thread::sleep(POLL),
+                None => {
+                    terminal::note(&format!("waiting for another download of {}", self.name));
+                    is_told = true;
+                }
+            }
+        };
         if folder.is_dir() {
             return Ok(folder);
         }
@@ -81,30 +90,46 @@ impl DataSet {
             self.name,
             folder.display()
         ));
-        // A process that was killed may have left its draft.
-        let draft = folder.with_extension("partial");
-        let _ = fs::remove_dir_all(&draft);
-        fs::create_dir(&draft).map_err(unusable)?;
-        let agent = agent(patience);
-        let fetch = |&(name, expected): &(&str, &'static str)| {
-            let (address, path) =
-                (format!("{}/{name}", address.trim_end_matches('/')), draft.join(name));
-            let mut file = File::create(&path).map_err(unusable)?;
-            match transfer(&agent, &address, &mut file, name).and_then(|()| self.checksum(&path)) {
-                Err(cause) => Err(DownloadError::Transfer { address, cause }),
-                Ok(found) if found != expected => {
-                    Err(DownloadError::Checksum { address, found, expected })
-                }
-                Ok(_) => self.unpack(&path, &draft).map_err(unusable),
-            }
+        let (partial, agent) = (folder.with_extension("partial"), transfer::agent(patience));
+        fs::create_dir_all(&partial).map_err(unusable)?;
+        for &(name, expected) in self.files {
+            let address = format!("{}/{name}", address.trim_end_matches('/'));
+            self.fetch(&agent, address, &partial.join(name), expected)?;
+        }
+        let draft = partial.join(format!("unpacked-{}", std::process::id()));
+        let place = || {
+            fs::create_dir_all(&draft)?;
+            self.files.iter().try_for_each(|own| self.unpack(&partial, own.0, &draft))?;
+            fs::rename(&draft, &folder)
         };
-        let moved = self
-            .files
-            .iter()
-            .try_for_each(fetch)
-            .and_then(|()| fs::rename(&draft, &folder).map_err(unusable));
-        let _ = fs::remove_dir_all(&draft);
-        moved.map(|()| folder)
+        // Where there are no locks, another process may have been quicker.
+        place().or_else(|cause| if folder.is_dir() { Ok(()) } else { Err(unusable(cause)) })?;
+        let _ = fs::remove_dir_all(&partial);
+        Ok(folder)
+    }
+
+    /// Completes the file at `path`, which may hold some or all of it from an earlier attempt.
+    fn fetch(
+        &self,
+        agent: &Agent,
+        address: String,
+        path: &Path,
+        expected: &'static str,
+    ) -> Result<(), DownloadError> {
+        let is_begun = path.metadata().is_ok_and(|own| own.len() > 0);
+        if is_begun && self.checksum(path).is_ok_and(|found| found == expected) {
+            return Ok(());
+        }
+        let failed = |cause| DownloadError::Transfer { address: address.clone(), cause };
+        transfer::complete(agent, &address, path).map_err(failed)?;
+        let error = match self.checksum(path) {
+            Ok(found) if found == expected => return Ok(()),
+            Ok(found) => DownloadError::Checksum { address: address.clone(), found, expected },
+            Err(cause) => failed(cause),
+        };
+        fs::remove_file(path).map_err(failed)?;
+        // Its start may have come from another mirror, which compressed it differently.
+        if is_begun { self.fetch(agent, address, path, expected) } else { Err(error) }
     }
 
     fn checksum(&self, path: &Path) -> io::Result<String> {
@@ -116,38 +141,23 @@ impl DataSet {
         Ok(md5(&bytes))
     }
 
-    fn unpack(&self, path: &Path, folder: &Path) -> io::Result<()> {
-        let file = BufReader::new(File::open(path)?);
+    fn unpack(&self, partial: &Path, name: &str, folder: &Path) -> io::Result<()> {
+        let file = BufReader::new(File::open(partial.join(name))?);
         match self.packing {
-            Packing::Gzip => return Ok(()),
-            Packing::TarGzip => tar::Archive::new(MultiGzDecoder::new(file)).unpack(folder)?,
-            Packing::Zip => zip::ZipArchive::new(file)?.extract(folder)?,
+            Packing::Gzip => {
+                disk::write(&folder.join(name), |copy| io::copy(&mut { file }, copy).map(drop))
+            }
+            Packing::TarGzip => {
+                let mut archive = tar::Archive::new(MultiGzDecoder::new(file));
+                // Some network file systems refuse to set a file's time.
+                archive.set_preserve_mtime(false);
+                archive.unpack(folder)
+            }
+            Packing::Zip => Ok(zip::ZipArchive::new(file)?.extract(folder)?),
         }
-        fs::remove_file(path)
     }
 }
 
 fn md5(bytes: &[u8]) -> String {
     format!("{:032x}", u128::from_be_bytes(Md5::digest(bytes).into()))
-}
-
-fn agent(patience: Duration) -> Agent {
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum ciphers, which public data does not need, and builds far faster"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let settings = Agent::config_builder()
-        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
-        .timeout_resolve(Some(patience))
-        .timeout_connect(Some(patience))
-        .timeout_per_read(Some(patience));
-    settings.build().new_agent()
-}
-
-fn transfer(agent: &Agent, address: &str, file: &mut File, name: &str) -> io::Result<()> {
-    let body = agent.get(address).call().map_err(ureq::Error::into_io)?.into_body();
-    let bar = terminal::download_bar(body.content_length(), name);
-    io::copy(&mut bar.wrap_read(body.into_with_config().limit(MAX_BYTES).reader()), file)?;
-    file.sync_all()
 }

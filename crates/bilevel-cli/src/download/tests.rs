@@ -43,8 +43,7 @@ const TWO_FILES: DataSet = DataSet {
 };
 
 #[test]
-fn a_broken_download_leaves_nothing_and_a_whole_one_is_made_once() {
-    let cache = tempfile::tempdir().unwrap();
+fn a_broken_download_gives_no_data_and_is_completed_later() {
     let [first, second] = [&b"a"[..], b"abc"].map(|bytes| answer("200 OK", &gzip(bytes)));
     let broken = [
         (answer("404 Not Found", b""), "404"),
@@ -53,20 +52,36 @@ fn a_broken_download_leaves_nothing_and_a_whole_one_is_made_once() {
         (second[..second.len() - 5].to_vec(), "cannot download"),
     ];
     for (bad, part) in broken {
+        let cache = tempfile::tempdir().unwrap();
         let failure = TWO_FILES.folder_in(cache.path(), &serve(vec![first.clone(), bad]), PATIENCE);
         let message = failure.unwrap_err().to_string();
         assert!(message.contains("/b.gz") && message.contains(part), "{message}");
-        let left: Vec<_> =
-            fs::read_dir(cache.path()).unwrap().map(|own| own.unwrap().file_name()).collect();
-        assert_eq!(left, ["set.lock"]);
-    }
+        assert!(!cache.path().join("set").exists());
 
-    fs::create_dir_all(cache.path().join("set.partial/left by a killed process")).unwrap();
-    let address = serve(vec![first, second]);
-    for _ in 0..2 {
-        let folder = TWO_FILES.folder_in(cache.path(), &address, PATIENCE).unwrap();
-        assert_eq!(fs::read(folder.join("b.gz")).unwrap(), gzip(b"abc"));
-        assert_eq!(fs::read_dir(folder).unwrap().count(), 2);
+        // The first file is not asked for again. This server sends all of the second.
+        let address = serve(vec![second.clone()]);
+        for _ in 0..2 {
+            let folder = TWO_FILES.folder_in(cache.path(), &address, PATIENCE).unwrap();
+            assert_eq!(fs::read(folder.join("b.gz")).unwrap(), gzip(b"abc"));
+            assert_eq!(fs::read_dir(folder).unwrap().count(), 2);
+        }
+        assert!(!cache.path().join("set.partial").exists());
+    }
+}
+
+#[test]
+fn the_rest_of_a_file_is_added_unless_its_start_was_of_another() {
+    let file = gzip(b"abc");
+    let rest = answer("206 Partial Content\r\nContent-Range: bytes 12-99/100", &file[12..]);
+    for (start, answers) in
+        [(&file[..12], vec![rest.clone()]), (&[7; 12], vec![rest, answer("200 OK", &file)])]
+    {
+        let cache = tempfile::tempdir().unwrap();
+        fs::create_dir(cache.path().join("set.partial")).unwrap();
+        fs::write(cache.path().join("set.partial/a.gz"), gzip(b"a")).unwrap();
+        fs::write(cache.path().join("set.partial/b.gz"), start).unwrap();
+        let folder = TWO_FILES.folder_in(cache.path(), &serve(answers), PATIENCE).unwrap();
+        assert_eq!(fs::read(folder.join("b.gz")).unwrap(), file);
     }
 }
 

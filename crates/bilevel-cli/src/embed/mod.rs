@@ -83,8 +83,8 @@ pub fn compare(
         let comparison = Comparison::new(plan, resume.as_deref(), out.as_deref())?;
         let mut warnings = [comparison.omissions.clone(), comparison.warnings()].concat();
         match comparison.run(stop, || ()) {
-            Err(unsaved @ Error::Write { .. }) => warnings.push(unsaved.to_string()),
-            ran => ran?,
+            Err(error) if error.is_unsaved() => warnings.push(error.to_string()),
+            ran => warnings.extend(ran?),
         }
         let results = comparison.results();
         let history: Vec<_> = results.rows().collect();

@@ -10,13 +10,16 @@ use crate::output::{self, model, suspects, table, text};
 /// What a run would save in its folder.
 pub struct Solved {
     run: Finished,
-    /// Why that folder could not be written. It is a warning, since the results are still here.
-    unsaved: Option<String>,
+    /// What came of saving it. A failure is only a warning, since the results are still here.
+    notes: Vec<String>,
 }
 
 impl Solved {
-    pub(super) fn new(run: Finished) -> Self {
-        Self { unsaved: run.save().err().map(|error| error.to_string()), run }
+    pub(super) fn new(mut run: Finished) -> Self {
+        let notes = run.save().unwrap_or_else(|error| vec![error.to_string()]);
+        // The result may live long, and must not keep the next run out of its folder.
+        run.folder = None;
+        Self { run, notes }
     }
 
     /// Where the run stands.
@@ -28,7 +31,7 @@ impl Solved {
     pub fn summary(&self) -> Value {
         let Finished { setup, outcome, .. } = &self.run;
         let mut summary = output::summary(setup, outcome);
-        let later = self.run.later_warnings().chain(self.unsaved.clone());
+        let later = self.run.later_warnings().chain(self.notes.clone());
         summary["warnings"] = text::warnings(setup).into_iter().chain(later).collect();
         summary
     }
@@ -45,7 +48,7 @@ impl Solved {
             ("site_scores", Some(findings)) => {
                 findings.details.sites.iter().map(table::fields).collect()
             }
-            ("feature_weights", Some(findings)) => findings.feature_rows().collect(),
+            ("feature_weights", Some(findings)) => findings.feature_rows(true).collect(),
             ("suspects", Some(findings)) => suspects::rows(findings).collect(),
             _ => json!([]),
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bilevel::data::{Arrays, DataSettings, Input, Source, Synthetic, TableSettings};
 
-use crate::config::{Config, ProblemName};
+use crate::config::{Config, ProblemName, given_or};
 use crate::download::DataSet;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
@@ -76,7 +76,7 @@ fn source(config: &mut Config, train: Vec<Input>) -> Result<Source> {
         Some("synthetic") => {
             let mut synthetic = Synthetic::default();
             synthetic.features = config.features.map_or(synthetic.features, NonZeroUsize::get);
-            synthetic.heterogeneity = *config.heterogeneity.get_or_insert(synthetic.heterogeneity);
+            synthetic.heterogeneity = given_or!(config.heterogeneity, synthetic.heterogeneity);
             config.features = NonZeroUsize::new(synthetic.features);
             Source::Synthetic(synthetic)
         }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use bilevel::network::NetworkError;
 use bilevel::{Outcome, Progress, Run};
 
-use super::{Setup, Start, prepare};
+use super::{ModelFacts, Setup, Start, prepare};
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::error::Result;
@@ -35,15 +35,16 @@ where
 {
     // Inside the pool, the solver's own thread computes too, and hands out work without allocating.
     crate::threads::pool(config.threads)?.install(|| {
-        let may_exist = config.overwrite || start != Start::Anew || !engine.reports();
-        let folder =
-            config.out.as_deref().map(|path| Folder::for_run(path, may_exist)).transpose()?;
-        let (mut setup, mut instance, mut network) = prepare(config, engine)?;
-        let start = start.agree(&mut setup, folder.as_ref(), &mut network)?;
-        let mut run = Run::new(instance.as_problem(), network, &setup.solver, &setup.run)?;
-        if let Some(folder) = &folder {
-            start.attach(&mut run, &mut setup, folder, engine)?;
+        if let (Start::Anew, Some(path)) = (&start, &config.out)
+            && !config.overwrite
+            && engine.reports()
+        {
+            Folder::refuse_if_taken(path)?;
         }
+        let (mut setup, mut instance, mut network) = prepare(config, engine)?;
+        let claim = start.claim(&mut setup, &mut network, engine)?;
+        let mut run = Run::new(instance.as_problem(), network, &setup.solver, &setup.run)?;
+        let folder = claim.map(|own| own.attach(&mut run, &mut setup, engine)).transpose()?;
         let (mut outcome, fault) = match run.observe_to(setup.budget, begin(&setup)?) {
             Err(bilevel::Error::Network(fault)) if engine.is_site() => {
                 match run.last_scored().filter(|own| own.last.rounds > 0) {
@@ -56,7 +57,8 @@ where
         let unsaved = Vec::from_iter(run.progress().unsaved.map(ToString::to_string));
         drop(run);
 
-        let mut details = instance.details(&outcome)?;
+        let mut details = instance.details(&outcome, &setup.config)?;
+        instance.widen(&mut outcome, &setup.config);
         (details.sites, details.suspects) =
             (engine.collect(details.sites)?, engine.collect(details.suspects)?);
         if instance.as_problem().x_is_private() {
@@ -69,12 +71,18 @@ where
 
 impl Finished {
     pub(crate) fn findings(&self) -> Option<Findings<'_>> {
-        let schema = &self.setup.model.as_ref()?.schema;
-        Some(Findings { schema, y: &self.outcome.y, details: &self.details })
+        let ModelFacts { schema, used, .. } = self.setup.model.as_ref()?;
+        Some(Findings { schema, used: used.as_ref(), y: &self.outcome.y, details: &self.details })
     }
 
-    pub(crate) fn save(&self) -> Result<()> {
-        self.folder.as_ref().map_or(Ok(()), |folder| output::save(folder, self))
+    /// Whether it has left a checkpoint of where it stopped.
+    pub(crate) fn is_resumable(&self) -> bool {
+        self.unsaved.is_none() && self.setup.config.checkpoint_every != Some(0)
+    }
+
+    /// Returns what to tell the user.
+    pub(crate) fn save(&self) -> Result<Vec<String>> {
+        self.folder.as_ref().map_or(Ok(Vec::new()), |folder| output::save(folder, self))
     }
 
     /// What to warn of, beside what was known at the start.

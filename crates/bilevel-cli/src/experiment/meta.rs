@@ -6,7 +6,7 @@ use bilevel::Network;
 use bilevel_meta::{Meta, MetaSettings};
 
 use super::{data, graph};
-use crate::config::Config;
+use crate::config::{Config, given_or};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 
@@ -25,13 +25,13 @@ pub(super) fn build(config: &mut Config, engine: &dyn Engine) -> Result<(Meta, N
         key != "test" || config.test.len() == 1
     })?;
     settings.test = config.test.first().cloned();
-    settings.ways = *config.ways.get_or_insert(settings.ways);
-    settings.tasks = *config.tasks.get_or_insert(settings.tasks);
-    settings.test_tasks = *config.test_tasks.get_or_insert(settings.test_tasks);
-    settings.architecture = *config.architecture.get_or_insert(settings.architecture);
-    settings.width = *config.width.get_or_insert(settings.width);
+    settings.ways = given_or!(config.ways, settings.ways);
+    settings.tasks = given_or!(config.tasks, settings.tasks);
+    settings.test_tasks = given_or!(config.test_tasks, settings.test_tasks);
+    settings.architecture = given_or!(config.architecture, settings.architecture);
+    settings.width = given_or!(config.width, settings.width);
     settings.features = config.features.map_or(settings.features, NonZeroUsize::get);
-    settings.precision = *config.precision.get_or_insert(settings.precision);
+    settings.precision = given_or!(config.precision, settings.precision);
     (settings.shots, settings.shift, settings.image_size) =
         (config.shots, config.shift, config.image_size);
     (settings.ridge, settings.partition) = (config.ridge, config.partition);

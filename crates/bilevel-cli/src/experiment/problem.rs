@@ -1,15 +1,18 @@
 //! From settings to a built-in problem.
 
 use bilevel::data::{Notice, Shard};
+use bilevel::limits::check_memory;
 use bilevel::problem::{
     Adapter, Agents, Cleaning, CleaningSettings, Device, Linear, LinearSettings, Loss, Penalty,
     Precision, Quadratic, Regularization, RegularizationSettings, RowCounts, Schema,
+    UnusedFeatures, UsedFeatures,
 };
+use bilevel::setting::Finite;
 use bilevel::{Network, Outcome, Problem};
 use bilevel_meta::{Facts, Meta};
 
 use super::{data, graph, meta};
-use crate::config::{Config, ProblemName};
+use crate::config::{Config, ProblemName, given_or};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::output::Details;
@@ -28,6 +31,7 @@ const LINEAR_KEYS: &[&str] = &[
     "train_rows",
     "validation_rows",
     "zero_based",
+    "unused_features",
     "heterogeneity",
     "label",
     "merge",
@@ -56,7 +60,9 @@ pub(crate) enum Instance {
 /// What the agents agreed on for a linear model.
 #[derive(Clone, Debug)]
 pub(crate) struct ModelFacts {
+    /// With any features that were skipped.
     pub(crate) schema: Schema,
+    pub(crate) used: Option<UsedFeatures>,
     pub(crate) rows: RowCounts,
     pub(crate) penalty: Option<Penalty>,
     pub(crate) unevenness: f64,
@@ -81,20 +87,45 @@ impl Instance {
         }
     }
 
-    pub(crate) fn details(&self, Outcome { x, y, .. }: &Outcome) -> bilevel::Result<Details> {
+    /// Gives x and y the entries of any features that were skipped, which stay where they started.
+    pub(crate) fn widen(&self, outcome: &mut Outcome, config: &Config) {
+        let Some((linear, used)) = self.linear().and_then(|own| Some((own, own.used_features()?)))
+        else {
+            return;
+        };
+        outcome.y = used.whole_y(linear.schema(), &outcome.y);
+        if config.penalty == Some(Penalty::PerFeature) {
+            outcome.x = used.spread(&outcome.x, config.x0.map_or(0.0, Finite::get));
+        }
+    }
+
+    pub(crate) fn details(
+        &self,
+        Outcome { x, y, .. }: &Outcome,
+        config: &Config,
+    ) -> bilevel::Result<Details> {
         let sites = self.linear().map(|own| own.site_scores(y)).transpose()?.unwrap_or_default();
         let (penalties, suspects) = match self {
             Self::Regularization(problem) => (problem.penalties(x), Vec::new()),
             Self::Cleaning(problem) => (problem.penalties().to_vec(), problem.suspects(x, y)?),
             Self::Meta(_) | Self::Other(_) => Default::default(),
         };
-        Ok(Details { sites, penalties, suspects })
+        let unused_penalty = match self {
+            Self::Regularization(problem) if problem.penalty() == Penalty::PerFeature => {
+                problem.penalties(&[config.x0.map_or(0.0, Finite::get)])[0]
+            }
+            _ => penalties.first().copied().unwrap_or_default(),
+        };
+        Ok(Details { sites, penalties, unused_penalty, suspects })
     }
 
     pub(super) fn facts(&self) -> Option<ModelFacts> {
         let linear = self.linear()?;
         Some(ModelFacts {
-            schema: linear.schema().clone(),
+            schema: linear
+                .used_features()
+                .map_or_else(|| linear.schema().clone(), |used| used.whole_schema(linear.schema())),
+            used: linear.used_features().cloned(),
             rows: linear.rows(),
             penalty: if let Self::Regularization(own) = self { Some(own.penalty()) } else { None },
             unevenness: linear.unevenness(),
@@ -191,8 +222,8 @@ fn cleaning(
     let (shards, mut network) = deal(config, engine, notices)?;
     let mut settings = CleaningSettings::default();
     settings.model = linear_settings(config);
-    settings.ridge = *config.ridge.get_or_insert(settings.ridge);
-    settings.x0 = *config.x0.get_or_insert(settings.x0);
+    settings.ridge = given_or!(config.ridge, settings.ridge);
+    settings.x0 = given_or!(config.x0, settings.x0);
     let problem = Cleaning::new(shards, &settings, &mut network)?;
     record_choices(config, problem.linear())?;
     Ok((Instance::Cleaning(Box::new(problem)), network))
@@ -210,16 +241,15 @@ fn regularization(
     let mut settings = RegularizationSettings::default();
     settings.model = linear_settings(config);
     settings.penalty = config.penalty;
-    settings.x0 = *config.x0.get_or_insert(settings.x0);
+    settings.x0 = given_or!(config.x0, settings.x0);
     let mut problem = Regularization::new(shards, &settings, &mut network)?;
     if let Some(x) = &config.supplied.fixed_x {
         let mean = x.values().sum::<f64>() / x.len() as f64;
-        let each = problem
-            .linear()
-            .schema()
-            .feature_names()
-            .map(|name| x.get(&name).copied().unwrap_or(mean));
-        let each = each.collect();
+        let held = |name: String| x.get(&name).copied().unwrap_or(mean);
+        let each = match problem.linear().used_features() {
+            Some(used) => used.indices().iter().map(|at| held((at + 1).to_string())).collect(),
+            None => problem.linear().schema().feature_names().map(held).collect(),
+        };
         let x = if problem.penalty() == Penalty::Shared { vec![mean] } else { each };
         problem.hold_x(x).map_err(bilevel::Error::from)?;
     }
@@ -232,7 +262,9 @@ fn linear_settings(config: &mut Config) -> LinearSettings {
     let mut settings = LinearSettings::default();
     (settings.loss, settings.scale, settings.intercept) =
         (config.loss, config.scale, !config.no_intercept);
-    settings.precision = *config.precision.get_or_insert(settings.precision);
+    settings.precision = given_or!(config.precision, settings.precision);
+    let usual = if config.joins_other_work { UnusedFeatures::Keep } else { UnusedFeatures::Skip };
+    settings.unused_features = config.unused_features.unwrap_or(usual);
     settings.device = config.device.unwrap_or(settings.device);
     settings
 }
@@ -240,6 +272,21 @@ fn linear_settings(config: &mut Config) -> LinearSettings {
 fn record_choices(config: &mut Config, linear: &Linear) -> Result<()> {
     let loss = linear.schema().loss;
     (config.loss, config.scale) = (Some(loss), Some(linear.scale()));
+    if let Some(used) = linear.used_features() {
+        config.unused_features = Some(UnusedFeatures::Skip);
+        // The model has a weight for every feature, and its file is put together in memory.
+        let outputs = linear.schema().outputs();
+        // A mean and a deviation are numbers once, and text in the header several times.
+        let of_scaling = if linear.schema().scaling.is_some() { 64 } else { 0 };
+        check_memory((2 * size_of::<f64>() * outputs + of_scaling) * used.all(), || {
+            format!("a model of {outputs} x {} weights", used.all())
+        })?;
+    } else if config.joins_other_work
+        && linear.schema().table.iter().any(|own| own.label().is_none())
+    {
+        // The rows are sparse, and without this the saved settings would not repeat the run.
+        config.unused_features.get_or_insert(UnusedFeatures::Keep);
+    }
     config.refuse_keys("the squared loss, which has no classes", |key| {
         key != "corrupt" || loss != Loss::Squared
     })

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use bilevel::problem::{Loss, Schema, SiteScore, Suspect};
-use itertools::Itertools;
+use bilevel::problem::{Loss, Schema, SiteScore, Suspect, UsedFeatures};
+use itertools::{Either, Itertools};
 use serde_json::{Map, Value};
 
 use super::numbers::{percent, significant};
@@ -11,10 +11,13 @@ use super::table;
 
 /// With more classes than this, a report shows each feature's largest weight alone.
 const MOST_SHOWN_CLASSES: usize = 10;
+/// With more unused features than this, the file of weights lists none of them.
+const MOST_LISTED_UNUSED: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Findings<'a> {
     pub(crate) schema: &'a Schema,
+    pub(crate) used: Option<&'a UsedFeatures>,
     pub(crate) y: &'a [f64],
     pub(crate) details: &'a Details,
 }
@@ -22,8 +25,9 @@ pub(crate) struct Findings<'a> {
 #[derive(Default)]
 pub(crate) struct Details {
     pub(crate) sites: Vec<SiteScore>,
-    /// One for each feature.
+    /// One for each feature that was not skipped, and that of the others.
     pub(crate) penalties: Vec<f64>,
+    pub(crate) unused_penalty: f64,
     /// Each agent's training rows, most suspect first. Only cleaning has any.
     pub(crate) suspects: Vec<Suspect>,
 }
@@ -84,13 +88,35 @@ impl Findings<'_> {
         }
     }
 
+    fn penalty(&self, feature: usize) -> f64 {
+        let at = self.used.map_or(Ok(feature), |used| used.indices().binary_search(&feature));
+        at.map_or(self.details.unused_penalty, |at| self.details.penalties[at])
+    }
+
+    /// Each feature's position and name, with or without those that were skipped.
+    fn named(&self, with_unused: bool) -> impl Iterator<Item = (usize, String)> {
+        match self.used.filter(|_| !with_unused) {
+            Some(used) => Either::Left(used.indices().iter().map(|&at| (at, (at + 1).to_string()))),
+            None => Either::Right(self.schema.feature_names().enumerate()),
+        }
+    }
+
+    pub(super) fn write_features(&self, file: &mut dyn Write) -> io::Result<()> {
+        let unused = self.used.map_or(0, |used| used.all() - used.indices().len());
+        table::write_alike(file, self.feature_rows(unused <= MOST_LISTED_UNUSED))
+    }
+
     /// A row for each feature, and one for the intercept.
-    pub(crate) fn feature_rows(&self) -> impl Iterator<Item = Map<String, Value>> {
+    pub(crate) fn feature_rows(
+        &self,
+        with_unused: bool,
+    ) -> impl Iterator<Item = Map<String, Value>> {
         let columns =
             [vec!["feature".to_owned(), "penalty".to_owned()], self.weight_names('_')].concat();
-        let intercept = self.schema.intercept.then(|| "(intercept)".to_owned());
-        self.schema.feature_names().chain(intercept).enumerate().map(move |(feature, name)| {
-            let penalty = self.details.penalties.get(feature).copied().unwrap_or(0.0);
+        let features = self.named(with_unused).map(|(at, name)| (at, name, self.penalty(at)));
+        let intercept =
+            self.schema.intercept.then(|| (self.schema.features, "(intercept)".to_owned(), 0.0));
+        features.chain(intercept).map(move |(feature, name, penalty)| {
             let numbers = [penalty].into_iter().chain(self.weights(feature)).map(Value::from);
             columns.iter().cloned().zip([name.into()].into_iter().chain(numbers)).collect()
         })
@@ -99,16 +125,12 @@ impl Findings<'_> {
     /// A header, and a row for each of the features with the largest weights.
     pub(crate) fn features(&self, most: usize) -> Vec<Vec<String>> {
         let largest = |feature: usize| self.weights(feature).map(f64::abs).fold(0.0, f64::max);
-        let named = self
-            .schema
-            .feature_names()
-            .enumerate()
-            .map(|(feature, name)| (largest(feature), feature, name));
+        let named = self.named(false).map(|(feature, name)| (largest(feature), feature, name));
         let shown = named.k_largest_by(most, |a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
         let is_brief = self.schema.outputs() > MOST_SHOWN_CLASSES;
         let row = |(rank, (largest, feature, name)): (usize, (f64, usize, String))| {
             let weights = if is_brief { vec![largest] } else { self.weights(feature).collect() };
-            let numbers = weights.into_iter().chain([self.details.penalties[feature]]);
+            let numbers = weights.into_iter().chain([self.penalty(feature)]);
             [rank.to_string(), name]
                 .into_iter()
                 .chain(numbers.map(|own| significant(own, 3)))

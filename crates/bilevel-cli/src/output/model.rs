@@ -1,14 +1,16 @@
 //! `model.safetensors`: the tensors `x` and `y`, and what is needed to apply them.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::Path;
 
 use bilevel::Outcome;
+use bilevel::limits::check_memory;
 use bilevel::problem::{LinearModel, Penalty, Schema};
 use bilevel_meta::FeatureMap;
 use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensors};
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::{Deserialize, Serialize};
 
 use crate::config::ProblemName;
@@ -16,6 +18,9 @@ use crate::error::{Error, Result};
 use crate::experiment::Setup;
 
 const FORMAT_VERSION: i64 = 1;
+/// A header holds 100 MB at most. Longer metadata is a tensor of bytes, in a file of this version.
+const WITH_LONG_METADATA: i64 = 2;
+const METADATA_TENSOR: &str = "metadata";
 /// All metadata is JSON under one key. Several keys would be written in a random order, and equal
 /// runs should give equal files.
 const METADATA_KEY: &str = "bilevel";
@@ -43,21 +48,36 @@ pub(crate) fn y_shape(setup: &Setup, outcome: &Outcome) -> Vec<usize> {
 pub(crate) fn write(file: &mut dyn Write, setup: &Setup, outcome: &Outcome) -> io::Result<()> {
     let schema = setup.model.as_ref().map(|model| &model.schema);
     let map = setup.meta.as_ref().map(|meta| &meta.map);
-    let metadata = Metadata {
-        format_version: FORMAT_VERSION,
-        problem: setup.config.problem,
-        penalty: setup.config.penalty,
-        schema,
-        map,
+    let (problem, penalty) = (setup.config.problem, setup.config.penalty);
+    let json = |format_version, schema, map| {
+        serde_json::to_string(&Metadata { format_version, problem, penalty, schema, map })
     };
-    let metadata = HashMap::from([(METADATA_KEY.to_owned(), serde_json::to_string(&metadata)?)]);
+    let (x, y) = (little_endian(&outcome.x), little_endian(&outcome.y));
+    let serialize = |header: String, long: Option<&str>| {
+        let tensors = [
+            ("x", TensorView::new(Dtype::F64, vec![outcome.x.len()], &x)?),
+            ("y", TensorView::new(Dtype::F64, y_shape(setup, outcome), &y)?),
+        ];
+        let long = long.map(|text| TensorView::new(Dtype::U8, vec![text.len()], text.as_bytes()));
+        let tensors =
+            tensors.into_iter().chain(long.transpose()?.map(|own| (METADATA_TENSOR, own)));
+        safetensors::serialize(tensors, Some(HashMap::from([(METADATA_KEY.to_owned(), header)])))
+    };
+    let bytes = match serialize(json(FORMAT_VERSION, schema, map)?, None) {
+        Err(SafeTensorError::HeaderTooLarge) => {
+            let long = json(WITH_LONG_METADATA, schema, map)?;
+            serialize(json(WITH_LONG_METADATA, None, None)?, Some(&long))
+        }
+        serialized => serialized,
+    };
+    file.write_all(&bytes.map_err(io::Error::other)?)
+}
 
-    let [x, y] = [&outcome.x, &outcome.y]
-        .map(|values| values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>());
-    let tensor = |shape, bytes| TensorView::new(Dtype::F64, shape, bytes).map_err(io::Error::other);
-    let tensors =
-        [("x", tensor(vec![outcome.x.len()], &x)?), ("y", tensor(y_shape(setup, outcome), &y)?)];
-    file.write_all(&safetensors::serialize(tensors, Some(metadata)).map_err(io::Error::other)?)
+fn little_endian(values: &[f64]) -> Cow<'_, [u8]> {
+    match cfg!(target_endian = "little") {
+        true => bytemuck::cast_slice(values).into(),
+        false => values.iter().flat_map(|value| value.to_le_bytes()).collect(),
+    }
 }
 
 pub(crate) enum Model {
@@ -68,10 +88,15 @@ pub(crate) enum Model {
 
 /// From a run's folder, or from the file itself.
 pub(crate) fn read(run: &Path) -> Result<Model> {
-    let path = if run.is_dir() { run.join(super::MODEL) } else { run.to_owned() };
-    let unreadable =
-        |cause: io::Error| Error::BadModel { path: path.clone(), reason: cause.to_string() };
-    parse(&std::fs::read(&path).map_err(unreadable)?, &path)
+    let read = |path: &Path| {
+        let unreadable =
+            |cause: io::Error| Error::BadModel { path: path.to_owned(), reason: cause.to_string() };
+        // The file's bytes, and the numbers made of them.
+        let bytes = path.metadata().map_err(unreadable)?.len().saturating_mul(2);
+        check_memory(bytes.try_into().unwrap_or(usize::MAX), || path.display().to_string())?;
+        parse(&std::fs::read(path).map_err(unreadable)?, path)
+    };
+    if run.is_dir() { super::read_result(run, super::MODEL, read) } else { read(run) }
 }
 
 pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Model> {
@@ -90,11 +115,11 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Model> {
     let metadata = metadata.ok_or_else(|| bad(&"bilevel did not write it"))?;
     let Kind { format_version, problem } =
         serde_json::from_str(metadata).map_err(|cause| bad(&cause))?;
-    if format_version > FORMAT_VERSION {
+    if format_version > WITH_LONG_METADATA {
         return Err(Error::NewerFormat {
             path: path.to_owned(),
             found: format_version,
-            known: FORMAT_VERSION,
+            known: WITH_LONG_METADATA,
         });
     }
     let tensors = SafeTensors::deserialize(bytes).map_err(|cause| bad(&cause))?;
@@ -104,13 +129,17 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Model> {
         }
         own => Err(bad(&format!("{name} has the type {}, and not F64", own.dtype()))),
     };
+    let metadata = match format_version {
+        WITH_LONG_METADATA => tensors.tensor(METADATA_TENSOR).map_err(|cause| bad(&cause))?.data(),
+        _ => metadata.as_bytes(),
+    };
     match &problem[..] {
         "meta" => Ok(Model::Features(
-            serde_json::from_str(metadata).map_err(|cause| bad(&cause))?,
+            serde_json::from_slice(metadata).map_err(|cause| bad(&cause))?,
             tensor("x")?,
         )),
         "regularization" | "cleaning" => {
-            let schema = serde_json::from_str(metadata).map_err(|cause| bad(&cause))?;
+            let schema = serde_json::from_slice(metadata).map_err(|cause| bad(&cause))?;
             let model = LinearModel::new(schema, tensor("y")?).map_err(|cause| bad(&cause))?;
             Ok(Model::Linear(Box::new(model)))
         }

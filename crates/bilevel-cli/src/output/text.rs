@@ -45,6 +45,10 @@ pub(crate) fn problem_lines(setup: &Setup) -> Vec<(&'static str, String)> {
     let table = setup.model.as_ref().and_then(|model| model.schema.table.as_ref());
     let mut details =
         Vec::from_iter(table.and_then(describe_columns).map(|text| ("columns", text)));
+    details.extend(setup.model.iter().flat_map(|model| &model.used).map(|used| {
+        let unused = counted(used.all() - used.indices().len(), "feature");
+        ("skipped", format!("{unused} that no row has"))
+    }));
     if let Some(facts @ Facts { classes, images, map, weights, .. }) = &setup.meta {
         let [train, test] = [0, 1]
             .map(|set| format!("{} of {} classes", counted(images[set], "image"), classes[set]));

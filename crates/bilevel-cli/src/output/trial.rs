@@ -23,7 +23,10 @@ pub(crate) struct Trial {
 impl Trial {
     pub(crate) fn new(setup: &Setup, outcome: &Outcome) -> Self {
         let penalty: Option<Penalty> = setup.model.as_ref().and_then(|model| model.penalty);
-        let is_kept = penalty.is_some() && outcome.x.len() <= MOST_PENALTIES;
+        // With skipped features, x may or may not have been given their entries yet.
+        let has_gaps = penalty == Some(Penalty::PerFeature)
+            && setup.model.iter().any(|own| own.used.is_some());
+        let is_kept = penalty.is_some() && !has_gaps && outcome.x.len() <= MOST_PENALTIES;
         Self {
             status: outcome.status,
             divergence: outcome.divergence.clone(),

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use kuva::prelude::*;
 
 use super::measure::Spread;
+use crate::output::names::FIGURE_OPENING;
 
-/// How each figure's file starts.
-pub(super) const OPENING: &str = r#"<svg class="bilevel-figure" "#;
 const WIDTH: f64 = 480.0;
 const HEIGHT: f64 = 380.0;
 /// Colours that differ under colour blindness too (Okabe and Ito, with two of Tol's for yellow).
@@ -169,6 +168,6 @@ fn plain(text: &str) -> String {
 pub(super) fn render(plots: Vec<Plot>, layout: Layout) -> String {
     let layout = layout.with_width(WIDTH).with_height(HEIGHT).with_font_family("sans-serif");
     let scene = render_multiple(plots, layout);
-    let opening = format!(r#"{OPENING}viewBox="0 0 {} {}" "#, scene.width, scene.height);
+    let opening = format!(r#"{FIGURE_OPENING}viewBox="0 0 {} {}" "#, scene.width, scene.height);
     SvgBackend.render_scene(&scene).replacen("<svg ", &opening, 1)
 }

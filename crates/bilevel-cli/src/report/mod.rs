@@ -7,14 +7,11 @@ mod page;
 mod pictures;
 mod section;
 
-use std::path::Path;
-
 pub(crate) use section::{Section, Variant};
 
 use crate::error::Result;
-use crate::output::{Findings, Folder, REPORT};
-
-const FIGURES: &str = "figures";
+use crate::output::names::{FIGURES, REPORT};
+use crate::output::{Draft, Findings};
 
 pub(crate) struct Report<'a> {
     /// The subcommand that `settings` is for.
@@ -40,16 +37,15 @@ struct Gallery {
 }
 
 impl Report<'_> {
-    pub(crate) fn save(&self, folder: &Folder) -> Result<()> {
-        folder.clear(FIGURES, is_own_figure)?;
+    pub(crate) fn save(&self, draft: &Draft<'_>) -> Result<()> {
         let sections = self.drawn();
         for (number, (_, galleries)) in (1..).zip(&sections) {
             let prefix = if sections.len() > 1 { format!("{number}-") } else { String::new() };
             for Figure { name, svg, .. } in galleries.iter().flat_map(|gallery| &gallery.figures) {
-                folder.write_text(&format!("{FIGURES}/{prefix}{name}.svg"), svg)?;
+                draft.write_text(&format!("{FIGURES}/{prefix}{name}.svg"), svg)?;
             }
         }
-        folder.write_text(REPORT, &page::render(self, &sections).into_string())
+        draft.write_text(REPORT, &page::render(self, &sections).into_string())
     }
 
     pub(crate) fn page(&self) -> String {
@@ -63,9 +59,4 @@ impl Report<'_> {
         };
         self.sections.iter().map(galleries).collect()
     }
-}
-
-fn is_own_figure(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "svg")
-        && std::fs::read_to_string(path).is_ok_and(|svg| svg.starts_with(chart::OPENING))
 }

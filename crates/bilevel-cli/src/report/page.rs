@@ -4,8 +4,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::section::describe;
 use super::{FIGURES, Gallery, Report, Section};
+use crate::output::names::CONFIG;
 use crate::output::numbers::counted;
-use crate::output::{CONFIG, Findings, suspects};
+use crate::output::{Findings, suspects};
 
 const TERMS: [(&str, &str); 11] = [
     ("round", "One exchange between neighbours, whatever it carries."),

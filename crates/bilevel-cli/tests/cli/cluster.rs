@@ -72,6 +72,20 @@ fn a_rank_reads_only_its_own_files_and_its_failure_ends_all() {
 }
 
 #[test]
+fn ranks_replace_an_earlier_run_and_go_on_with_the_new_one_on_one_disk_or_several() {
+    for folders in [["0", "0"], ["0", "1"]] {
+        let sandbox = Sandbox::new();
+        sandbox.write("0/.keep", "").write("1/.keep", "");
+        mpirun(&sandbox, &folders, 0, "--rounds 30 --out run");
+        mpirun(&sandbox, &folders, 0, "--rounds 10 --seed 1 --out run --overwrite");
+        sandbox.write("1/run/config.toml", sandbox.read("0/run/config.toml"));
+        mpirun(&sandbox, &folders, 0, "--resume run --rounds 20");
+        assert_eq!(sandbox.json("0/run/summary.json")["resumed_from"], 10);
+        assert!(sandbox.model_in("0/run") == sandbox.model_of("run --rounds 20 --seed 1"));
+    }
+}
+
+#[test]
 fn another_launcher_is_noticed() {
     let output = Sandbox::new().command("run --engine mpi").env("PMI_SIZE", "4").output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("MPI sees only this one"));

@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
-use crate::support::{Sandbox, number};
+use crate::support::{Sandbox, number, site_table};
 
 fn rows(sandbox: &Sandbox, name: &str) -> Vec<HashMap<String, String>> {
     let mut reader = csv::Reader::from_path(sandbox.path(name)).unwrap();
@@ -109,6 +109,37 @@ fn a_killed_comparison_goes_on_from_what_has_finished() {
     assert!(!sandbox.path("out/finished/run-1.toml").exists());
     sandbox.succeeds("run --rounds 3 --out out --overwrite");
     sandbox.refuses("compare --resume out", &["not the folder of a comparison"]);
+}
+
+#[test]
+fn it_goes_on_only_with_the_same_rows_and_graph_however_they_are_written() {
+    let (sandbox, rows) = (Sandbox::new(), site_table(0));
+    sandbox.write("a.csv", &rows).write("graph.txt", "0 1\n1 2\n");
+    sandbox.succeeds(
+        "compare --train a.csv --topology graph.txt --solver sldbo --seed 0,1 --rounds 3 --out out",
+    );
+    std::fs::remove_file(sandbox.path("out/finished/run-1.toml")).unwrap();
+    sandbox
+        .write("a.csv", rows.replacen("20,", "29,", 1))
+        .refuses("compare --resume out", &["have changed"]);
+    sandbox.write("a.csv", rows.replace('\n', "\r\n")).write("graph.txt", "0 2\n1 2\n");
+    sandbox.refuses("compare --resume out", &["have changed"]);
+    sandbox.write("graph.txt", "1 2\n0 1\n").succeeds("compare --resume out");
+}
+
+#[test]
+#[cfg(unix)]
+fn data_that_changes_under_it_ends_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", site_table(0));
+    let seeds = (0..2_000).map(|seed| seed.to_string()).collect::<Vec<_>>().join(",");
+    let running = sandbox.start(&format!(
+        "compare --train a.csv --solver sldbo --seed {seeds} --rounds 50 --out out"
+    ));
+    sandbox.awaits("out/finished/run-0.toml");
+    sandbox.write("b.csv", site_table(1));
+    std::fs::rename(sandbox.path("b.csv"), sandbox.path("a.csv")).unwrap();
+    assert!(running.exits(2).contains("a.csv has changed while the comparison ran"));
 }
 
 #[test]

@@ -6,15 +6,24 @@ mod bad_input;
 #[cfg(feature = "mpi")]
 mod cluster;
 mod compare;
+#[cfg(target_os = "linux")]
+mod disk;
+mod download;
 mod files;
 mod gpu;
 mod graph;
 mod known_answers;
+#[cfg(target_os = "linux")]
+mod memory;
 mod meta;
+mod overwrite;
 mod predict;
+mod releases;
 mod report;
 mod results;
 mod resume;
+#[cfg(unix)]
+mod signals;
 mod sites;
 mod support;
 mod tables;

@@ -1,7 +1,5 @@
 //! `--checkpoint-every` and `--resume`.
 
-use std::fs;
-
 use crate::support::{Sandbox, site_table};
 
 #[test]
@@ -41,12 +39,7 @@ fn a_signal_or_a_kill_loses_nothing() {
 
     let mut rounds = 0;
     for signal in ["INT", "TERM"] {
-        let newest = fs::read_dir(sandbox.path("cut/checkpoints"))
-            .unwrap()
-            .flatten()
-            .map(|own| own.file_name())
-            .max();
-        let reached: u64 = newest.unwrap().to_str().unwrap()[6..14].parse().unwrap();
+        let reached = sandbox.newest_round("cut").unwrap();
         run = sandbox.start("run --resume cut");
         sandbox.reaches("cut", reached + 1);
         run.signal(signal);
@@ -85,6 +78,9 @@ fn a_checkpoint_that_does_not_fit_is_refused_with_the_cause() {
     sandbox.refuses("run --resume nowhere", &["not the folder of a run"]);
     sandbox.refuses("run --checkpoint-every 5", &["--out DIR is needed"]);
     sandbox.refuses("compare --checkpoint-every 5", &["does not apply to a comparison"]);
+
+    // A setting that was absent may be given as its default.
+    sandbox.succeeds("run --resume run --skip-lines 0 --corrupt 0 --drop 0");
 
     // The same rows in another file, saved another way, are no change.
     sandbox.write("moved.csv", site_table(1).replace('\n', "\r\n"));

@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use crate::support::{Process, Sandbox, site_table, tensor};
+use crate::support::{Process, Sandbox, site_table, tensor, wait_until};
 
 const NAMES: [&str; 5] = ["ash", "birch", "cedar", "elm", "fir"];
 
@@ -164,6 +164,78 @@ fn a_signal_to_the_demo_saves_every_site() {
     demo.signal("TERM");
     demo.exits(1);
     assert_eq!(sandbox.json("demo/site-2/summary.json")["status"], "interrupted");
+}
+
+#[test]
+#[cfg(unix)]
+fn the_sites_of_a_killed_demo_save_and_end() {
+    let sandbox = Sandbox::new();
+    // The budget only ends sites that a failure here would leave behind.
+    let demo = sandbox.start("node demo --agents 2 --tolerance 0 --rounds 30000");
+    sandbox.reaches("demo/site-2", 100);
+    drop(demo);
+    for summary in ["demo/site-1/summary.json", "demo/site-2/summary.json"] {
+        sandbox.awaits(summary);
+        assert_eq!(sandbox.json(summary)["status"], "interrupted");
+    }
+}
+
+#[test]
+fn a_demo_keeps_a_federation_file_that_it_did_not_write() {
+    let sandbox = federation(2, "# Our study");
+    let text = sandbox.read("federation.toml");
+    sandbox.succeeds("node demo --agents 2 --rounds 1 --out . --overwrite");
+    sandbox.succeeds("node demo --agents 2 --rounds 2 --out . --overwrite");
+    assert_eq!(sandbox.read("federation.kept-1.toml"), text);
+    assert!(!sandbox.path("federation.kept-2.toml").exists());
+}
+
+#[test]
+fn two_sites_cannot_share_a_folder() {
+    let sandbox = federation(2, "[settings]\nrounds = 5");
+    let mut both = ["ash", "birch"].map(|name| site(&sandbox, name, "--out shared"));
+    wait_until("a refusal", || both.iter_mut().any(|own| !own.is_running()));
+    let refused = usize::from(both[0].is_running());
+    let (status, message) = both[refused].ends();
+    assert!(status == Some(2) && message.contains("each site needs its own --out"), "{message}");
+    site(&sandbox, NAMES[refused], "").exits(0);
+    assert_eq!(both[1 - refused].ends().0, Some(0));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_second_copy_of_a_site_is_turned_away_and_the_first_goes_on() {
+    let sandbox = federation(3, "[settings]\ntolerance = 0\nrounds = 1000000000");
+    let sites = ["ash", "birch", "cedar"].map(|name| site(&sandbox, name, ""));
+    sandbox.reaches("cedar", 100);
+    assert!(site(&sandbox, "birch", "--out copy").exits(1).contains("running already"));
+    // For the last, its address leads nowhere, as behind NAT, so only its neighbours can tell.
+    let text = sandbox.read("federation.toml");
+    let address = text.lines().rfind(|line| line.starts_with("address")).unwrap();
+    sandbox.write("nat.toml", text.replace(address, "address = '127.0.0.1:1'"));
+    for (name, flags) in [("cedar", "--federation nat.toml"), ("birch", "--rounds 7"), ("ash", "")]
+    {
+        let file = if flags.contains("nat") { "" } else { "--federation federation.toml" };
+        let line = format!("node {file} --name {name} --out copy --listen 127.0.0.1:0 {flags}");
+        let message = sandbox.start(&line).exits(2);
+        assert!(message.contains(&format!("{name} is running already")), "{message}");
+    }
+    sandbox.reaches("cedar", sandbox.newest_round("cedar").unwrap() + 100);
+    sites[0].signal("TERM");
+    for log in sites.map(|own| own.exits(1)) {
+        assert!(log.contains("error: interrupted") && !log.contains("going back"), "{log}");
+    }
+}
+
+#[test]
+fn a_site_that_cannot_bind_its_public_address_is_told_of_listen() {
+    let sandbox = federation(2, "");
+    // The address is reserved for documentation, so no machine has it.
+    sandbox.write(
+        "federation.toml",
+        sandbox.read("federation.toml").replacen("127.0.0.1", "192.0.2.1", 1),
+    );
+    assert!(site(&sandbox, "ash", "").exits(1).contains("pass --listen 0.0.0.0:"));
 }
 
 #[test]

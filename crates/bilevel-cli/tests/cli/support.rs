@@ -1,5 +1,7 @@
 //! Running the command in a folder of its own.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -41,8 +43,46 @@ impl Sandbox {
         serde_json::from_str(&self.read(name)).unwrap()
     }
 
+    /// The content of each file of a folder that is not hidden, by its path from there.
+    pub(crate) fn files(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let mut files = BTreeMap::new();
+        for entry in fs::read_dir(self.path(folder)).unwrap().map(Result::unwrap) {
+            match entry.file_name().into_string().unwrap() {
+                name if name.starts_with('.') => {}
+                name if entry.path().is_dir() => {
+                    let within = self.files(&format!("{folder}/{name}")).into_iter();
+                    files.extend(within.map(|(own, bytes)| (format!("{name}/{own}"), bytes)));
+                }
+                name => drop(files.insert(name, fs::read(entry.path()).unwrap())),
+            }
+        }
+        files
+    }
+
+    /// Makes `to` a copy of those files, and nothing more.
+    pub(crate) fn copy(&self, from: &str, to: &str) {
+        drop(fs::remove_dir_all(self.path(to)));
+        self.files(from)
+            .iter()
+            .for_each(|(name, bytes)| _ = self.write(&format!("{to}/{name}"), bytes));
+    }
+
+    /// The one that was built, unless BILEVEL names another, such as a release's.
+    pub(crate) fn program() -> OsString {
+        std::env::var_os("BILEVEL").unwrap_or(env!("CARGO_BIN_EXE_bilevel").into())
+    }
+
+    /// The command under a limit of `ulimit`.
+    #[cfg(unix)]
+    pub(crate) fn limited(&self, limit: &str, line: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!("ulimit {limit}; exec \"$0\" {line}")]).arg(Self::program());
+        command.current_dir(self.0.path());
+        command
+    }
+
     pub(crate) fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_bilevel"));
+        let mut command = Command::new(Self::program());
         command.args(line.split_whitespace()).current_dir(self.0.path());
         command
     }
@@ -78,21 +118,31 @@ impl Sandbox {
 
     /// Starts a command that is killed when the result is dropped.
     pub(crate) fn start(&self, line: &str) -> Process {
-        let log = tempfile::NamedTempFile::new().unwrap();
-        let child = self.command(line).stdout(Stdio::null()).stderr(log.reopen().unwrap()).spawn();
+        self.spawn(self.command(line))
+    }
+
+    pub(crate) fn spawn(&self, mut command: Command) -> Process {
+        let log = tempfile::NamedTempFile::new_in(self.0.path()).unwrap();
+        let child = command.stdout(Stdio::null()).stderr(log.reopen().unwrap()).spawn();
         Process { child: child.unwrap(), log }
     }
 
     /// Waits until the run in `folder` has a checkpoint of this round or a later one.
     #[track_caller]
     pub(crate) fn reaches(&self, folder: &str, round: u64) {
-        let (least, started) = (format!("round-{round:08}"), Instant::now());
-        let files =
-            || fs::read_dir(self.path(folder).join("checkpoints")).into_iter().flatten().flatten();
-        while !files().any(|file| file.file_name() > *least) {
-            assert!(started.elapsed().as_secs() < 120, "{folder} has no {least}");
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        wait_until(&format!("round {round} in {folder}"), || {
+            self.newest_round(folder) >= Some(round)
+        });
+    }
+
+    pub(crate) fn newest_round(&self, folder: &str) -> Option<u64> {
+        let files = fs::read_dir(self.path(folder).join("checkpoints")).ok()?.flatten();
+        files.filter_map(|file| Some(bilevel::checkpoint::parse_name(&file.path())?.0)).max()
+    }
+
+    #[track_caller]
+    pub(crate) fn awaits(&self, name: &str) {
+        wait_until(name, || self.path(name).exists());
     }
 
     pub(crate) fn model_in(&self, folder: &str) -> Vec<u8> {
@@ -127,8 +177,14 @@ impl Process {
         assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
     }
 
+    pub(crate) fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
     /// Its exit status, and its standard error once it has ended.
+    #[track_caller]
     pub(crate) fn ends(&mut self) -> (Option<i32>, String) {
+        wait_until("the end of the command", || !self.is_running());
         (self.child.wait().unwrap().code(), fs::read_to_string(&self.log).unwrap())
     }
 
@@ -143,6 +199,15 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         drop(self.child.kill().and_then(|()| self.child.wait()));
+    }
+}
+
+#[track_caller]
+pub(crate) fn wait_until(what: &str, mut has_come: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !has_come() {
+        assert!(started.elapsed().as_secs() < 120, "{what} has not come");
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 

@@ -17,9 +17,9 @@ use crate::config::Config;
 use crate::error::{Error, Result, quoted};
 use crate::federation::{Entry, FederationFile};
 use crate::output::Folder;
-use crate::{experiment, terminal};
+use crate::output::names::FEDERATION;
+use crate::{experiment, signals, terminal};
 
-const FEDERATION: &str = "federation.toml";
 const DEFAULT_FOLDER: &str = "demo";
 const MAX_SITES: usize = 64;
 const POLL: Duration = Duration::from_millis(20);
@@ -55,7 +55,7 @@ pub(super) fn execute(Arguments { mut flags }: Arguments, launcher: &[OsString])
     }
     let folder = flags.out.clone().unwrap_or_else(|| DEFAULT_FOLDER.into());
     let names = (1..=sites).map(|number| format!("site-{number}")).collect_vec();
-    set_up(&folder, &names, &flags)?;
+    let _held = set_up(&folder, &names, &flags)?;
 
     let lines = names
         .iter()
@@ -71,20 +71,19 @@ pub(super) fn execute(Arguments { mut flags }: Arguments, launcher: &[OsString])
             shown.format("\n")
         ))?;
     }
-    let (interrupted, mut running) = (terminal::watch_signals()?, Running(Vec::new()));
+    let (interrupted, mut running) = (signals::watch()?, Running(Vec::new()));
     for (agent, (name, words)) in names.into_iter().zip(lines).enumerate() {
         let mut command =
             Command::new(launcher.first().map_or("bilevel".as_ref(), OsString::as_os_str));
         command
             .args(launcher.iter().skip(1))
             .args(words)
-            .args(flags.overwrite.then_some("--overwrite"));
+            .args(flags.overwrite.then_some("--overwrite"))
+            .arg("--part-of-demo")
+            .stdin(Stdio::piped());
         if agent > 0 {
             command.stdout(Stdio::null());
         }
-        // Ctrl-C is passed on to each site, and a second signal would end it at once.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let child = command.spawn().map_err(|cause| Error::Launch { name: name.clone(), cause })?;
         running.0.push((name, child));
     }
@@ -92,10 +91,11 @@ pub(super) fn execute(Arguments { mut flags }: Arguments, launcher: &[OsString])
 }
 
 /// Makes the keys, and a federation file with ports that are free on loopback.
-fn set_up(path: &Path, names: &[String], flags: &Config) -> Result<()> {
+fn set_up(path: &Path, names: &[String], flags: &Config) -> Result<Folder> {
     if path.join(FEDERATION).exists() && !flags.overwrite {
         return Err(Error::DemoExists { folder: path.to_owned() });
     }
+    let mut folder = Folder::open(path)?;
     let (mut entries, mut listeners) = (Vec::new(), Vec::new());
     for name in names {
         match keygen::write(name, path) {
@@ -113,8 +113,9 @@ fn set_up(path: &Path, names: &[String], flags: &Config) -> Result<()> {
             certificate: format!("{name}.crt"),
         });
     }
-    Folder::new(path, true)?.write_text(FEDERATION, &FederationFile::text(entries, flags)?)?;
-    FederationFile::read(&path.join(FEDERATION), &Config::default()).map(drop)
+    folder.write_own(FEDERATION, &FederationFile::text(entries, flags)?)?;
+    terminal::warn(folder.notes.drain(..));
+    FederationFile::read(&path.join(FEDERATION), &Config::default()).map(|_| folder)
 }
 
 fn arguments(folder: &Path, name: &str, agent: usize, flags: &Config) -> Vec<PathBuf> {
@@ -134,12 +135,13 @@ fn arguments(folder: &Path, name: &str, agent: usize, flags: &Config) -> Vec<Pat
     ["node".into()].into_iter().chain(pairs).chain(flags.json.then(|| "--json".into())).collect()
 }
 
-/// The sites' processes. None outlives this.
+/// The sites' processes. Each saves and stops once its standard input is closed, which the system
+/// does if this process is killed.
 struct Running(Vec<(String, Child)>);
 
 impl Running {
     fn wait(&mut self, interrupted: &AtomicBool) -> Result<()> {
-        let (mut is_stopping, mut failed) = (false, Vec::new());
+        let mut failed = Vec::new();
         while !self.0.is_empty() {
             std::thread::sleep(POLL);
             self.0.retain_mut(|(name, child)| match child.try_wait() {
@@ -157,21 +159,11 @@ impl Running {
                 }
             });
             // The others would wait for a site that has ended before it could tell them.
-            if !is_stopping && (interrupted.load(Ordering::Relaxed) || !failed.is_empty()) {
-                is_stopping = true;
-                self.ask_to_stop();
+            if interrupted.load(Ordering::Relaxed) || !failed.is_empty() {
+                self.0.iter_mut().for_each(|(_, child)| child.stdin = None);
             }
         }
         failed.into_iter().rev().max_by_key(Error::exit_status).map_or(Ok(()), Err)
-    }
-
-    fn ask_to_stop(&self) {
-        #[cfg(unix)]
-        for (_, child) in &self.0 {
-            use rustix::process::{Pid, Signal, kill_process};
-            // One that has just ended needs no signal.
-            let _ = kill_process(Pid::from_child(child), Signal::TERM);
-        }
     }
 }
 

@@ -4,8 +4,9 @@ mod demo;
 mod keygen;
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -18,7 +19,8 @@ use crate::config::{Config, read_text};
 use crate::error::{Error, Result};
 use crate::experiment::{self, Finished, Start};
 use crate::federation::{FREE_KEYS, FederationFile, MAX_PEM_BYTES, OWN_KEYS};
-use crate::terminal;
+use crate::output::Folder;
+use crate::{signals, terminal};
 
 const ROLE_HELP: [(&str, &str); 5] = [
     ("train", "This site's rows: a CSV, TSV, LIBSVM, .npy or .npz file"),
@@ -45,6 +47,9 @@ pub(crate) struct Arguments {
     /// Where to listen, if not on its address in that file
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
+    /// Stop, as on a signal, when standard input ends. So a demo's sites end with it.
+    #[arg(long, hide = true)]
+    part_of_demo: bool,
     #[command(flatten)]
     flags: Config,
 }
@@ -72,7 +77,7 @@ fn for_a_site(flag: clap::Arg) -> clap::Arg {
 }
 
 pub(super) fn execute(arguments: Arguments, launcher: &[OsString]) -> Result<()> {
-    let Arguments { helper, federation, name, key, listen, flags } = arguments;
+    let Arguments { helper, federation, name, key, listen, part_of_demo, flags } = arguments;
     match helper {
         Some(Helper::Keygen(arguments)) => return keygen::execute(&arguments),
         Some(Helper::Demo(arguments)) => return demo::execute(*arguments, launcher),
@@ -83,20 +88,25 @@ pub(super) fn execute(arguments: Arguments, launcher: &[OsString]) -> Result<()>
         let flag = "a second file of one kind".to_owned();
         return Err(Error::DoesNotApply { flag, context: "one site".to_owned() });
     }
-    let (name, (federation, config)) =
-        (name.unwrap_or_default(), FederationFile::read(&federation.unwrap_or_default(), &flags)?);
+    let (name, file) = (name.unwrap_or_default(), federation.unwrap_or_default());
+    let (federation, mut config) = FederationFile::read(&file, &flags)?;
     let names: Vec<_> = federation.members.iter().map(|member| member.name.clone()).collect();
-    let own_address = &federation.members[federation.position(&name)?].address;
-    let address = listen.unwrap_or_else(|| own_address.clone());
-    let key = read_text(&key.unwrap_or_else(|| format!("{name}.key").into()), MAX_PEM_BYTES)?;
-    let listener =
-        TcpListener::bind(&address).map_err(|cause| SiteError::Listen { address, cause })?;
+    let address = &federation.members[federation.position(&name)?].address;
+    let key_file = key.unwrap_or_else(|| format!("{name}.key").into());
+    let key = read_text(&key_file, MAX_PEM_BYTES)?;
+    (config.other_inputs, config.joins_other_work) = (vec![file, key_file], true);
+    // Both come before any contact, so a site that is refused disturbs no other.
+    let listener = bind(address, listen)?;
+    let folder = Folder::open(config.out.as_deref().unwrap_or(Path::new("")))?;
 
-    let (interrupted, prefix) = (terminal::watch_signals()?, name.clone());
+    let (interrupted, prefix) = (signals::watch()?, name.clone());
+    if part_of_demo {
+        signals::watch_input(Arc::clone(&interrupted))?;
+    }
     let log = move |event: Event| terminal::note(&format!("{prefix}: {event}"));
     let mut site = Site::start(federation, &name, &key, listener, log)?;
     site.give_up_on(Arc::clone(&interrupted));
-    match take_part(&site, &name, config, &interrupted) {
+    match take_part(&site, &name, config, &folder, &interrupted) {
         Ok((run, None)) => {
             let concluded = conclude(&run);
             site.leave();
@@ -105,7 +115,7 @@ pub(super) fn execute(arguments: Arguments, launcher: &[OsString]) -> Result<()>
             })
         }
         Ok((run, Some(fault))) => {
-            if let Err(unsaved @ Error::Write { .. }) = conclude(&run) {
+            if let Some(unsaved) = conclude(&run).err().filter(Error::is_unsaved) {
                 terminal::warn([unsaved.to_string()]);
             }
             Err(fault.into())
@@ -124,11 +134,28 @@ pub(super) fn execute(arguments: Arguments, launcher: &[OsString]) -> Result<()>
     }
 }
 
+/// Listens on the site's address in the federation file, unless it is `given` another.
+fn bind(public: &str, given: Option<String>) -> Result<TcpListener> {
+    let (is_public, address) = (given.is_none(), given.unwrap_or_else(|| public.to_owned()));
+    TcpListener::bind(&address).map_err(|cause| {
+        let port = public.rsplit(':').next().unwrap_or_default();
+        let advice = match cause.kind() {
+            ErrorKind::AddrInUse => "is this site running already?".to_owned(),
+            _ if is_public => format!(
+                "if NAT or a proxy leads from that address to this machine, pass --listen 0.0.0.0:{port}, or the port that it leads to"
+            ),
+            _ => "--listen takes an address of this machine, as HOST:PORT".to_owned(),
+        };
+        Error::CannotListen { cause: SiteError::Listen { address, cause }.into(), advice }
+    })
+}
+
 /// Runs to the end or to a fault. Whenever a site has restarted, all set the run up again with it.
 fn take_part(
     site: &Site,
     name: &str,
     mut config: Config,
+    folder: &Folder,
     interrupted: &Arc<AtomicBool>,
 ) -> Result<(Finished, Option<SiteError>)> {
     loop {
@@ -137,14 +164,15 @@ fn take_part(
             config.overwrite = false;
             observer(setup, Arc::clone(interrupted), true)
         };
-        let (run, fault) = match experiment::solve(given, Start::AsAllAgree, site, begin) {
-            Ok(mut run) => match run.fault.take() {
-                Some(fault) => (Some(run), fault),
-                None => return Ok((run, None)),
-            },
-            Err(Error::Library(bilevel::Error::Network(fault))) => (None, fault),
-            Err(other) => return Err(other),
-        };
+        let (run, fault) =
+            match experiment::solve(given, Start::AsAllAgree(folder.clone()), site, begin) {
+                Ok(mut run) => match run.fault.take() {
+                    Some(fault) => (Some(run), fault),
+                    None => return Ok((run, None)),
+                },
+                Err(Error::Library(bilevel::Error::Network(fault))) => (None, fault),
+                Err(other) => return Err(other),
+            };
         match (site.explain(fault), run) {
             (SiteError::Restarted, _) => {
                 terminal::note(&format!(

@@ -17,8 +17,10 @@ pub(super) fn predict(
 ) -> Result<()> {
     let predictions = Classifier::fit(map, x, examples)?.classify(inputs)?;
     let columns = ["file", "prediction", "probability"].map(str::to_owned);
+    let shown = terminal::cells();
     let row = |Prediction { path, class, probability, .. }: Prediction| {
-        let cells = [json!(path.to_string_lossy()), json!(class), json!(probability)];
+        let cells =
+            [json!(shown(path.to_string_lossy().into())), json!(shown(class)), json!(probability)];
         columns.iter().cloned().zip(cells).collect()
     };
     terminal::write(|output| table::write(output, &columns, predictions.into_iter().map(row)))

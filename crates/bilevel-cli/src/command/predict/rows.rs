@@ -29,7 +29,8 @@ pub(super) fn predict(
         let mut file = model.predict_input(&path.into(), settings, keep)?;
         loop {
             let part = file.next_part()?;
-            let written = header.take().map_or(Ok(()), |names| output.row(names));
+            let written =
+                header.take().map_or(Ok(()), |names| output.row(names.map(terminal::cells())));
             let written = written.and_then(|()| {
                 part.iter().try_for_each(|part| write(&mut output, schema, part, classes.len()))
             });
@@ -51,11 +52,13 @@ fn write(
     part: &Predictions,
     classes: usize,
 ) -> io::Result<()> {
+    let shown = terminal::cells();
     for (row, &prediction) in part.predictions.iter().enumerate() {
         let kept = part.kept.iter().map(|column| column[row].clone());
         let probabilities = part.probabilities[row * classes..][..classes].iter();
         output.row(
             kept.chain([schema.label(prediction)])
+                .map(shown)
                 .chain(probabilities.map(|own| format!("{own:?}"))),
         )?;
     }
