@@ -1,7 +1,11 @@
-"""Kills runs with SIGKILL at random moments, resumes them, and compares them with unbroken ones."""
+"""Kills runs with SIGKILL at random moments, resumes them, and compares them with unbroken ones.
+
+It then kills runs with --overwrite. Their small disk is mounted in a namespace of its own, on Linux.
+"""
 
 import argparse
 import csv
+import os
 import random
 import signal
 import subprocess
@@ -12,6 +16,7 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import soak_overwrite
 from harness import binary, print_table
 
 SOLVERS = ["auto", "adasdbo", "adasdbo-gt", "sldbo", "ma-dsbo", "mdbo", "dbo", "d-soba", "sparkle"]
@@ -31,6 +36,7 @@ FLAGS = [
 ]
 # A start lasts for at most this share of an unbroken run.
 LONGEST_LIFE = 0.4
+IN_NAMESPACE = "BILEVEL_SOAK_IN_NAMESPACE"
 
 
 def start(*flags: object) -> subprocess.Popen[bytes]:
@@ -67,8 +73,11 @@ def soak(flags: list[str], root: Path, rng: random.Random, counts: Counter[str])
     counts["results lost or changed"] += not is_same
 
 
-def main(kills: int, seed: int) -> int:
-    binary()
+def main(kills: int, overwrites: int, seed: int) -> int:
+    built = binary()
+    if overwrites and IN_NAMESPACE not in os.environ:
+        again = ["unshare", "--map-root-user", "--mount", sys.executable, *sys.argv]
+        return subprocess.call(again, env=os.environ | {IN_NAMESPACE: "1", "BILEVEL": str(built)})
     rng, counts = random.Random(seed), Counter[str]()
     cases = cycle((solver, problem) for problem in PROBLEMS for solver in SOLVERS)
     while counts["kills"] < kills or counts["runs"] < len(SOLVERS) * len(PROBLEMS):
@@ -76,11 +85,18 @@ def main(kills: int, seed: int) -> int:
         with TemporaryDirectory() as root:
             soak([*FLAGS, "--solver", solver, "--problem", problem], Path(root), rng, counts)
     print_table(list(counts), [list(counts.values())])
-    return 1 if counts["results lost or changed"] or counts["checkpoints lost"] else 0
+    if overwrites:
+        with TemporaryDirectory() as root:
+            more = soak_overwrite.soak(Path(root), overwrites, rng)
+        print_table(list(more), [list(more.values())])
+        counts += more
+    faults = ["results lost or changed", "checkpoints lost", "neither", "resumed wrongly"]
+    return 1 if any(counts[own] for own in faults) else 0
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200, help="at least this many")
+    parser.add_argument("--overwrites", type=int, default=500, help="the trials of --overwrite")
     parser.add_argument("--seed", type=int, default=0)
     sys.exit(main(**vars(parser.parse_args())))

@@ -111,13 +111,20 @@ pub(crate) struct Count {
     pub(crate) marks: usize,
 }
 
-/// Counts a file's lines and marks, far faster than it is parsed, until its end. Once that
-/// `is_enough`, the rest is taken to be like what came before. `None` for what cannot be read twice, such as a pipe.
-pub(crate) fn count(path: &Path, mark: u8, is_enough: impl Fn(Count) -> bool) -> Option<Count> {
+/// Counts a file's lines and marks, far faster than it is parsed. It stops early, with an estimate for
+/// the whole, once the count `is_too_much`, or once that estimate is and rests on `sample` bytes of text.
+/// `None` for what cannot be read twice, such as a pipe.
+pub(crate) fn count(
+    path: &Path,
+    mark: u8,
+    sample: usize,
+    is_too_much: impl Fn(Count) -> bool,
+) -> Option<Count> {
     let mut file = path.is_file().then(|| File::open(path).ok())??;
     let mut text = decoded(file.try_clone().and_then(unzipped).ok()?);
-    let (mut count, mut is_judged) = (Count::default(), false);
-    while let Some(bytes @ [_, ..]) = text.fill_buf().ok().filter(|_| !is_enough(count)) {
+    let file_bytes = file.metadata().ok()?.len() as f64;
+    let (mut count, mut text_bytes, mut is_judged) = (Count::default(), 0, false);
+    while let Ok(bytes @ [_, ..]) = text.fill_buf() {
         let (mut start, length) = (0, bytes.len());
         for end in memchr::memchr2_iter(b'\n', b'\r', bytes).chain([length]) {
             let first =
@@ -127,13 +134,16 @@ pub(crate) fn count(path: &Path, mark: u8, is_enough: impl Fn(Count) -> bool) ->
         }
         count.marks += memchr::memchr_iter(mark, bytes).count();
         text.consume(length);
+        text_bytes += length;
+
+        let times = file_bytes / file.stream_position().ok()? as f64;
+        let [lines, marks] = [count.lines, count.marks].map(|own| (times * own as f64) as usize);
+        let whole = Count { lines, marks };
+        if is_too_much(count) || (text_bytes >= sample && is_too_much(whole)) {
+            return Some(whole);
+        }
     }
-    if !is_enough(count) {
-        return Some(count);
-    }
-    let times = file.metadata().ok()?.len() as f64 / file.stream_position().ok()? as f64;
-    let [lines, marks] = [count.lines, count.marks].map(|own| (times * own as f64) as usize);
-    Some(Count { lines, marks })
+    Some(count)
 }
 
 /// The lines that hold more than blanks and a `#` comment, trimmed of both.

@@ -12,11 +12,20 @@ fn assert_saved(sandbox: &Sandbox, run: Process) {
     assert_eq!(sandbox.json("out/summary.json")["status"], "interrupted");
 }
 
+fn start_under(sandbox: &Sandbox, launcher: &[&str]) -> Process {
+    let mut command = Command::new(launcher[0]);
+    command.args(&launcher[1..]).arg(Sandbox::program()).args(ENDLESS.split(' '));
+    command.current_dir(sandbox.path(""));
+    sandbox.spawn(command)
+}
+
 #[test]
+#[cfg(target_os = "linux")]
 fn a_hang_up_or_a_limit_on_time_saves_the_run() {
     for signal in ["HUP", "XCPU"] {
         let sandbox = Sandbox::new();
-        let run = sandbox.start(ENDLESS);
+        // The tests themselves may be under nohup.
+        let run = start_under(&sandbox, &["env", "--default-signal"]);
         sandbox.reaches("out", 20);
         run.signal(signal);
         assert_saved(&sandbox, run);
@@ -52,9 +61,8 @@ fn a_later_signal_ends_it_at_once() {
 
 #[test]
 fn under_nohup_a_hang_up_changes_nothing() {
-    let (sandbox, mut command) = (Sandbox::new(), Command::new("nohup"));
-    command.arg(Sandbox::program()).args(ENDLESS.split(' ')).current_dir(sandbox.path(""));
-    let run = sandbox.spawn(command);
+    let sandbox = Sandbox::new();
+    let run = start_under(&sandbox, &["nohup"]);
     sandbox.reaches("out", 20);
     run.signal("HUP");
     sandbox.reaches("out", sandbox.newest_round("out").unwrap() + 60);

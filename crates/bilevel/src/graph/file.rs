@@ -63,7 +63,10 @@ fn read_numbers(path: &Path) -> Result<Vec<Vec<f64>>, FileError> {
         }
         // A wide matrix is slow to parse, so its lines are counted first.
         let is_too_long = |count: Count| count.lines >= place.line + MAX_AGENTS;
-        if lines.is_empty() && width > 3 && count(path, 0, is_too_long).is_some_and(is_too_long) {
+        if lines.is_empty()
+            && width > 3
+            && count(path, 0, usize::MAX, is_too_long).is_some_and(is_too_long)
+        {
             return Err(place.refuse(&text, format!("starts a matrix that is {}", limits())));
         }
         match numbers.len() {

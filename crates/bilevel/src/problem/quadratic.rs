@@ -53,7 +53,8 @@ impl Quadratic {
         // Each number is followed by a comma.
         let room = memory::room();
         let bytes = |count: file::Count| size_of::<f64>() * count.marks;
-        let count = file::count(path, b',', |count| bytes(count) > room).unwrap_or_default();
+        let count =
+            file::count(path, b',', room / 3, |count| bytes(count) > room).unwrap_or_default();
         check_memory(bytes(count), || {
             format!("{}, at about {} numbers", path.display(), count.marks)
         })?;

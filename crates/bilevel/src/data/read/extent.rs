@@ -51,7 +51,7 @@ impl Reader {
             nonzeros: (share * count.marks as f64) as usize,
             ..so_far
         };
-        let is_enough = |count| self.table.peak_bytes(extent(count)).saturating_sub(held) > room;
-        file::count(path, b':', is_enough).map(extent)
+        let is_too_much = |count| self.table.peak_bytes(extent(count)).saturating_sub(held) > room;
+        file::count(path, b':', room / 3, is_too_much).map(extent)
     }
 }
