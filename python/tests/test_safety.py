@@ -70,5 +70,6 @@ def test_an_estimator_has_a_weight_for_every_column_though_few_are_used(penalty)
         for rows in (scipy.sparse.csr_array(X), wide)
     )
     assert model.coef_.shape == (1, 70_000) and np.count_nonzero(model.coef_) == 3
-    assert np.array_equal(model.coef_[:, used], narrow.coef_)
-    assert np.array_equal(model.penalties_[used], narrow.penalties_)
+    # A shared penalty is refitted at its mean over all columns, which rounds differently.
+    np.testing.assert_allclose(model.coef_[:, used], narrow.coef_, rtol=1e-9)
+    np.testing.assert_allclose(model.penalties_[used], narrow.penalties_, rtol=1e-9)
