@@ -35,7 +35,8 @@ def test_a_command_gives_what_it_gave(release, key, then, tmp_path):
 @recorded("flags")
 def test_every_flag_is_still_taken(release, key, then, capfd):
     def is_unknown(flag):
-        _native.main(["bilevel", *key.split(), flag, "--help"], [])
+        # Some flags take the first --help as their value, and the command would then run.
+        _native.main(["bilevel", *key.split(), flag, "--help", "--help"], [])
         return f"unexpected argument '{flag}'" in capfd.readouterr().err
 
     assert is_unknown("--never-released")
