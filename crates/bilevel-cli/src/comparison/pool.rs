@@ -79,8 +79,8 @@ pub(super) fn rehearse(cells: &[Cell], inputs: &Inputs) -> Result<Vec<Setup>> {
     Ok(setups)
 }
 
-/// Runs the `waiting` cells, and hands each one's data hash and result to `finished`. After an error, or once `stop` is
-/// raised, the runs under way are given up.
+/// Runs the `waiting` cells, and hands each one's data hash and result to `finished`. After an
+/// error, or once `stop` is raised, the runs under way are given up.
 ///
 /// Every run gets equally many threads, so that their times can be compared.
 pub(super) fn run_all(

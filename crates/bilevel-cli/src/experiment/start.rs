@@ -35,7 +35,6 @@ const UNCOMPARED_KEYS: &[&str] = &[
     "score_every",
 ];
 
-#[derive(Clone)]
 pub(crate) enum Start {
     Anew,
     /// From the checkpoints in the run's folder.
@@ -81,10 +80,6 @@ impl Start {
         engine: &dyn Engine,
     ) -> Result<Option<Claim>> {
         let Some(path) = setup.config.out.clone() else { return Ok(None) };
-        let mut any = |own: bool| {
-            let each = vec![own; network.hosted().len()];
-            network.agree(each, |any, more| *any |= more).map_err(bilevel::Error::from)
-        };
         let open = || match engine.reports() {
             true => Folder::open(&path),
             false => Ok(Folder::of_another_rank(&path)),
@@ -94,13 +89,22 @@ impl Start {
             Self::Resume => (open()?, true),
             Self::AsAllAgree(folder) => {
                 let is_anew = agree_on_beginning(setup, &folder, network)?;
-                return Claim::new(folder, !is_anew, setup).map(Some);
+                (folder, !is_anew)
             }
         };
         if engine.reports() {
-            folder = Claim::new(folder, is_resumed, setup)?.folder;
+            folder.protect(&setup.config.inputs(), &output::result_names(setup))?;
+            match is_resumed {
+                true => folder.choose_latest()?,
+                false => folder.choose_new(setup.config.overwrite)?,
+            }
         }
-        folder.is_replacing = any(folder.is_replacing)?;
+        // Ranks follow the one that reports, but each site has a folder of its own.
+        if !engine.is_site() {
+            let each = vec![folder.is_replacing; network.hosted().len()];
+            let any = network.agree(each, |any, more| *any |= more);
+            folder.is_replacing = any.map_err(bilevel::Error::from)?;
+        }
         if !engine.reports() && is_resumed && !folder.is_replacing {
             folder.adopt_checkpoints(network.hosted())?;
         }
@@ -125,15 +129,6 @@ fn agree_on_beginning(
 }
 
 impl Claim {
-    fn new(mut folder: Folder, is_resumed: bool, setup: &Setup) -> Result<Self> {
-        folder.protect(&setup.config.inputs(), &output::result_names(setup))?;
-        match is_resumed {
-            true => folder.choose_latest()?,
-            false => folder.choose_new(setup.config.overwrite)?,
-        }
-        Ok(Self { folder, is_resumed })
-    }
-
     /// Makes the run save its checkpoints in the folder, after any that it goes on from.
     pub(super) fn attach(
         self,

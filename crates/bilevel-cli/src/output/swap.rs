@@ -3,6 +3,7 @@
 //! They are first written in full to [`DRAFT`]. Then a journal is written, from which moment they
 //! count: what is left are removals and renames, which whoever finds the journal can finish.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -63,7 +64,7 @@ impl<'a> Draft<'a> {
 
     /// Makes them count. Earlier files go, but for those that are `spared`.
     pub(super) fn commit(&self, is_replacing: bool, spared: impl Fn(&str) -> bool) -> Result<()> {
-        let new: Vec<_> = moves(self.folder, is_replacing).map(|own| own.1).collect();
+        let new: BTreeSet<_> = moves(self.folder, is_replacing).map(|own| own.1).collect();
         let is_stale = |name: &String| {
             (is_replacing || !names::is_progress(name)) && !new.contains(name) && !spared(name)
         };
