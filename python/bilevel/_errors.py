@@ -32,20 +32,10 @@ class BilevelWarning(UserWarning):
     __module__ = "bilevel"
 
 
-def in_python_terms(message: str) -> str:
-    """Spells the command's flags as keywords: `--scale standard` as `scale="standard"`.
-
-    Control characters from users' text become escapes, since a message is printed as it is.
-    """
-
-    def keyword(found: re.Match[str]) -> str:
-        name, word = found[1].replace("-", "_"), found[3]
-        return f'{name}="{word}"' if word else f"{name}=" if found[2] else f"`{name}`"
-
-    value = r'( (?=["0-9])| (standard|softmax|f64|gpu|cpu|meta|yes|no|point|comma)\b)?'
-    message = re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], message)
-    return re.sub(r"(?<![^ (])--([a-z][a-z0-9-]*)" + value, keyword, message)
+def printable(message: str) -> str:
+    """Control characters from users' text become escapes, since a message is printed as it is."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], message)
 
 
 def from_native(message: str, is_bad_input: bool) -> BilevelError:
-    return (InputError if is_bad_input else BilevelError)(in_python_terms(message))
+    return (InputError if is_bad_input else BilevelError)(printable(message))

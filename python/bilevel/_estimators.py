@@ -17,7 +17,7 @@ except ImportError as error:
 
 from . import _native, _pickle, _rows
 from ._errors import InputError
-from ._solve import run, warn
+from ._solve import conclude, interruptible, prepare, warn
 from ._tree import Floats
 
 Fitted = TypeVar("Fitted", bound="_Estimator")
@@ -25,8 +25,6 @@ Fitted = TypeVar("Fitted", bound="_Estimator")
 DEFAULT_AGENTS = 5
 # The least that leaves an agent a row to validate on, with a fifth set aside.
 ROWS_PER_AGENT = 5
-# Splits are repeated until this many rows have validated, as in 5-fold cross-validation at most.
-ENOUGH_VALIDATION_ROWS, MOST_SPLITS = 1_000, 5
 
 PARAMETERS = """
 
@@ -109,15 +107,17 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             "seed": seed,
         } | {
             key: getattr(self, key)
-            for key in ("topology", "scale", "rounds", "precision", "device", "threads")
+            for key in ("topology", "penalty", "scale", "rounds", "precision", "device", "threads")
         }
 
-        x, notes = self._tune(settings)
-        refit = settings | {"validation": parts, "penalty": self.summary_["penalty"]}
-        result, _ = run(None, refit, x)
-        _stop_if_interrupted(result.status)
+        with interruptible() as stop:
+            runs = _native.tune_and_refit(prepare(None, settings)[1], stop)
+        (tuned, notes), (result, _) = conclude(runs[0]), conclude(runs[-1])
+        if result.status == "interrupted":
+            raise KeyboardInterrupt
+        self.summary_ = tuned.summary
         # A site may well lack a class, and the notes know classes only by their indices.
-        warn(note for note in notes if "--merge" not in note)
+        warn(note for note in notes if "`merge`" not in note)
         if result.status == "budget":
             advice = "allow more rounds, or scale the features"
             warnings.warn(f"the weights have not converged; {advice}", ConvergenceWarning, 2)
@@ -126,23 +126,6 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.penalties_ = result.feature_weights["penalty"][: len(self.features_)]
         self._set_weights(result.y)
         return self
-
-    def _tune(self, settings: dict[str, Any]) -> tuple[dict[str, float], list[str]]:
-        """Each feature's median x over the splits, and what to warn of."""
-        found: dict[str, list[float]] = {}
-        for split in range(MOST_SPLITS):
-            own = {"seed": settings["seed"] + split, "penalty": self.penalty}
-            result, notes = run(None, settings | own)
-            _stop_if_interrupted(result.status)
-            summary, names = result.summary, result._linear().features
-            # Against a mean loss, the same belief is a smaller penalty for more rows.
-            x = result.x - np.log1p(summary["validation_rows"] / summary["train_rows"])
-            for name, value in zip(names, np.broadcast_to(x, len(names)), strict=True):
-                found.setdefault(name, []).append(value)
-            if (split + 1) * summary["validation_rows"] >= ENOUGH_VALIDATION_ROWS:
-                break
-        self.summary_ = summary
-        return {name: float(np.median(own)) for name, own in found.items()}, notes
 
     def _targets(self, y: NDArray[Any]) -> tuple[Floats, str]:
         raise NotImplementedError
@@ -241,8 +224,3 @@ class BilevelRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         """The amount for each row."""
         amounts: Floats = self._apply(X)[0] + self._offset
         return amounts
-
-
-def _stop_if_interrupted(status: str) -> None:
-    if status == "interrupted":
-        raise KeyboardInterrupt

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native, _rows
-from ._errors import BilevelWarning, InputError, in_python_terms
+from ._errors import BilevelWarning, InputError, printable
 from ._tree import Floats
 
 
@@ -45,7 +45,7 @@ class Model:
             )
         predictions, probabilities, notices = self._native.predict(_rows.table("X", rows))
         for notice in notices:
-            warnings.warn(in_python_terms(notice), BilevelWarning, stacklevel=3)
+            warnings.warn(printable(notice), BilevelWarning, stacklevel=3)
         if len(self._targets) == 0:
             return predictions, probabilities
         classes = self.classes[np.searchsorted(self._targets, predictions)]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from . import _native, _rows
-from ._errors import BilevelWarning, DivergedError, InputError, in_python_terms
+from ._errors import BilevelWarning, DivergedError, InputError, printable
 from ._oracle import Oracle
 from ._problem import Problem
 from ._result import Comparison, Result
@@ -36,19 +36,19 @@ def solve(problem: Problem | str | None = None, **settings: Any) -> Result:
         InputError: For a setting, data or a problem that cannot be used.
         DivergedError: If a number stops being finite. It holds the result up to there.
     """
-    result, notes = run(problem, settings)
+    oracle, request = prepare(problem, settings)
+    warn(oracle.curvature if oracle else [])
+    with interruptible() as stop:
+        solved = _native.solve(request, stop)
+    result, notes = conclude(solved, problem, oracle)
     warn(notes)
     return result
 
 
-def run(
-    problem: Any, settings: dict[str, Any], fixed_x: dict[str, float] | None = None
+def conclude(
+    solved: _native.Solved, problem: Any = None, oracle: Oracle | None = None
 ) -> tuple[Result, list[str]]:
     """The result, and what to warn of."""
-    oracle, plain, supplied = _prepare(problem, settings, fixed_x)
-    warn(oracle.curvature if oracle else [], stacklevel=4)
-    with _interruptible() as stop:
-        solved = _native.solve(plain, supplied, stop)
     result = Result(solved, problem if oracle else None)
     notes = list(result.summary["warnings"])
     if result.status == "diverged":
@@ -68,10 +68,10 @@ def compare(problem: Problem | str | None = None, **settings: Any) -> Comparison
 
     Ctrl-C ends it with a warning, and with the runs that have finished.
     """
-    oracle, plain, supplied = _prepare(problem, settings, None)
+    oracle, request = prepare(problem, settings)
     warn(oracle.curvature if oracle else [])
-    with _interruptible() as stop:
-        text, report = _native.compare(plain, supplied, stop)
+    with interruptible() as stop:
+        text, report = _native.compare(request, stop)
     facts = json.loads(text)
     comparison, notes = Comparison(facts, report), facts["warnings"]
     if not comparison.is_complete:
@@ -91,15 +91,13 @@ def check_derivatives(problem: Problem) -> None:
     _native.check_derivatives(Oracle(problem))
 
 
-def _prepare(
-    problem: Any, settings: dict[str, Any], fixed_x: dict[str, float] | None
-) -> tuple[Oracle | None, dict[str, Any], _native.Supplied]:
+def prepare(problem: Any, settings: dict[str, Any]) -> tuple[Oracle | None, _native.Request]:
     if not isinstance(problem, Problem | str | None):
         raise InputError(f"problem must be a name or a bilevel.Problem: got {problem!r}")
     oracle = Oracle(problem) if isinstance(problem, Problem) else None
     settings = settings | {"problem": None if oracle else problem}
     tables = [_tables(role, settings) for role in ROLES]
-    return oracle, _plain(settings), _native.Supplied(oracle, tables, fixed_x)
+    return oracle, _native.Request(_plain(settings), oracle, tables)
 
 
 def _tables(role: str, settings: dict[str, Any]) -> list[_native.Arrays]:
@@ -138,7 +136,7 @@ def _plain(value: Any) -> Any:
 
 
 @contextmanager
-def _interruptible() -> Iterator[_native.Stop]:
+def interruptible() -> Iterator[_native.Stop]:
     """Lets Ctrl-C stop the run between iterations. A second one raises at once."""
     stop = _native.Stop()
     is_main = threading.current_thread() is threading.main_thread()
@@ -170,6 +168,6 @@ def _divergence(result: Result, solved: _native.Solved, oracle: Oracle | None) -
     return error
 
 
-def warn(notes: Iterable[str], stacklevel: int = 3) -> None:
+def warn(notes: Iterable[str]) -> None:
     for note in notes:
-        warnings.warn(in_python_terms(note), BilevelWarning, stacklevel=stacklevel)
+        warnings.warn(printable(note), BilevelWarning, stacklevel=3)

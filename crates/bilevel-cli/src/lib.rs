@@ -1,28 +1,22 @@
-//! The `bilevel` command as a library. Flags, signals, printing and result files live only here.
+//! The `bilevel` command as a library. It has the flags, the printing and the signals.
 
+#[cfg(feature = "mpi")]
+mod cluster;
 mod command;
-mod comparison;
-mod config;
-mod download;
-#[doc(hidden)]
-pub mod embed;
-mod engine;
-mod error;
-mod experiment;
-mod federation;
-mod output;
-mod report;
+mod flags;
 mod signals;
 mod terminal;
-mod threads;
 
 use std::ffi::OsString;
 
+use bilevel_app::{Error, one_line};
 use clap::Parser;
 use clap::error::ErrorKind;
 
 use command::Command;
-use error::{BAD_INPUT, Error};
+
+const FAILURE: u8 = 1;
+const BAD_INPUT: u8 = 2;
 
 /// Decentralized bilevel optimization that needs no tuning.
 #[derive(Parser)]
@@ -38,8 +32,11 @@ struct Arguments {
 /// `launcher` is the words that start this command again, which `bilevel node demo` does.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, launcher: &[OsString]) -> u8 {
     bilevel_host::allocator::exit_when_out_of_memory(BAD_INPUT);
-    let result = match Arguments::try_parse_from(arguments) {
-        Ok(Arguments { command }) => command.execute(launcher),
+    let (message, status) = match Arguments::try_parse_from(arguments) {
+        Ok(Arguments { command }) => match command.execute(launcher) {
+            Ok(()) => return 0,
+            Err(error) => (error.to_string(), exit_status(&error)),
+        },
         Err(help)
             if !help.use_stderr()
                 || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>
@@ -48,13 +45,21 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, launcher: &[OsString]
             let _ = help.print();
             return if help.use_stderr() { BAD_INPUT } else { 0 };
         }
-        Err(usage) => Err(Error::Usage(usage)),
+        Err(usage) => (usage_in_one_line(&usage), BAD_INPUT),
     };
-    result.map_or_else(
-        |error| {
-            terminal::note(&format!("error: {error}"));
-            error.exit_status()
-        },
-        |()| 0,
-    )
+    terminal::note(&format!("error: {message}"));
+    status
+}
+
+fn exit_status(error: &Error) -> u8 {
+    if error.is_bad_input() { BAD_INPUT } else { FAILURE }
+}
+
+/// The cause and any tip, without the usage that follows them.
+fn usage_in_one_line(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let paragraphs = text.trim_start_matches("error: ").split("\n\n");
+    let kept =
+        paragraphs.take_while(|text| !text.starts_with("Usage:") && !text.starts_with("For more"));
+    kept.map(one_line).collect::<Vec<_>>().join("; ")
 }

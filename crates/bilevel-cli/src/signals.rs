@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use bilevel_app::{Error, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use crate::error::{Error, FAILURE, Result};
+use crate::FAILURE;
 
 /// A signal within this time of the first is the same request: `timeout` sends one to the process
 /// and one to its group, and a launcher may pass on what the terminal has sent to all.

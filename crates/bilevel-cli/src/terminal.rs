@@ -2,10 +2,11 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use bilevel_app::format::visible;
+use bilevel_app::settings::as_flags;
+use bilevel_app::{Error, Result, Watcher};
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
-
-use crate::error::{Error, Result};
 
 /// Prints to standard output. A reader that has gone away, such as `head`, is no error.
 pub(crate) fn print(text: &str) -> Result<()> {
@@ -41,43 +42,14 @@ pub(crate) fn is_still_read(written: io::Result<()>) -> Result<bool> {
     }
 }
 
-/// Prints one line to standard error.
+/// Prints one line to standard error, with any settings in it spelled as flags.
 pub(crate) fn note(text: &str) {
     // One write keeps the lines of several processes apart. There is nowhere to report its failure.
-    let _ = io::stderr().write_all((visible(text) + "\n").as_bytes());
+    let _ = io::stderr().write_all((visible(&as_flags(text)) + "\n").as_bytes());
 }
 
 pub(crate) fn warn(warnings: impl IntoIterator<Item = String>) {
     warnings.into_iter().for_each(|warning| note(&format!("warning: {warning}")));
-}
-
-/// Control characters from users' text are shown as escapes.
-fn visible(text: &str) -> String {
-    let show =
-        |own: char| if own.is_control() { own.escape_default().to_string() } else { own.into() };
-    text.chars().map(show).collect()
-}
-
-/// Lines of a label and its text, with the texts aligned.
-pub(crate) fn table(lines: &[(&str, String)]) -> String {
-    let lines = lines.iter().map(|(label, text)| format!("{label:<19}{}", visible(text)));
-    lines.collect::<Vec<_>>().join("\n")
-}
-
-/// Rows of cells in columns: the first two of text, and the rest of numbers.
-pub(crate) fn grid(rows: &[Vec<String>]) -> String {
-    const WIDEST: usize = 120;
-    let width = |column: usize| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST)
-    };
-    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
-            if column < 2 { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
-        });
-        visible(&cells.collect::<Vec<_>>().join("  "))
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// A bar on standard error, which is drawn only if that is a terminal.
@@ -88,14 +60,15 @@ pub(crate) fn progress_bar(length: u64, unit: &str) -> ProgressBar {
     )
 }
 
-pub(crate) fn download_bar(bytes: Option<u64>, name: &str) -> ProgressBar {
-    let progress = if bytes.is_some() {
-        "{bar:30} {decimal_bytes}/{decimal_total_bytes}"
-    } else {
-        "{decimal_bytes}"
-    };
-    bar(bytes.unwrap_or(0), &format!("{progress}  {{elapsed}}  {name}"))
-}
+pub(crate) const DOWNLOADS: Watcher = Watcher {
+    note,
+    meter: |name, done, total, rest| {
+        let progress =
+            total.map_or("{decimal_bytes}", |_| "{bar:30} {decimal_bytes}/{decimal_total_bytes}");
+        let bar = bar(total.unwrap_or(0), &format!("{progress}  {{elapsed}}  {name}"));
+        Box::new(bar.with_position(done).wrap_read(rest))
+    },
+};
 
 fn bar(length: u64, template: &str) -> ProgressBar {
     let style =

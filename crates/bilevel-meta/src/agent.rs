@@ -3,7 +3,6 @@
 use std::cell::LazyCell;
 
 use bilevel::problem::{Precision, Query, Terms};
-use candle_core::Result;
 use faer::{Mat, MatRef, Scale};
 
 use crate::features::{Extractor, FeatureMap, Pass};
@@ -66,7 +65,7 @@ impl Agent {
         query: &Query<'_>,
         index: usize,
         terms: &mut Terms,
-    ) -> Result<()> {
+    ) {
         let [x, y, v] = [query.x, query.y, query.v].map(|stack| stack.row(index));
         let Kept { extractor, passes: [training, validation], .. } = match self
             .kept
@@ -75,7 +74,7 @@ impl Agent {
         {
             Some(kept) => self.kept.insert(kept),
             None => self.kept.insert(Kept {
-                extractor: Extractor::new(&common.map, x, common.precision)?,
+                extractor: Extractor::new(&common.map, x, common.precision),
                 x: x.to_vec(),
                 tasks: query.tasks.to_vec(),
                 passes: [None, None],
@@ -98,14 +97,12 @@ impl Agent {
             by_x: wanted.outer_gradient_x.then_some(&mut terms.outer_gradient_x),
             ..Wanted::default()
         };
-        let (inner, outer) = rayon::join(
+        let ((inner_loss, inner_images), (outer_loss, outer_images)) = rayon::join(
             || inner.evaluate(training, common.map.ridge.get(), wanted.inner_loss, of_inner),
             || outer.evaluate(validation, 0.0, wanted.outer_loss, of_outer),
         );
-        let ((inner_loss, inner_images), (outer_loss, outer_images)) = (inner?, outer?);
         (terms.inner_loss, terms.outer_loss) = (inner_loss, outer_loss);
         terms.rows_read = (inner_images + outer_images) as u64;
-        Ok(())
     }
 }
 
@@ -117,14 +114,14 @@ impl Loss<'_> {
         ridge: f64,
         wants_loss: bool,
         wanted: Wanted<'_>,
-    ) -> Result<(f64, usize)> {
+    ) -> (f64, usize) {
         let Wanted { mut by_y, mut hessian_product, by_x, mixed_product } = wanted;
         if !wants_loss
             && [&by_y, &hessian_product, &by_x, &mixed_product].iter().all(|own| own.is_none())
         {
-            return Ok((0.0, 0));
+            return (0.0, 0);
         }
-        let (pass, images_read) = self.pass(kept)?;
+        let (pass, images_read) = self.pass(kept);
         let Common { images, map, size, agents, .. } = self.common;
         // An agent's images count n times, so that the mean over agents is that over a task's images.
         let tasks = self.parts.len() as f64;
@@ -160,24 +157,21 @@ impl Loss<'_> {
             }
         }
         if let Some(gradient) = mixed_product.or(by_x) {
-            self.extractor.backward(images, pass, &cotangent, gradient)?;
+            self.extractor.backward(images, pass, &cotangent, gradient);
         }
-        Ok((loss, images_read))
+        (loss, images_read)
     }
 
-    fn pass<'k>(&self, kept: &'k mut Option<Pass>) -> Result<(&'k Pass, usize)> {
+    fn pass<'k>(&self, kept: &'k mut Option<Pass>) -> (&'k Pass, usize) {
         if let Some(pass) = kept {
-            return Ok((pass, 0));
+            return (pass, 0);
         }
         let Common { images, size, .. } = self.common;
         let pixels =
             2 * self.parts.len() * size.images() * images.shape.height * images.shape.width;
         let views: Vec<_> = self.parts.iter().flat_map(|part| &part.views).copied().collect();
         let count = views.len();
-        Ok((
-            kept.insert(self.extractor.forward(images, views, pixels <= MOST_TAPED_PIXELS)?),
-            count,
-        ))
+        (kept.insert(self.extractor.forward(images, views, pixels <= MOST_TAPED_PIXELS)), count)
     }
 }
 

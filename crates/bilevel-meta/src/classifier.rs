@@ -6,7 +6,6 @@ use bilevel::limits::MAX_CLASSES;
 use bilevel::problem::Precision;
 use faer::Mat;
 
-use crate::error::failed;
 use crate::features::{Extractor, Pass, View};
 use crate::images::{Images, folder, picture};
 use crate::settings::check_limit;
@@ -61,9 +60,9 @@ impl Classifier {
         if let [class] = &classes[..] {
             return Err(Error::OneClass { folder: examples.to_owned(), class: class.clone() });
         }
-        let extractor = Extractor::new(map, x, Precision::F32).map_err(failure)?;
+        let extractor = Extractor::new(map, x, Precision::F32);
         let (used, labels): (Vec<_>, Vec<_>) = images.labelled().unzip();
-        let pass = features(&extractor, &images, used)?;
+        let pass = features(&extractor, &images, used);
         if !pass.features().is_all_finite() {
             return Err(Error::NotFinite { path: examples.to_owned() });
         }
@@ -82,7 +81,7 @@ impl Classifier {
             files.extend(found);
         }
         let pixels = picture::collect(&files, self.shape, |file| picture::open(file))?;
-        let pass = features(&self.extractor, &Images::new(self.shape, pixels, []), 0..files.len())?;
+        let pass = features(&self.extractor, &Images::new(self.shape, pixels, []), 0..files.len());
         let predictions = head::predict(pass.features(), self.head.as_ref());
         let named = |(path, (class, probability)): (PathBuf, (usize, f64))| Prediction {
             path,
@@ -93,14 +92,6 @@ impl Classifier {
     }
 }
 
-fn features(
-    extractor: &Extractor,
-    images: &Images,
-    used: impl IntoIterator<Item = usize>,
-) -> Result<Pass> {
-    extractor.forward(images, used.into_iter().map(View::from).collect(), false).map_err(failure)
-}
-
-fn failure(cause: candle_core::Error) -> Error {
-    Error::Core(failed(cause).into())
+fn features(extractor: &Extractor, images: &Images, used: impl IntoIterator<Item = usize>) -> Pass {
+    extractor.forward(images, used.into_iter().map(View::from).collect(), false)
 }

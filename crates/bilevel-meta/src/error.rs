@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use bilevel::problem::ProblemError;
-
 /// The result of a call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -51,9 +49,4 @@ impl From<bilevel::SettingError> for Error {
     fn from(error: bilevel::SettingError) -> Self {
         Self::Core(error.into())
     }
-}
-
-/// Keeps `candle` out of the public types.
-pub(crate) fn failed(cause: candle_core::Error) -> ProblemError {
-    ProblemError::Failed(cause.into())
 }

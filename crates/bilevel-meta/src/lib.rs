@@ -17,7 +17,7 @@ mod tasks;
 
 pub use classifier::{Classifier, Prediction};
 pub use error::{Error, Result};
-pub use features::{Architecture, FeatureMap};
+pub use features::FeatureMap;
 pub use images::{Shape, Unseen};
 pub use problem::{Facts, Meta};
-pub use settings::MetaSettings;
+pub use settings::{Architecture, MetaSettings};

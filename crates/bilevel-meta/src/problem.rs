@@ -14,7 +14,6 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::agent::{Agent, Common};
-use crate::error::failed;
 use crate::features::Extractor;
 use crate::images::Images;
 use crate::random::Purpose;
@@ -168,11 +167,8 @@ impl Problem for Meta {
 
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
         let agents = self.agents.par_iter_mut().zip(terms).enumerate();
-        agents
-            .try_for_each(|(index, (agent, terms))| {
-                agent.evaluate(&self.common, query, index, terms)
-            })
-            .map_err(failed)
+        agents.for_each(|(at, (agent, terms))| agent.evaluate(&self.common, query, at, terms));
+        Ok(())
     }
 
     fn hints(&self) -> Hints {
@@ -190,8 +186,8 @@ impl Problem for Meta {
 
     fn score(&mut self, x: &Stack, _: &Stack, _: &mut Network) -> bilevel::Result<Scores> {
         let Common { map, precision, size, .. } = &self.common;
-        let extractor = Extractor::new(map, x.row(0), *precision).map_err(failed)?;
-        Ok(self.test.score(&extractor, size.ways, map.ridge.get()).map_err(failed)?)
+        let extractor = Extractor::new(map, x.row(0), *precision);
+        Ok(self.test.score(&extractor, size.ways, map.ridge.get()))
     }
 }
 

@@ -1,7 +1,6 @@
 //! Judging features on tasks that training never saw, each with a freshly fitted head.
 
 use bilevel::problem::Scores;
-use candle_core::Result;
 use faer::Mat;
 use rayon::prelude::*;
 
@@ -26,9 +25,9 @@ impl TestTasks {
         Self { images, tasks, used }
     }
 
-    pub(crate) fn score(&self, extractor: &Extractor, ways: usize, ridge: f64) -> Result<Scores> {
+    pub(crate) fn score(&self, extractor: &Extractor, ways: usize, ridge: f64) -> Scores {
         let views = self.used.iter().copied().map(View::from).collect();
-        let pass = extractor.forward(&self.images, views, false)?;
+        let pass = extractor.forward(&self.images, views, false);
         let features = |part: &Part| {
             let rows =
                 part.views.iter().map(|view| self.used.partition_point(|&own| own < view.image));
@@ -54,7 +53,7 @@ impl TestTasks {
         let mut scores = Scores::default();
         (scores.test_accuracy, scores.test_loss) = (Some(accuracy), Some(loss));
         scores.test_accuracy_margin = Some(STANDARD_ERRORS * (variance / count).sqrt());
-        Ok(scores)
+        scores
     }
 }
 

@@ -1,20 +1,50 @@
 //! What can be chosen, and the limits on it.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use bilevel::SettingError;
 use bilevel::data::Partition;
 use bilevel::limits::MAX_CLASSES;
 use bilevel::problem::Precision;
-
-use crate::Architecture;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
 
 pub(crate) const MAX_SIDE: usize = 256;
 pub(crate) const MAX_LAYER_WIDTH: usize = 4_096;
 /// The images of all training tasks, or of all test tasks, counted once for each task.
 pub(crate) const MAX_TASK_IMAGES: usize = 5_000_000;
 pub(crate) const MAX_PIXEL_BYTES: usize = 4_000_000_000;
+/// Those of the AdaSDBO paper.
+pub(crate) const USUAL_SHOTS: usize = 50;
+
+/// The kind of network. Each ends in a linear map to the features.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Architecture {
+    /// `conv`: three 3 x 3 convolutions of stride 2, each with a ReLU.
+    #[default]
+    Conv,
+    /// `mlp`: one hidden layer with a ReLU.
+    Mlp,
+}
+
+impl FromStr for Architecture {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(name.into_deserializer())
+    }
+}
+
+impl fmt::Display for Architecture {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
 
 /// The settings of [`Meta`](crate::Meta).
 #[derive(Clone, Debug, PartialEq)]

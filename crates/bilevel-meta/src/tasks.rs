@@ -10,10 +10,8 @@ use rand::seq::index::sample;
 use crate::features::View;
 use crate::images::Images;
 use crate::random::{Purpose, stream};
+use crate::settings::USUAL_SHOTS;
 use crate::{Error, Result};
-
-/// Those of the AdaSDBO paper.
-pub(crate) const USUAL_SHOTS: usize = 50;
 
 /// Images with their classes in a task, which are numbered from 0.
 #[derive(Clone, Default)]

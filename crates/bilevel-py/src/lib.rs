@@ -1,41 +1,32 @@
-//! `bilevel._native`: the command's library, for the Python package around it.
+//! `bilevel._native`: the application, for the Python package around it.
 
 mod arrays;
 mod caller;
+mod messages;
 mod oracle;
 mod results;
 mod settings;
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bilevel_cli::embed;
+use bilevel_app::comparison::Comparison;
+use bilevel_app::problems::MakeProblem;
+use bilevel_app::settings::EngineName;
+use bilevel_app::{Plan, Request, job};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use serde_json::json;
 
 use arrays::Arrays;
 use caller::Caller;
+use messages::{as_keywords, failure, from_app};
 use oracle::Oracle;
 use results::Solved;
 
 #[global_allocator]
 static ALLOCATOR: bilevel_host::allocator::Allocator = bilevel_host::allocator::Allocator;
-
-/// One of the package's own exceptions.
-fn failure(message: impl ToString, is_bad_input: bool) -> PyErr {
-    Python::attach(|py| {
-        let errors = py.import("bilevel._errors");
-        let made = errors
-            .and_then(|own| own.call_method1("from_native", (message.to_string(), is_bad_input)));
-        made.map_or_else(|error| error, PyErr::from_value)
-    })
-}
-
-fn from_embedded(error: embed::EmbedError) -> PyErr {
-    failure(&error, error.is_bad_input())
-}
 
 /// Ends a run between two iterations.
 #[pyclass(frozen, module = "bilevel._native")]
@@ -58,56 +49,87 @@ impl Stop {
     }
 }
 
-/// What a run gets from memory.
-#[pyclass(frozen, module = "bilevel._native")]
-struct Supplied {
+/// Keywords, and what a run gets from memory.
+#[pyclass(frozen, name = "Request", module = "bilevel._native")]
+struct Call {
     oracle: Option<Arc<Oracle>>,
-    rest: embed::Supplied,
+    request: Request,
 }
 
 #[pymethods]
-impl Supplied {
+impl Call {
     #[new]
     fn new(
+        settings: &Bound<'_, PyDict>,
         problem: Option<&Bound<'_, PyAny>>,
         tables: [Vec<PyRef<'_, Arrays>>; 3],
-        fixed_x: Option<BTreeMap<String, f64>>,
     ) -> PyResult<Self> {
-        let mut rest = embed::Supplied::default();
-        [rest.train, rest.validation, rest.test] =
-            tables.map(|each| each.iter().map(|own| Arc::clone(&own.0)).collect());
-        rest.fixed_x = fixed_x;
-        Ok(Self { oracle: problem.map(Oracle::new).transpose()?.map(Arc::new), rest })
+        let mut request = settings::request(settings)?;
+        request.supplied.arrays =
+            tables.map(|each| each.iter().map(|rows| Arc::clone(&rows.0)).collect());
+        request.supplied.watcher = messages::DOWNLOADS;
+        Ok(Self { oracle: problem.map(Oracle::new).transpose()?.map(Arc::new), request })
     }
 }
 
-impl Supplied {
-    fn through(&self, caller: Caller) -> embed::Supplied {
-        let mut supplied = self.rest.clone();
-        supplied.problem = self.oracle.clone().map(|oracle| -> embed::MakeProblem {
-            Arc::new(move || Box::new(oracle.problem(caller.clone())))
+impl Call {
+    /// Does the work on a thread of its own, while this one serves its calls into Python.
+    fn serve<T: Send>(
+        &self,
+        py: Python<'_>,
+        stop: &Stop,
+        work: impl FnOnce(&Request) -> bilevel_app::Result<T> + Send,
+    ) -> PyResult<T> {
+        let through = |caller: Caller| {
+            let mut request = self.request.clone();
+            request.supplied.problem = self.oracle.clone().map(|oracle| -> MakeProblem {
+                Arc::new(move || Box::new(oracle.problem(caller.clone())))
+            });
+            work(&request)
+        };
+        caller::serve(py, &stop.0, through)?.map_err(from_app)
+    }
+}
+
+fn plan(request: &Request) -> bilevel_app::Result<Plan> {
+    let plan = request.plan()?;
+    let is_mpi = plan.settings().engine() == EngineName::Mpi;
+    plan.settings().refuse("a run inside another program", |setting| {
+        setting.key == "timeout" || (setting.key == "engine" && is_mpi)
+    })?;
+    Ok(plan)
+}
+
+#[pyfunction]
+fn solve(py: Python<'_>, call: &Call, stop: &Stop) -> PyResult<Solved> {
+    call.serve(py, stop, |request| job::solve_quietly(&plan(request)?, &stop.0).map(Solved::new))
+}
+
+#[pyfunction]
+fn tune_and_refit(py: Python<'_>, call: &Call, stop: &Stop) -> PyResult<Vec<Solved>> {
+    let runs = call.serve(py, stop, |request| job::tune_and_refit(&plan(request)?, &stop.0))?;
+    Ok(runs.into_iter().map(Solved::new).collect())
+}
+
+/// The results as JSON, and the report.
+#[pyfunction]
+fn compare(py: Python<'_>, call: &Call, stop: &Stop) -> PyResult<(String, String)> {
+    call.serve(py, stop, |request| {
+        let comparison = Comparison::new(request)?;
+        let mut warnings = [comparison.omissions.clone(), comparison.warnings()].concat();
+        match comparison.run(&stop.0, &|| ()) {
+            Err(error) if error.is_unsaved() => warnings.push(error.to_string()),
+            ran => warnings.extend(ran?),
+        }
+        let results = comparison.results();
+        let facts = json!({
+            "summary": results.summary(),
+            "history": Vec::from_iter(results.rows()),
+            "text": results.describe(),
+            "warnings": Vec::from_iter(warnings.iter().map(as_keywords)),
         });
-        supplied
-    }
-}
-
-#[pyfunction]
-fn solve(settings: &Bound<'_, PyDict>, supplied: &Supplied, stop: &Stop) -> PyResult<Solved> {
-    let table = settings::table(settings)?;
-    let work = |caller| embed::solve(table, supplied.through(caller), &stop.0);
-    caller::serve(settings.py(), &stop.0, work)?.map(Solved).map_err(from_embedded)
-}
-
-#[pyfunction]
-fn compare(
-    settings: &Bound<'_, PyDict>,
-    supplied: &Supplied,
-    stop: &Stop,
-) -> PyResult<(String, String)> {
-    let table = settings::table(settings)?;
-    let work = |caller| embed::compare(table, supplied.through(caller), &stop.0);
-    let (facts, report) = caller::serve(settings.py(), &stop.0, work)?.map_err(from_embedded)?;
-    Ok((facts.to_string(), report))
+        Ok((facts.to_string(), results.page()))
+    })
 }
 
 #[pyfunction]
@@ -133,7 +155,8 @@ fn command(py: Python<'_>, arguments: Vec<OsString>, launcher: Vec<OsString>) ->
 mod _native {
     #[pymodule_export]
     use super::{
-        Arrays, Solved, Stop, Supplied, check_derivatives, command, compare, results::Model, solve,
+        Arrays, Call, Solved, Stop, check_derivatives, command, compare, results::Model, solve,
+        tune_and_refit,
     };
 
     #[pymodule_export]

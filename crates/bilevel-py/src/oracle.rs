@@ -80,6 +80,8 @@ fn place<'t>(terms: &'t mut Terms, name: &str) -> &'t mut [f64] {
     }
 }
 
+impl bilevel_app::problems::Instance for InPython {}
+
 impl Problem for InPython {
     fn start(&self) -> Vec<Point> {
         self.oracle.start.clone()
@@ -152,7 +154,7 @@ impl Problem for InPython {
         Ok(self.call(move |object| {
             let point = (x.into_pyarray(object.py()), y.into_pyarray(object.py()));
             let scores: String = object.call_method1("score", point)?.extract()?;
-            serde_json::from_str(&scores).map_err(|cause| crate::failure(cause, true))
+            serde_json::from_str(&scores).map_err(|cause| crate::messages::failure(cause, true))
         })?)
     }
 }

@@ -4,49 +4,59 @@ use std::sync::Arc;
 
 use bilevel::data::Input;
 use bilevel::problem::LinearModel;
-use bilevel_cli::embed;
+use bilevel_app::{Error, Finished, model};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::arrays::Arrays;
-use crate::{failure, from_embedded};
+use crate::messages::{as_keywords, failure, from_app};
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
 #[pyclass(frozen, module = "bilevel._native")]
-pub(crate) struct Solved(pub(crate) embed::Solved);
+pub(crate) struct Solved {
+    run: Finished,
+    warnings: Vec<String>,
+}
+
+impl Solved {
+    /// A failure to save is only a warning, since the results are still here.
+    pub(crate) fn new(mut run: Finished) -> Self {
+        let notes = run.save().unwrap_or_else(|error| vec![error.to_string()]);
+        let all = run.setup.warnings().into_iter().chain(run.later_warnings()).chain(notes);
+        Self { warnings: all.map(as_keywords).collect(), run }
+    }
+}
 
 #[pymethods]
 impl Solved {
     fn json(&self) -> String {
-        let Self(solved) = self;
-        let facts = json!({
-            "summary": solved.summary(),
-            "history": solved.table("history"),
-            "y_shape": solved.y_shape(),
-        });
-        facts.to_string()
+        let (mut summary, history) = (self.run.summary(), &self.run.outcome.history);
+        summary["warnings"] = json!(self.warnings);
+        json!({ "summary": summary, "history": history, "y_shape": self.run.y_shape() }).to_string()
     }
 
     fn x<'py>(&self, py: Python<'py>) -> Vector<'py> {
-        PyArray1::from_slice(py, &self.0.outcome().x)
+        PyArray1::from_slice(py, &self.run.outcome.x)
     }
 
     fn y<'py>(&self, py: Python<'py>) -> Vector<'py> {
-        PyArray1::from_slice(py, &self.0.outcome().y)
+        PyArray1::from_slice(py, &self.run.outcome.y)
     }
 
     fn table(&self, name: &str) -> String {
-        self.0.table(name).to_string()
+        let mut findings = self.run.findings.iter();
+        let found = findings.find(|finding| finding.file().strip_suffix(".csv") == Some(name));
+        Value::from_iter(found.into_iter().flat_map(|finding| finding.rows())).to_string()
     }
 
     fn model(&self) -> PyResult<Vec<u8>> {
-        self.0.model().map_err(from_embedded)
+        self.run.model().map_err(from_app)
     }
 
     fn report(&self, py: Python<'_>) -> PyResult<String> {
-        py.detach(|| self.0.report()).map_err(from_embedded)
+        py.detach(|| self.run.report()).map_err(from_app)
     }
 }
 
@@ -57,7 +67,11 @@ pub(crate) struct Model(LinearModel);
 impl Model {
     #[new]
     fn new(file: &[u8]) -> PyResult<Self> {
-        embed::linear_model(file).map(Self).map_err(from_embedded)
+        let path = std::path::PathBuf::from("the model");
+        match model::parse(file, &path).map_err(from_app)? {
+            model::Model::Linear(model) => Ok(Self(*model)),
+            _ => Err(from_app(Error::BadModel { path, reason: "it is not linear".into() })),
+        }
     }
 
     fn json(&self) -> String {
@@ -90,7 +104,7 @@ impl Model {
                 predictions.extend(part.predictions);
                 probabilities.extend(part.probabilities);
             }
-            Ok(parts.notices().iter().map(ToString::to_string).collect())
+            Ok(parts.notices().iter().map(as_keywords).collect())
         });
         let notices = notices.map_err(|error: bilevel::Error| failure(error, true))?;
         Ok((predictions.into_pyarray(py), probabilities.into_pyarray(py), notices))

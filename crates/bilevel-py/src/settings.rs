@@ -1,10 +1,23 @@
 //! Keywords as the table of a config file.
 
+use bilevel_app::Request;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyList};
 use toml::{Table, Value};
 
-pub(crate) fn table(settings: &Bound<'_, PyDict>) -> PyResult<Table> {
+use crate::messages::failure;
+
+/// The keyword `config` names a file of more settings, and `resume` a folder to go on with.
+pub(crate) fn request(settings: &Bound<'_, PyDict>) -> PyResult<Request> {
+    let mut given = table(settings)?;
+    let [file, resume] = ["config", "resume"].map(|key| {
+        let path = given.remove(key).map(Value::try_into).transpose();
+        path.map_err(|_| failure(format!("the settings: {key} must be a path"), true))
+    });
+    Ok(Request { given, file: file?, resume: resume?, ..Request::default() })
+}
+
+fn table(settings: &Bound<'_, PyDict>) -> PyResult<Table> {
     let entry = |(key, own): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
         let key: String = key.extract()?;
         let own = value(&key, &own)?;
@@ -25,6 +38,6 @@ fn value(key: &str, object: &Bound<'_, PyAny>) -> PyResult<Value> {
     } else {
         let plain =
             object.extract().map(Value::Integer).or_else(|_| object.extract().map(Value::String));
-        plain.map_err(|_| crate::failure(format!("{key} cannot be {object:?}"), true))
+        plain.map_err(|_| failure(format!("{key} cannot be {object:?}"), true))
     }
 }

@@ -8,6 +8,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
 use crate::limits::MAX_LINE_BYTES;
+use crate::memory::{NOTABLE_BYTES, check_memory};
+use crate::setting::size;
 
 /// Each call to unzip copies a window of 32 KiB, so it should yield far more.
 const BUFFER_BYTES: usize = 256 << 10;
@@ -101,6 +103,29 @@ pub(crate) fn decoded(bytes: Box<dyn BufRead>) -> Box<dyn BufRead> {
 
 pub(crate) fn open_text(path: &Path) -> Result<Box<dyn BufRead>, FileError> {
     open(path).map(decoded)
+}
+
+/// Fills `bytes` with up to `count` that a file's header promises. It is believed only once many
+/// have come, so a false one is reported as such. `spare` more must fit beside them.
+pub(crate) fn read_promised(
+    path: &Path,
+    mut reader: impl Read,
+    [count, spare]: [usize; 2],
+    bytes: &mut Vec<u8>,
+) -> crate::Result<()> {
+    let mut read_to = |end: usize, bytes: &mut Vec<u8>| {
+        let read = reader.by_ref().take((end - bytes.len()) as u64).read_to_end(bytes);
+        read.map(drop).map_err(|cause| FileError::from_io(path, cause))
+    };
+    bytes.clear();
+    read_to(count.min(NOTABLE_BYTES), bytes)?;
+    if bytes.len() == NOTABLE_BYTES {
+        let what = || format!("{}, which unpacks to {}", path.display(), size(count as u64));
+        check_memory(count.saturating_add(spare), what)?;
+        bytes.reserve_exact(count + spare - bytes.len());
+        read_to(count, bytes)?;
+    }
+    Ok(())
 }
 
 /// What a text holds.

@@ -6,8 +6,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::memory::size;
-
 /// A setting that is unknown, out of range or at odds with another.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
@@ -43,6 +41,45 @@ impl SettingError {
 
     pub(crate) fn conflict(setting: impl Into<String>, context: impl Into<String>) -> Self {
         Self::Conflict { setting: setting.into(), context: context.into() }
+    }
+}
+
+pub(crate) fn size(bytes: u64) -> String {
+    match bytes {
+        ..1_000_000_000 => format!("{} MB", bytes / 1_000_000),
+        _ => format!("{:.2} GB", bytes as f64 / 1e9),
+    }
+}
+
+/// A setting that a message speaks of. Messages write it as `‹name›` or `‹name = value›`, so that
+/// a front end can spell it as a flag or as a keyword.
+///
+/// ```
+/// use bilevel::setting::Mention;
+///
+/// let as_flag = |mention: Mention<'_>| Some(format!("--{} {}", mention.name, mention.value?));
+/// assert_eq!(Mention::respell("pass ‹header = no›", as_flag), "pass --header no");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Mention<'a> {
+    /// Its key in a config file.
+    pub name: &'a str,
+    /// A word, a number, or a user's text in double quotes.
+    pub value: Option<&'a str>,
+}
+
+impl Mention<'_> {
+    /// The message, with what `spell` gives for each setting. On `None` the text stays as it is.
+    pub fn respell(message: &str, spell: impl Fn(Mention<'_>) -> Option<String>) -> String {
+        let mut parts = message.split('‹');
+        let start = parts.next().unwrap_or_default().to_owned();
+        let respelled = |part: &str| {
+            let (text, rest) = part.split_once('›')?;
+            let (name, value) = text.split_once(" = ").unzip();
+            Some(spell(Mention { name: name.unwrap_or(text), value })? + rest)
+        };
+        parts.fold(start, |done, part| done + &respelled(part).unwrap_or(format!("‹{part}")))
     }
 }
 

@@ -1,40 +1,31 @@
 //! `bilevel graph`
 
-use bilevel::Topology;
+use bilevel_app::Result;
+use bilevel_app::format::{counted, significant, table};
+use itertools::Itertools;
 use serde_json::json;
 
-use crate::config::Config;
-use crate::error::Result;
-use crate::output::numbers::{counted, significant};
-use crate::{experiment, terminal};
+use crate::flags::{self, Flags};
+use crate::terminal;
 
 /// The most agents whose degrees are listed one by one in the text.
 const MOST_LISTED: usize = 32;
 
 #[derive(clap::Args)]
+#[command(args = flags::named(["topology", "agents", "seed", "json"], None))]
+#[command(mut_arg("seed", |flag| flag.help("The seed of a random graph [default: 0]")))]
+#[command(mut_arg("json", |flag| flag.help("Print JSON, with the edges and their weights too")))]
 pub(crate) struct Arguments {
-    /// ring, ring:W, path, star, torus, complete, exponential, random:P, edges:I-J,..., or a file of
-    /// edges or weights
-    #[arg(long, value_name = "NAME|FILE", default_value_t)]
-    topology: Topology,
-    /// The number of agents [default: 5, or as the file says]
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    agents: Option<usize>,
-    /// The seed of a random graph
-    #[arg(long, value_name = "N", default_value_t)]
-    seed: u64,
-    /// Print JSON, with the edges and their weights too
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    flags: Flags,
 }
 
-pub(super) fn execute(Arguments { topology, agents, seed, json }: Arguments) -> Result<()> {
-    let mut config =
-        Config { topology: Some(topology.clone()), agents, seed: Some(seed), ..Config::default() };
-    let graph = experiment::graph(&mut config, None)?;
+pub(super) fn execute(Arguments { flags }: Arguments) -> Result<()> {
+    let mut settings = flags.request(None, None).settings()?;
+    let graph = settings.choose_graph(None)?;
     let degrees: Vec<usize> = (0..graph.agents()).map(|agent| graph.degree(agent)).collect();
     let spectrum = graph.spectrum();
-    if json {
+    if settings.json {
         let facts = json!({
             "agents": graph.agents(),
             "degrees": degrees,
@@ -50,15 +41,10 @@ pub(super) fn execute(Arguments { topology, agents, seed, json }: Arguments) -> 
         // Adding zero turns -0 into 0.
         format!("{gap} (smallest eigenvalue {:.4})", (1e4 * spectrum.smallest).round() / 1e4 + 0.0)
     });
-    terminal::print(&terminal::table(&[
-        (
-            "graph",
-            format!(
-                "{topology}: {}, {}",
-                counted(graph.agents(), "agent"),
-                counted(graph.edges().count(), "edge")
-            ),
-        ),
+    let (agents, edges) =
+        (counted(graph.agents(), "agent"), counted(graph.edges().count(), "edge"));
+    terminal::print(&table(&[
+        ("graph", format!("{}: {agents}, {edges}", settings.topology())),
         ("degrees", describe_degrees(&degrees)),
         ("diameter", graph.diameter().to_string()),
         ("spectral gap", spectrum),
@@ -66,14 +52,9 @@ pub(super) fn execute(Arguments { topology, agents, seed, json }: Arguments) -> 
 }
 
 fn describe_degrees(degrees: &[usize]) -> String {
-    if degrees.len() <= MOST_LISTED {
-        return degrees.iter().map(usize::to_string).collect::<Vec<_>>().join(" ");
+    let mean = degrees.iter().sum::<usize>() as f64 / degrees.len() as f64;
+    match degrees.iter().minmax().into_option().filter(|_| degrees.len() > MOST_LISTED) {
+        Some((least, most)) => format!("{least} to {most}, mean {mean:.2}"),
+        None => degrees.iter().join(" "),
     }
-    let (least, most) = degrees
-        .iter()
-        .fold((usize::MAX, 0), |(least, most), &degree| (least.min(degree), most.max(degree)));
-    format!(
-        "{least} to {most}, mean {:.2}",
-        degrees.iter().sum::<usize>() as f64 / degrees.len() as f64
-    )
 }

@@ -9,7 +9,7 @@ mod watch;
 
 use std::ffi::OsString;
 
-use crate::error::Result;
+use bilevel_app::Result;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -35,9 +35,4 @@ impl Command {
             Self::Graph(arguments) => graph::execute(arguments),
         }
     }
-}
-
-/// Leaves out of a command's help a shared flag that the command refuses.
-fn hidden_if(is_refused: bool, flag: clap::Arg) -> clap::Arg {
-    if is_refused { flag.hide(true) } else { flag }
 }

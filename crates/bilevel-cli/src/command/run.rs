@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
+use bilevel_app::engine::{Engine, Local};
+use bilevel_app::settings::EngineName;
+use bilevel_app::{Error, Finished, Result, job};
+
 use super::watch::{conclude, observer};
-use crate::config::Config;
-use crate::engine::{Engine, EngineName, Local};
-use crate::error::{Error, Result};
-use crate::experiment::{self, Finished, Start};
+use crate::flags::{self, Flags};
 use crate::signals;
 
 #[derive(clap::Args)]
+#[command(args = flags::all(|_| true))]
 pub(crate) struct Arguments {
     /// The same settings as a TOML file; flags win
     #[arg(long = "config", value_name = "FILE")]
@@ -18,31 +20,31 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "DIR")]
     resume: Option<PathBuf>,
     #[command(flatten)]
-    flags: Config,
+    flags: Flags,
 }
 
 pub(super) fn execute(Arguments { file, resume, flags }: Arguments) -> Result<()> {
-    let (config, start) = Start::settle(flags, file.as_deref(), resume.as_deref())?;
+    let plan = flags.request(file, resume).plan()?;
+    let settings = plan.settings();
     let solve = |engine: &dyn Engine| -> Result<Option<Finished>> {
         let begin = |setup: &_| observer(setup, signals::watch()?, engine.reports());
-        let run = experiment::solve(config.clone(), start, engine, begin)?;
-        Ok(engine.reports().then_some(run))
+        Ok(Some(job::solve(&plan, engine, &begin)?).filter(|_| engine.reports()))
     };
-    let (run, command) = match config.engine.unwrap_or_default() {
+    let (run, command) = match settings.engine() {
         EngineName::Local => {
-            config.refuse_keys("a run in one process", |key| key != "timeout")?;
+            settings.refuse("a run in one process", |setting| setting.key == "timeout")?;
             (solve(&Local)?, "bilevel run")
         }
         #[cfg(feature = "mpi")]
         EngineName::Mpi => {
-            let timeout = config.timeout.map(crate::config::duration);
-            (crate::engine::cluster::together(timeout, solve)?, "bilevel run --engine mpi")
+            let timeout = settings.timeout.map(bilevel_app::settings::duration);
+            (crate::cluster::together(timeout, solve)?, "bilevel run --engine mpi")
         }
         #[cfg(not(feature = "mpi"))]
         EngineName::Mpi => return Err(Error::MpiNotBuilt),
     };
-    let Some(run) = run else { return Ok(()) };
-    match (conclude(&run), config.out) {
+    let Some(mut run) = run else { return Ok(()) };
+    match (conclude(&mut run), settings.out.clone()) {
         (Err(Error::Interrupted), Some(folder)) if run.is_resumable() => {
             Err(Error::Paused { command, folder })
         }

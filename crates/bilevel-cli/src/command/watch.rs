@@ -1,15 +1,13 @@
 //! A single run on the terminal: what is said before it, during it and after it.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
-use bilevel::{Progress, Status};
+use bilevel::Status;
+use bilevel_app::job::{Observer, until};
+use bilevel_app::{Error, Finished, Result, Setup, text};
 use indicatif::ProgressBar;
 
-use crate::error::{Error, Result};
-use crate::experiment::{Finished, Setup};
-use crate::output::{self, text};
 use crate::terminal;
 
 /// Says what is about to run. The observer shows the progress, and stops once `interrupted` is raised.
@@ -17,10 +15,10 @@ pub(super) fn observer(
     setup: &Setup,
     interrupted: Arc<AtomicBool>,
     reports: bool,
-) -> Result<impl FnMut(&Progress<'_>) -> ControlFlow<()> + use<>> {
+) -> Result<Observer<'static>> {
     if reports {
-        terminal::warn(text::warnings(setup));
-        if !setup.config.json {
+        terminal::warn(setup.warnings());
+        if !setup.settings.json {
             terminal::print(&text::describe_setup(setup))?;
         }
     }
@@ -31,37 +29,30 @@ pub(super) fn observer(
         None => terminal::progress_bar(budget.rounds.unwrap_or_default(), "rounds"),
     };
     let (mut records_shown, mut was_unsaved) = (0, false);
-    Ok(move |progress: &Progress<'_>| {
+    Ok(Box::new(move |progress| {
         bar.set_position(budget.iterations.map_or(progress.rounds, |_| progress.iterations));
         if let Some(latest) = progress.history[records_shown..].last() {
             bar.set_message(text::describe_progress(latest));
             records_shown = progress.history.len();
         }
         if let Some(cause) = progress.unsaved.filter(|_| !was_unsaved) {
-            bar.suspend(|| {
-                terminal::warn([format!(
-                    "{cause}; the run goes on, and earlier checkpoints are kept"
-                )])
-            });
+            let warning = format!("{cause}; the run goes on, and earlier checkpoints are kept");
+            bar.suspend(|| terminal::warn([warning]));
         }
         was_unsaved = progress.unsaved.is_some();
-        if interrupted.load(Ordering::Relaxed) {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
-    })
+        until(&interrupted)
+    }))
 }
 
 /// Saves and prints the results. A run that has diverged or was interrupted is then an error.
-pub(super) fn conclude(run: &Finished) -> Result<()> {
-    let Finished { setup, outcome, folder, .. } = run;
+pub(super) fn conclude(run: &mut Finished) -> Result<()> {
     // Each copy of the results is attempted, whatever becomes of the other.
     let saved = run.save();
-    terminal::print(&if setup.config.json {
-        terminal::json(&output::summary(setup, outcome))
+    let Finished { setup: Setup { settings, .. }, outcome, findings, .. } = &*run;
+    terminal::print(&if settings.json {
+        terminal::json(&run.summary())
     } else {
-        text::describe_outcome(outcome, run.findings(), folder.as_ref().filter(|_| saved.is_ok()))
+        text::describe_outcome(outcome, findings, settings.out.as_deref().filter(|_| saved.is_ok()))
     })?;
     terminal::warn(run.later_warnings());
     terminal::warn(saved?);

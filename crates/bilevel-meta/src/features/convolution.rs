@@ -1,28 +1,19 @@
-//! A 3 x 3 convolution of stride 2 with its bias and ReLU, as one operation of `candle`.
+//! A 3 x 3 convolution of stride 2, with its bias and ReLU.
 //!
-//! `candle`'s own makes many passes over memory. This one unfolds a few images at a time into a matrix of
-//! patches that stays in the cache, and leaves the rest to one matrix product. Tensors have a row for
-//! each image, with the channels last, so a patch is three runs of adjacent numbers.
+//! It unfolds a few images at a time into a matrix of patches that stays in the cache, and leaves the
+//! rest to one matrix product. Images have their channels last, so a patch is three runs of numbers.
 
 use std::ops::Range;
 
-use candle_core::{CpuStorage, CustomOp2, DType, Device, Layout, Result, Tensor, WithDType};
-use faer::linalg::matmul::matmul;
-use faer::traits::ComplexField;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, MatRef};
 
-use super::storage::{numbers, numbers_of};
+use super::matrix::{Real, matrix, multiply};
 use crate::Shape;
 
 const SIDE: usize = 3;
 const STRIDE: usize = 2;
 /// The patches that are unfolded at a time, or those of one image if it has more.
 const PATCHES: usize = 256;
-
-trait Real: WithDType + ComplexField {}
-
-impl Real for f32 {}
-impl Real for f64 {}
 
 #[derive(Clone, Copy)]
 pub(super) struct Convolution {
@@ -86,130 +77,51 @@ impl Convolution {
         matrix(&patches[..rows * columns], columns)
     }
 
-    fn forward<T: Real>(self, inputs: &[T], weights: &[T]) -> Vec<T> {
-        let (step, channels) = (self.images_at_a_time(), self.output.channels);
+    pub(super) fn forward<T: Real>(self, inputs: &[T], weights: &[T]) -> Vec<T> {
+        let (step, weights) = (self.images_at_a_time(), matrix(weights, self.output.channels));
         let mut outputs = vec![T::zero(); inputs.len() / self.input.size() * self.output.size()];
         let mut patches = self.blank_patches();
         let blocks = outputs.chunks_mut(step * self.output.size());
         for (inputs, outputs) in inputs.chunks(step * self.input.size()).zip(blocks) {
-            multiply(
-                outputs,
-                Accum::Replace,
-                self.unfold(inputs, &mut patches),
-                matrix(weights, channels),
-            );
+            multiply(outputs, Accum::Replace, self.unfold(inputs, &mut patches), weights);
             outputs
                 .iter_mut()
-                .for_each(|own| *own = if *own < T::zero() { T::zero() } else { *own });
+                .for_each(|sum| *sum = if *sum < T::zero() { T::zero() } else { *sum });
         }
         outputs
     }
 
-    /// The cotangents of the inputs, unless those are the image, and of the weights.
-    fn backward<T: Real>(self, tensors: [&Tensor; 4]) -> Result<(Option<Tensor>, Option<Tensor>)> {
-        let held = tensors.map(Tensor::storage_and_layout);
-        let [inputs, weights, outputs, cotangent] =
-            held.each_ref().map(|(storage, layout)| numbers_of::<T>(storage, layout));
-        let (inputs, weights, outputs, cotangent) = (inputs?, weights?, outputs?, cotangent?);
-
+    /// The cotangents of the inputs, if they are wanted, and of the weights.
+    pub(super) fn backward<T: Real>(
+        self,
+        [inputs, weights, outputs, cotangent]: [&[T]; 4],
+        wants_inputs: bool,
+    ) -> [Vec<T>; 2] {
         let (step, channels) = (self.images_at_a_time(), self.output.channels);
-        let mut by_inputs = tensors[0].track_op().then(|| vec![T::zero(); inputs.len()]);
+        let mut by_inputs = vec![T::zero(); if wants_inputs { inputs.len() } else { 0 }];
         let mut by_weights = vec![T::zero(); weights.len()];
-        let (mut patches, mut by_patches, mut gated) =
-            (self.blank_patches(), self.blank_patches(), Vec::new());
-        let blocks = outputs
-            .chunks(step * self.output.size())
-            .zip(cotangent.chunks(step * self.output.size()));
-        for (block, (inputs, (outputs, cotangent))) in
-            inputs.chunks(step * self.input.size()).zip(blocks).enumerate()
-        {
+        let (mut patches, mut by_patches) = (self.blank_patches(), self.blank_patches());
+        let (mut gated, weights) = (Vec::new(), matrix(weights, channels));
+        let [outputs, cotangent] =
+            [outputs, cotangent].map(|all| all.chunks(step * self.output.size()));
+        let blocks = inputs.chunks(step * self.input.size()).zip(outputs.zip(cotangent));
+        for (block, (inputs, (outputs, cotangent))) in blocks.enumerate() {
+            let gate = |(&output, &by): (&T, &T)| if output > T::zero() { by } else { T::zero() };
             gated.clear();
-            gated.extend(
-                outputs
-                    .iter()
-                    .zip(cotangent)
-                    .map(|(&own, &by)| if own > T::zero() { by } else { T::zero() }),
-            );
+            gated.extend(outputs.iter().zip(cotangent).map(gate));
             let (patches, gated) = (self.unfold(inputs, &mut patches), matrix(&gated, channels));
             multiply(&mut by_weights, Accum::Add, patches.transpose(), gated);
-            if let Some(by_inputs) = &mut by_inputs {
+            if wants_inputs {
                 let by_inputs = &mut by_inputs[block * step * self.input.size()..];
-                multiply(
-                    &mut by_patches,
-                    Accum::Replace,
-                    gated,
-                    matrix(weights, channels).transpose(),
-                );
+                multiply(&mut by_patches, Accum::Replace, gated, weights.transpose());
                 self.for_each_run(inputs.len() / self.input.size(), |to, from| {
-                    by_inputs[from]
-                        .iter_mut()
-                        .zip(&by_patches[to])
-                        .for_each(|(sum, &term)| *sum += term);
+                    let terms = by_inputs[from].iter_mut().zip(&by_patches[to]);
+                    terms.for_each(|(sum, &term)| *sum += term);
                 });
             }
         }
-        let like = |values: Vec<T>, tensor: &Tensor| {
-            Tensor::from_vec(values, tensor.shape(), &Device::Cpu)
-        };
-        Ok((
-            by_inputs.map(|values| like(values, tensors[0])).transpose()?,
-            Some(like(by_weights, tensors[1])?),
-        ))
+        [by_inputs, by_weights]
     }
-}
-
-impl CustomOp2 for Convolution {
-    fn name(&self) -> &'static str {
-        "convolution"
-    }
-
-    fn cpu_fwd(
-        &self,
-        inputs: &CpuStorage,
-        input_layout: &Layout,
-        weights: &CpuStorage,
-        weight_layout: &Layout,
-    ) -> Result<(CpuStorage, candle_core::Shape)> {
-        let outputs = match inputs {
-            CpuStorage::F64(_) => CpuStorage::F64(
-                self.forward(numbers(inputs, input_layout)?, numbers(weights, weight_layout)?),
-            ),
-            _ => CpuStorage::F32(
-                self.forward(numbers(inputs, input_layout)?, numbers(weights, weight_layout)?),
-            ),
-        };
-        Ok((outputs, (input_layout.dim(0)?, self.output.size()).into()))
-    }
-
-    fn bwd(
-        &self,
-        inputs: &Tensor,
-        weights: &Tensor,
-        outputs: &Tensor,
-        cotangent: &Tensor,
-    ) -> Result<(Option<Tensor>, Option<Tensor>)> {
-        let tensors = [inputs, weights, outputs, &cotangent.contiguous()?];
-        match inputs.dtype() {
-            DType::F64 => self.backward::<f64>(tensors),
-            _ => self.backward::<f32>(tensors),
-        }
-    }
-}
-
-fn matrix<T>(values: &[T], columns: usize) -> MatRef<'_, T> {
-    MatRef::from_row_major_slice(values, values.len() / columns, columns)
-}
-
-/// Writes or adds `left right`, row by row, at the start of `product`.
-fn multiply<T: Real>(
-    product: &mut [T],
-    accumulate: Accum,
-    left: MatRef<'_, T>,
-    right: MatRef<'_, T>,
-) {
-    let (rows, columns) = (left.nrows(), right.ncols());
-    let product = MatMut::from_row_major_slice_mut(&mut product[..rows * columns], rows, columns);
-    matmul(product, accumulate, left, right, T::one(), Par::Seq);
 }
 
 #[cfg(test)]
@@ -217,35 +129,29 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_is_candles_convolution_with_a_bias_and_a_relu() -> Result<()> {
+    fn it_is_the_sum_over_a_padded_window_with_a_bias_and_a_relu() {
+        let wavy = |count: usize| Vec::from_iter((0..count).map(|at| ((at * at) as f64).sin()));
         for (images, height, width, channels) in [(23, 7, 6, 3), (2, 1, 2, 1), (2, 40, 33, 2)] {
             let convolution = Convolution::new(Shape { height, width, channels }, 4);
-            let wavy = |rows: usize, columns: usize| {
-                Tensor::arange(0.0, (rows * columns) as f64, &Device::Cpu)?
-                    .sqr()?
-                    .sin()?
-                    .reshape((rows, columns))
-            };
             let (inputs, weights) =
-                (wavy(images, height * width * channels)?, wavy(9 * channels + 1, 4)?);
-            let ours = inputs.apply_op2(&weights, convolution)?;
-
-            let kernel = weights.narrow(0, 0, 9 * channels)?.reshape((3, 3, channels, 4))?;
-            let planes =
-                inputs.reshape((images, height, width, channels))?.permute((0, 3, 1, 2))?;
-            let sums = planes.contiguous()?.conv2d(
-                &kernel.permute((3, 2, 0, 1))?.contiguous()?,
-                1,
-                2,
-                1,
-                1,
-            )?;
-            let theirs =
-                sums.permute((0, 2, 3, 1))?.broadcast_add(&weights.get(9 * channels)?)?.relu()?;
-            assert!(
-                (ours - theirs.flatten_from(1)?)?.abs()?.max_all()?.to_scalar::<f64>()? < 1e-12
-            );
+                (wavy(images * height * width * channels), wavy(36 * channels + 4));
+            let (rows, columns) = (height.div_ceil(2), width.div_ceil(2));
+            let outputs = convolution.forward(&inputs, &weights);
+            assert_eq!(outputs.len(), images * rows * columns * 4);
+            for (at, output) in outputs.into_iter().enumerate() {
+                let (image, row, column) =
+                    (at / 4 / columns / rows, at / 4 / columns % rows, at / 4 % columns);
+                let term = |tap: usize| {
+                    let down =
+                        (2 * row + tap / channels / 3).checked_sub(1).filter(|&y| y < height)?;
+                    let across =
+                        (2 * column + tap / channels % 3).checked_sub(1).filter(|&x| x < width)?;
+                    let pixel = (image * height + down) * width + across;
+                    Some(inputs[pixel * channels + tap % channels] * weights[4 * tap + at % 4])
+                };
+                let sum: f64 = (0..9 * channels).filter_map(term).sum();
+                assert!((output - (sum + weights[36 * channels + at % 4]).max(0.0)).abs() < 1e-12);
+            }
         }
-        Ok(())
     }
 }

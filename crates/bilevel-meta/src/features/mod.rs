@@ -1,55 +1,27 @@
 //! The network that turns an image into features. Its weights are x.
 
 mod convolution;
+mod layer;
+mod matrix;
 mod pass;
-mod storage;
-
-use std::fmt;
-use std::str::FromStr;
 
 use bilevel::SettingError;
 use bilevel::limits::MAX_PARAMETERS;
 use bilevel::setting::Positive;
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
-use crate::Shape;
 use crate::random::{Purpose, stream};
 use crate::settings::{MAX_LAYER_WIDTH, MAX_SIDE, check_limit, check_range};
+use crate::{Architecture, Shape};
 use convolution::Convolution;
+use layer::Layer;
 pub(crate) use pass::{Extractor, Pass, View};
 
 /// The channels of each convolution, and the hidden units of the perceptron, in widths.
 const CHANNELS: [usize; 3] = [1, 2, 2];
 const HIDDEN_UNITS: usize = 8;
-
-/// The kind of network. Each ends in a linear map to the features.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Architecture {
-    /// `conv`: three 3 x 3 convolutions of stride 2, each with a ReLU.
-    #[default]
-    Conv,
-    /// `mlp`: one hidden layer with a ReLU.
-    Mlp,
-}
-
-impl FromStr for Architecture {
-    type Err = serde::de::value::Error;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(name.into_deserializer())
-    }
-}
-
-impl fmt::Display for Architecture {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
 
 /// All that is needed beside x to get an image's features, and to fit a head on them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,27 +41,6 @@ pub struct FeatureMap {
     pub features: usize,
     /// The penalty on a head.
     pub ridge: Positive,
-}
-
-/// Its part of x is a matrix, row by row: a row for each input and one of biases, by the outputs.
-#[derive(Clone, Copy)]
-enum Layer {
-    Convolution(Convolution),
-    Dense { inputs: usize, outputs: usize, has_relu: bool },
-}
-
-impl Layer {
-    fn inputs_and_outputs(self) -> (usize, usize) {
-        match self {
-            Self::Convolution(own) => (own.patch(), own.output().channels),
-            Self::Dense { inputs, outputs, .. } => (inputs, outputs),
-        }
-    }
-
-    fn weights(self) -> usize {
-        let (inputs, outputs) = self.inputs_and_outputs();
-        (inputs + 1) * outputs
-    }
 }
 
 impl FeatureMap {
@@ -116,7 +67,7 @@ impl FeatureMap {
     pub(crate) fn numbers_in_a_chunk(&self) -> usize {
         let outputs = |layer| match layer {
             Layer::Convolution(own) => own.output().size(),
-            Layer::Dense { outputs, .. } => outputs,
+            other => other.inputs_and_outputs().1,
         };
         2 * pass::CHUNK * self.layers().into_iter().map(outputs).sum::<usize>()
     }
@@ -126,9 +77,8 @@ impl FeatureMap {
         let (mut x, mut rng) = (Vec::new(), stream(seed, Purpose::Weights, 0));
         for (inputs, outputs) in self.layers().into_iter().map(Layer::inputs_and_outputs) {
             let deviation = (2.0 / inputs as f64).sqrt();
-            x.extend(
-                (0..inputs * outputs).map(|_| deviation * rng.sample::<f64, _>(StandardNormal)),
-            );
+            let draw = |_| deviation * rng.sample::<f64, _>(StandardNormal);
+            x.extend((0..inputs * outputs).map(draw));
             x.extend(std::iter::repeat_n(0.0, outputs));
         }
         x
@@ -147,11 +97,12 @@ impl FeatureMap {
             }
             Architecture::Mlp => {
                 let outputs = HIDDEN_UNITS * self.width;
-                layers.push(Layer::Dense { inputs: shape.size(), outputs, has_relu: true });
+                layers.extend([Layer::Dense { inputs: shape.size(), outputs }, Layer::Relu]);
                 outputs
             }
         };
-        layers.push(Layer::Dense { inputs, outputs: self.features, has_relu: false });
+        let outputs = self.features;
+        layers.extend([Layer::Dense { inputs, outputs }, Layer::Normalization(outputs)]);
         layers
     }
 }

@@ -1,11 +1,12 @@
-//! Images through the network and cotangents back, on `candle`. Only first derivatives are taken.
+//! Images through the network, and cotangents back.
+
+use std::sync::Arc;
 
 use bilevel::problem::Precision;
-use candle_core::{D, DType, Device, Result, Tensor, Var, WithDType};
 use faer::MatRef;
 use rayon::prelude::*;
 
-use super::storage::numbers_of;
+use super::matrix::Real;
 use super::{FeatureMap, Layer};
 use crate::Shape;
 use crate::images::Images;
@@ -14,8 +15,6 @@ use crate::images::Images;
 pub(super) const CHUNK: usize = 64;
 /// The chunks whose gradients exist at once.
 const CHUNKS_AT_ONCE: usize = 8;
-/// Keeps the features of an image with none from being 0 / 0.
-const TINY: f64 = 1e-20;
 
 /// An image, moved down and right by some pixels. Its edges are repeated to fill the gap.
 #[derive(Clone, Copy)]
@@ -30,10 +29,44 @@ impl From<usize> for View {
     }
 }
 
+/// What a chunk of images has left, which turns a cotangent of their features into a gradient by x.
+type Tape = Arc<dyn Fn(&[f64]) -> Vec<f64> + Send + Sync>;
+
+/// The layers with their weights, in one precision.
+trait Layers: Send + Sync {
+    fn forward(self: Arc<Self>, pixels: Vec<f32>) -> (Vec<f64>, Tape);
+}
+
+impl<T: Real> Layers for Vec<(Layer, Vec<T>)> {
+    fn forward(self: Arc<Self>, pixels: Vec<f32>) -> (Vec<f64>, Tape) {
+        let widened = |values: &[T]| values.iter().map(|&value| value.into()).collect::<Vec<f64>>();
+        let mut values = vec![Vec::from_iter(pixels.into_iter().map(|pixel| T::of(pixel.into())))];
+        for (at, (layer, weights)) in self.iter().enumerate() {
+            values.push(layer.forward(&values[at], weights));
+        }
+        let features = widened(&values[self.len()]);
+        let tape = move |cotangent: &[f64]| {
+            let mut cotangent: Vec<T> = cotangent.iter().copied().map(T::of).collect();
+            let mut gradients = vec![Vec::new(); self.len()];
+            for (at, (layer, weights)) in self.iter().enumerate().rev() {
+                let known = [&values[at], weights, &values[at + 1], &cotangent];
+                [cotangent, gradients[at]] = layer.backward(known.map(Vec::as_slice), at == 0);
+            }
+            widened(&gradients.concat())
+        };
+        (features, Arc::new(tape))
+    }
+}
+
+fn with_weights<T: Real>(map: &FeatureMap, mut x: &[f64]) -> Vec<(Layer, Vec<T>)> {
+    let weights = |layer: Layer| x.split_off(..layer.weights()).unwrap_or_default().iter();
+    let (layers, weights) = (map.layers(), map.layers().into_iter().map(weights));
+    layers.into_iter().zip(weights.map(|weights| weights.copied().map(T::of).collect())).collect()
+}
+
 /// The network with one x as its weights.
 pub(crate) struct Extractor {
-    layers: Vec<(Layer, Var)>,
-    dtype: DType,
+    layers: Arc<dyn Layers>,
     features: usize,
     /// What standardizes each byte of a line of pixels.
     means: Vec<f32>,
@@ -45,8 +78,8 @@ pub(crate) struct Pass {
     views: Vec<View>,
     values: Vec<f64>,
     columns: usize,
-    /// Each chunk's features with the operations that led to them, if those were kept.
-    tapes: Vec<Option<Tensor>>,
+    /// Each chunk's, if they were kept.
+    tapes: Vec<Option<Tape>>,
 }
 
 impl Pass {
@@ -58,43 +91,28 @@ impl Pass {
 
 impl Extractor {
     /// x has the map's length.
-    pub(crate) fn new(map: &FeatureMap, x: &[f64], precision: Precision) -> Result<Self> {
-        let dtype = if precision == Precision::F64 { DType::F64 } else { DType::F32 };
-        let mut rest = x;
-        let with_weights = |layer: Layer| {
-            let (inputs, outputs) = layer.inputs_and_outputs();
-            let own = rest.split_off(..layer.weights()).unwrap_or_default();
-            let (shape, single) = ((inputs + 1, outputs), own.iter().map(|&weight| weight as f32));
-            let weights = match dtype {
-                DType::F64 => Var::from_slice(own, shape, &Device::Cpu),
-                _ => Var::from_vec(single.collect(), shape, &Device::Cpu),
-            };
-            Ok((layer, weights?))
+    pub(crate) fn new(map: &FeatureMap, x: &[f64], precision: Precision) -> Self {
+        let layers: Arc<dyn Layers> = match precision {
+            Precision::F64 => Arc::new(with_weights::<f64>(map, x)),
+            _ => Arc::new(with_weights::<f32>(map, x)),
         };
-        let layers = map.layers().into_iter().map(with_weights).collect::<Result<_>>()?;
         let along_line = |of_channels: Vec<f32>| of_channels.repeat(map.image.width);
         let means = along_line(map.mean.iter().map(|&mean| mean as f32).collect());
         let factors =
             along_line(map.deviation.iter().map(|own| own.get().recip() as f32).collect());
-        Ok(Self { layers, dtype, features: map.features, means, factors })
+        Self { layers, features: map.features, means, factors }
     }
 
     /// Without its tapes a pass takes far less memory, but going back repeats it.
-    pub(crate) fn forward(
-        &self,
-        images: &Images,
-        views: Vec<View>,
-        keeps_tapes: bool,
-    ) -> Result<Pass> {
+    pub(crate) fn forward(&self, images: &Images, views: Vec<View>, keeps_tapes: bool) -> Pass {
         let mut values = vec![0.0; views.len() * self.features];
         let chunks = views.par_chunks(CHUNK).zip(values.par_chunks_mut(CHUNK * self.features));
         let tapes = chunks.map(|(views, values)| {
-            let features = self.tape(images, views)?;
-            add(values, &features)?;
-            Ok(keeps_tapes.then_some(features))
+            let (features, tape) = self.of_chunk(images, views);
+            values.copy_from_slice(&features);
+            keeps_tapes.then_some(tape)
         });
-        let tapes = tapes.collect::<Result<_>>()?;
-        Ok(Pass { views, values, columns: self.features, tapes })
+        Pass { tapes: tapes.collect(), views, values, columns: self.features }
     }
 
     /// The gradient by x of the inner product of the features and the cotangent, which is row by row.
@@ -104,46 +122,23 @@ impl Extractor {
         pass: &Pass,
         cotangent: &[f64],
         gradient: &mut [f64],
-    ) -> Result<()> {
+    ) {
         let of_chunk = |chunk: usize| {
             let rows = chunk * CHUNK..pass.views.len().min((chunk + 1) * CHUNK);
-            let kept = pass.tapes[chunk].clone();
-            let features = kept.map_or_else(|| self.tape(images, &pass.views[rows.clone()]), Ok)?;
-            let own = &cotangent[rows.start * self.features..rows.end * self.features];
-            let own =
-                Tensor::from_slice(own, features.shape(), &Device::Cpu)?.to_dtype(self.dtype)?;
-            (features * own)?.backward()
+            let repeat = || self.of_chunk(images, &pass.views[rows.clone()]).1;
+            let tape = pass.tapes[chunk].clone().unwrap_or_else(repeat);
+            tape(&cotangent[rows.start * self.features..rows.end * self.features])
         };
         gradient.fill(0.0);
         for first in (0..pass.tapes.len()).step_by(CHUNKS_AT_ONCE) {
             let chunks = first..pass.tapes.len().min(first + CHUNKS_AT_ONCE);
-            for gradients in chunks.into_par_iter().map(of_chunk).collect::<Result<Vec<_>>>()? {
-                let mut rest = &mut *gradient;
-                for (layer, weights) in &self.layers {
-                    let sums = rest.split_off_mut(..layer.weights()).unwrap_or_default();
-                    gradients.get(weights).map_or(Ok(()), |terms| add(sums, terms))?;
-                }
+            for terms in chunks.into_par_iter().map(of_chunk).collect::<Vec<_>>() {
+                gradient.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
             }
         }
-        Ok(())
     }
 
-    fn tape(&self, images: &Images, views: &[View]) -> Result<Tensor> {
-        let mut values = self.inputs(images, views)?;
-        for (layer, weights) in &self.layers {
-            values = match *layer {
-                Layer::Convolution(convolution) => values.apply_op2(weights, convolution)?,
-                Layer::Dense { has_relu, .. } => {
-                    let ones = Tensor::ones((views.len(), 1), self.dtype, &Device::Cpu)?;
-                    let sums = Tensor::cat(&[values, ones], 1)?.matmul(weights)?;
-                    if has_relu { sums.relu()? } else { sums }
-                }
-            };
-        }
-        values.broadcast_div(&(values.sqr()?.mean_keepdim(D::Minus1)? + TINY)?.sqrt()?)
-    }
-
-    fn inputs(&self, images: &Images, views: &[View]) -> Result<Tensor> {
+    fn of_chunk(&self, images: &Images, views: &[View]) -> (Vec<f64>, Tape) {
         let Shape { height, width, channels } = images.shape;
         let line = width * channels;
         let mut values = Vec::with_capacity(views.len() * images.shape.size());
@@ -159,8 +154,7 @@ impl Extractor {
                 shift_line(&mut values[start..], right, channels);
             }
         }
-        Tensor::from_vec(values, (views.len(), images.shape.size()), &Device::Cpu)?
-            .to_dtype(self.dtype)
+        Arc::clone(&self.layers).forward(values)
     }
 }
 
@@ -174,17 +168,6 @@ fn shift_line(line: &mut [f32], right: i16, channels: usize) {
         line.copy_within(gap.., 0);
         (kept..line.len()).for_each(|at| line[at] = line[at - channels]);
     }
-}
-
-fn add(sums: &mut [f64], terms: &Tensor) -> Result<()> {
-    fn typed<T: WithDType>(sums: &mut [f64], terms: &Tensor) -> Result<()> {
-        let held = terms.storage_and_layout();
-        sums.iter_mut()
-            .zip(numbers_of::<T>(&held.0, held.1)?)
-            .for_each(|(sum, term)| *sum += term.to_f64());
-        Ok(())
-    }
-    if terms.dtype() == DType::F64 { typed::<f64>(sums, terms) } else { typed::<f32>(sums, terms) }
 }
 
 #[cfg(test)]
@@ -211,14 +194,14 @@ mod tests {
             .map
             .clone();
         let [images, _] = Images::read(&settings, 0).unwrap();
-        let extractor = Extractor::new(&map, &map.initial_weights(0), Precision::F32).unwrap();
+        let extractor = Extractor::new(&map, &map.initial_weights(0), Precision::F32);
         let count = CHUNK * CHUNKS_AT_ONCE + 5;
         let cotangent: Vec<f64> = (0..count * map.features).map(|at| (at as f64).sin()).collect();
         let [taped, repeated] = [true, false].map(|keeps_tapes| {
             let pass =
                 extractor.forward(&images, (0..count).map(View::from).collect(), keeps_tapes);
             let mut gradient = vec![0.0; map.weights()];
-            extractor.backward(&images, &pass.unwrap(), &cotangent, &mut gradient).unwrap();
+            extractor.backward(&images, &pass, &cotangent, &mut gradient);
             gradient
         });
         assert!(taped == repeated && taped[0] != 0.0);

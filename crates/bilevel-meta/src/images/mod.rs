@@ -13,7 +13,7 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use crate::random::{Purpose, stream};
-use crate::tasks::USUAL_SHOTS;
+use crate::settings::USUAL_SHOTS;
 use crate::{MetaSettings, Result};
 
 /// The side that PNG and JPEG images get.

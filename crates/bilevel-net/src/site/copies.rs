@@ -3,17 +3,14 @@
 //! A restart looks just like it, but for the first process being gone. So a caller with a new life
 //! waits until the link to the earlier one breaks, or shows that that one is still there.
 
-use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Instant;
 
-use tokio::time::{sleep, timeout};
-use tokio_stream::wrappers::ReceiverStream;
+use tokio::time::sleep;
 use tonic::{Code, Status};
 
-use super::connection::{Greeting, greeting};
+use super::SiteError;
+use super::connection::Greeting;
 use super::state::Shared;
-use super::{SiteError, dial};
 
 /// What a dead process had sent has all been read after this many pulses.
 const PULSES_IN_FLIGHT: u32 = 4;
@@ -38,11 +35,11 @@ pub(super) async fn is_second(shared: &Shared, agent: usize, caller: &Greeting) 
     }
 }
 
-pub(super) fn verdict(reason: &str) -> Status {
+pub(super) fn rejection(reason: &str) -> Status {
     Status::already_exists(reason)
 }
 
-pub(super) fn is_verdict(error: &(dyn std::error::Error + 'static)) -> bool {
+pub(super) fn is_rejection(error: &(dyn std::error::Error + 'static)) -> bool {
     error.downcast_ref::<Status>().is_some_and(|own| own.code() == Code::AlreadyExists)
 }
 
@@ -55,20 +52,4 @@ pub(super) fn give_way(shared: &Shared, witness: String) {
         (peer.is_linked, peer.has_left, peer.connection) = (false, true, peer.connection + 1);
     }
     shared.wake_all();
-}
-
-/// A site that dials no neighbour would meet none that knows of the first copy. But that one answers
-/// at their address, unless it leads here.
-pub(super) async fn look_at_own_address(shared: Arc<Shared>, listening: SocketAddr) {
-    let own = &shared.federation.members[shared.agent];
-    if own.address == listening.to_string() {
-        return;
-    }
-    let (_outgoing, frames) = greeting(&shared);
-    let call = dial::call(&shared, own, ReceiverStream::new(frames));
-    if let Ok(Err(cause)) = timeout(shared.federation.link_timeout(), call).await
-        && is_verdict(&*cause)
-    {
-        give_way(&shared, format!("a call to {}", own.address));
-    }
 }

@@ -1,5 +1,6 @@
 //! Reaching a neighbour. Of two neighbours, the one with the higher id dials.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,6 @@ use tokio::time::{sleep, timeout};
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::client::Grpc;
-use tonic::codegen::http::Uri;
 use tonic::codegen::http::uri::PathAndQuery;
 use tonic::transport::Endpoint;
 use tonic::{Request, Streaming};
@@ -15,23 +15,14 @@ use tonic_prost::ProstCodec;
 
 use super::connection::{Connection, greeting, read_hello};
 use super::error::root_cause;
+use super::federation::uri;
 use super::state::Shared;
 use super::wire::{Body, Frame, HTTP_FRAME_BYTES, MAX_FRAME_BYTES, METHOD, WINDOW_BYTES};
-use super::{Event, Member, SiteError, copies};
+use super::{Event, Member, copies};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
-
-pub(super) fn uri(Member { name, address, .. }: &Member) -> Result<Uri, SiteError> {
-    let is_plain = |uri: &Uri| {
-        let host_and_port =
-            uri.host().filter(|own| !own.is_empty()).zip(uri.port_u16().filter(|&own| own > 0));
-        host_and_port.is_some_and(|(host, port)| *address == format!("{host}:{port}"))
-    };
-    let uri = format!("https://{address}").parse().ok().filter(is_plain);
-    uri.ok_or_else(|| SiteError::BadAddress { site: name.clone(), address: address.clone() })
-}
 
 /// Dials again whenever the connection fails, until the neighbour has left.
 pub(super) async fn keep_linked(shared: Arc<Shared>, agent: usize) {
@@ -39,7 +30,7 @@ pub(super) async fn keep_linked(shared: Arc<Shared>, agent: usize) {
     while shared.lock().peers.get(&agent).is_some_and(|peer| !peer.has_left) {
         match link(&shared, agent).await {
             Ok(()) => pause = FIRST_PAUSE,
-            Err(cause) if copies::is_verdict(&*cause) => {
+            Err(cause) if copies::is_rejection(&*cause) => {
                 return copies::give_way(&shared, format!("its link to {}", shared.name(agent)));
             }
             Err(cause) => note_trouble(&shared, agent, &*cause),
@@ -59,7 +50,23 @@ async fn link(shared: &Shared, agent: usize) -> Result<(), Failure> {
     Ok(())
 }
 
-pub(super) async fn call(
+/// A site that dials no neighbour would meet none that knows of the first copy. But that one answers
+/// at their address, unless it leads here.
+pub(super) async fn look_at_own_address(shared: Arc<Shared>, listening: SocketAddr) {
+    let own = &shared.federation.members[shared.agent];
+    if own.address == listening.to_string() {
+        return;
+    }
+    let (_outgoing, frames) = greeting(&shared);
+    let call = call(&shared, own, ReceiverStream::new(frames));
+    if let Ok(Err(cause)) = timeout(shared.federation.link_timeout(), call).await
+        && copies::is_rejection(&*cause)
+    {
+        copies::give_way(&shared, format!("a call to {}", own.address));
+    }
+}
+
+async fn call(
     shared: &Shared,
     member: &Member,
     frames: ReceiverStream<Frame>,

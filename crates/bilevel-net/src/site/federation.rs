@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use bilevel::Graph;
+use tonic::codegen::http::Uri;
 
-use super::{SiteError, dial};
+use super::SiteError;
 
 /// One site, as the others know it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,7 +70,7 @@ impl Federation {
         }
         let mut seen = BTreeSet::new();
         for member in &self.members {
-            dial::uri(member)?;
+            uri(member)?;
             for (what, value) in [("name", &member.name), ("address", &member.address)] {
                 // Certificates and host names know no case.
                 if !seen.insert((what, value.to_lowercase())) {
@@ -109,4 +110,14 @@ impl Federation {
     pub(super) fn link_timeout(&self) -> Duration {
         (self.timeout / 3).clamp(Duration::from_millis(100), Duration::from_secs(30))
     }
+}
+
+pub(super) fn uri(Member { name, address, .. }: &Member) -> Result<Uri, SiteError> {
+    let is_plain = |uri: &Uri| {
+        let host_and_port =
+            uri.host().filter(|own| !own.is_empty()).zip(uri.port_u16().filter(|&own| own > 0));
+        host_and_port.is_some_and(|(host, port)| *address == format!("{host}:{port}"))
+    };
+    let uri = format!("https://{address}").parse().ok().filter(is_plain);
+    uri.ok_or_else(|| SiteError::BadAddress { site: name.clone(), address: address.clone() })
 }

@@ -140,7 +140,7 @@ impl Door {
         let hello = read_hello(&self.shared, agent, &mut incoming).await.map_err(refuse)?;
         if copies::is_second(&self.shared, agent, &hello).await {
             let reason = format!("it is a second copy of {}", self.shared.name(agent));
-            return Err(copies::verdict(refuse(reason).message()));
+            return Err(copies::rejection(refuse(reason).message()));
         } else if agent == self.shared.agent || self.shared.lock().is_turned_away {
             return Err(Status::unavailable("this process takes no such call"));
         }

@@ -174,7 +174,7 @@ fn talk(
     {
         runtime.spawn(dial::keep_linked(Arc::clone(shared), agent));
     }
-    runtime.spawn(copies::look_at_own_address(Arc::clone(shared), address));
+    runtime.spawn(dial::look_at_own_address(Arc::clone(shared), address));
     (shared.log)(Event::Listening { address });
     let (sender, dropped) = oneshot::channel();
     let thread = std::thread::Builder::new().spawn(move || {

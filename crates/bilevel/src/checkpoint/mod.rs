@@ -15,7 +15,7 @@ use std::path::PathBuf;
 
 pub(crate) use file::{Checkpoint, Stored};
 pub(crate) use folder::Folder;
-pub(crate) use identity::{Identity, fingerprint};
+pub(crate) use identity::Identity;
 pub use name::parse_name;
 
 /// Where and how often a [`Run`](crate::Run) is saved. It is also saved whenever it stops.

@@ -1,8 +1,7 @@
 //! Labels that look as if they were not meant: lacking classes, stray fractions, a far mean.
 
-use super::{
-    Dataset, MOST_GUESSED_CLASSES, Moments, Notice, Shard, agree_on_classes, target_moments,
-};
+use super::{Dataset, MOST_GUESSED_CLASSES, Notice, Shard, agree_on_classes, target_moments};
+use crate::moments::Moments;
 use crate::{Network, Result};
 
 /// With more files than this that lack a class, it is how the data is, and not how one is spelled.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{DataError, Encoding, SparseRows, Table};
+use super::{DataError, Encoding, Origin, SparseRows, Table};
 use crate::Result;
-use crate::kernel::MAX_LANES;
 use crate::limits::{self, MAX_FEATURES, MAX_ROWS};
+use crate::real::MAX_LANES;
 
 /// An image's features are its bytes divided by this.
 pub(crate) const PIXEL_RANGE: f64 = 255.0;
@@ -73,41 +73,10 @@ pub struct Dataset {
     labels: Option<Vec<f64>>,
 }
 
-/// Where a row came from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Origin {
-    /// The file's path, or the name of built-in data.
-    pub source: String,
-    /// The row's position there, from 0.
-    pub row: usize,
-    /// Its line, from 1, if the source is a text file.
-    pub line: Option<usize>,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(formatter, "{}, line {line}", self.source),
-            None => write!(formatter, "{}, row {}", self.source, self.row),
-        }
-    }
-}
-
 impl Dataset {
     /// A dense table from its values, row by row, and one target for each row.
     pub fn from_table(values: Vec<f64>, features: usize, targets: Vec<f64>) -> Result<Self> {
         Self::dense("the table", Kind::Table, values, features, targets)
-    }
-
-    /// The embedded digits of 8 x 8 counts up to 16: the rows to learn from, and those to test on.
-    pub fn digits() -> Result<(Self, Self)> {
-        super::digits::read()
-    }
-
-    /// The images of the IDX files in `folder` whose names start with `prefix`: `train` or `t10k`.
-    pub fn read_idx(folder: &std::path::Path, prefix: &str) -> Result<Self> {
-        super::idx::read_images(folder, prefix)
     }
 
     pub(super) fn dense(

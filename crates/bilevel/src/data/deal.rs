@@ -9,10 +9,10 @@ use super::corrupt::corrupt;
 use super::files::{self, Files};
 use super::partition::apportion;
 use super::sites::Sites;
-use super::table::{Agreement, encode_shards};
+use super::statistics::encode_shards;
+use super::table::Agreement;
 use super::{
     DataError, DataSettings, Dataset, Input, Notice, Shard, Source, Synthetic, Table, classes,
-    digits, idx,
 };
 use crate::limits::{self, MAX_GENERATED_VALUES};
 use crate::random::{Purpose, stream};
@@ -27,33 +27,44 @@ enum Role {
     Test = 2,
 }
 
-pub(super) fn deal(
-    settings: &DataSettings,
-    seed: u64,
-    network: &mut Network,
-) -> Result<(Vec<Shard>, Vec<Notice>)> {
-    let (hosted, agents, mut notices) = (network.hosted(), network.graph().agents(), Vec::new());
-    let dealer = Dealer { settings, seed, hosted, agents };
-    let uses_own_test = settings.test.is_empty() && settings.test_fraction.is_none();
-    let mut shards = match &settings.source {
-        Source::Synthetic(synthetic) => dealer.generate(synthetic)?,
-        Source::Digits => {
-            let (train, test) = digits::read()?;
-            dealer.deal_built_in(train, uses_own_test.then_some(test), network, &mut notices)?
-        }
-        Source::Folder(folder) => {
-            let train = idx::read_images(folder, "train")?;
-            let test = uses_own_test.then(|| idx::read_images(folder, "t10k")).transpose()?;
-            dealer.deal_built_in(train, test, network, &mut notices)?
-        }
-        Source::Files(paths) => {
-            dealer.deal_tables(dealer.read(paths, Role::Train)?, network, &mut notices)?
-        }
-    };
-    if let Some(probability) = settings.corrupt.map(Fraction::get).filter(|&own| own > 0.0) {
-        corrupt(&mut shards, probability, seed, network)?;
+impl DataSettings {
+    /// One shard for each hosted agent. Given a file for each agent, only the hosted agents' are
+    /// read. All processes must make this call together.
+    pub fn deal(&self, seed: u64, network: &mut Network) -> Result<Vec<Shard>> {
+        self.deal_with_notices(seed, network).map(|dealt| dealt.0)
     }
-    Ok((shards, notices))
+
+    /// The same, with what the owner of the hosted agents' files should hear of them.
+    pub fn deal_with_notices(
+        &self,
+        seed: u64,
+        network: &mut Network,
+    ) -> Result<(Vec<Shard>, Vec<Notice>)> {
+        self.check()?;
+        let (hosted, agents, mut notices) =
+            (network.hosted(), network.graph().agents(), Vec::new());
+        let dealer = Dealer { settings: self, seed, hosted, agents };
+        let uses_own_test = self.test.is_empty() && self.test_fraction.is_none();
+        let mut shards = match &self.source {
+            Source::Synthetic(synthetic) => dealer.generate(synthetic)?,
+            Source::Digits => {
+                let (train, test) = Dataset::digits()?;
+                dealer.deal_built_in(train, uses_own_test.then_some(test), network, &mut notices)?
+            }
+            Source::Folder(folder) => {
+                let train = Dataset::read_idx(folder, "train")?;
+                let test = uses_own_test.then(|| Dataset::read_idx(folder, "t10k")).transpose()?;
+                dealer.deal_built_in(train, test, network, &mut notices)?
+            }
+            Source::Files(paths) => {
+                dealer.deal_tables(dealer.read(paths, Role::Train)?, network, &mut notices)?
+            }
+        };
+        if let Some(probability) = self.corrupt.map(Fraction::get).filter(|&own| own > 0.0) {
+            corrupt(&mut shards, probability, seed, network)?;
+        }
+        Ok((shards, notices))
+    }
 }
 
 impl Role {

@@ -1,7 +1,30 @@
+use std::fmt;
 use std::path::PathBuf;
 
-use super::Origin;
+use serde::{Deserialize, Serialize};
+
 use crate::limits::{MAX_CATEGORIES, MAX_CLASSES};
+
+/// Where a row came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The file's path, or the name of built-in data.
+    pub source: String,
+    /// The row's position there, from 0.
+    pub row: usize,
+    /// Its line, from 1, if the source is a text file.
+    pub line: Option<usize>,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(formatter, "{}, line {line}", self.source),
+            None => write!(formatter, "{}, row {}", self.source, self.row),
+        }
+    }
+}
 
 /// Data that was read, but does not suit the run.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -41,7 +64,7 @@ pub enum DataError {
     #[error("there are more distinct labels than the limit of {MAX_CLASSES} classes")]
     TooManyClasses,
     #[error(
-        "column {column:?} is past the limit of {MAX_CATEGORIES} categories; pass --ignore {column:?}"
+        "column {column:?} is past the limit of {MAX_CATEGORIES} categories; pass ‹ignore = {column:?}›"
     )]
     TooManyCategories { column: String },
     #[error("the squared loss needs numbers, but the label {label:?} is text")]
@@ -50,9 +73,9 @@ pub enum DataError {
     BadCell { origin: Box<Origin>, column: String, value: String, reason: String },
     #[error("{file} has no column {column:?}: {found}")]
     NoColumn { file: String, column: String, found: String },
-    #[error("no row of {file} has a label in column {column:?}; pass --label if it is in another")]
+    #[error("no row of {file} has a label in column {column:?}; pass ‹label› if it is in another")]
     NoLabels { file: String, column: String },
-    #[error("{file} has two columns named {column:?}; rename one, or --ignore it by its position")]
+    #[error("{file} has two columns named {column:?}; rename one, or ‹ignore› it by its position")]
     SameName { file: String, column: String },
     #[error("{} has {}, but {} has {}; {advice}", files[0], has[0], files[1], has[1])]
     UnlikeFiles { files: Box<[String; 2]>, has: [String; 2], advice: &'static str },

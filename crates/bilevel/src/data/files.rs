@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::dataset::{Store, Values};
-use super::table::{Agreement, Gaps};
+use super::table::{Agreement, Features, Gaps};
 use super::{DataError, Dataset, Encoding, Kind, Notice, Table};
 use crate::Result;
 
@@ -87,12 +87,24 @@ pub(super) fn labelled(
 /// The rows of a file that goes with built-in data of this many features.
 pub(super) fn plain(table: &Table, features: usize, notices: &mut Vec<Notice>) -> Result<Dataset> {
     let encoding = Encoding::plain(features);
-    let values = encoding.encode(table, &mut Gaps::default())?;
+    let values = encoded(&encoding, table, &mut Gaps::default())?;
     let label = if table.sparse.is_some() { 0 } else { table.require(&encoding.labels.label)? };
     Ok(without_unlabelled(
         &rows_of(table, values, encoding.labels.targets(table, label)?)?,
         notices,
     ))
+}
+
+/// A table's features, and their number.
+pub(super) fn encoded(
+    encoding: &Encoding,
+    table: &Table,
+    gaps: &mut Gaps,
+) -> Result<(Values, usize), DataError> {
+    Ok(match encoding.encode(table, gaps)? {
+        (Features::Dense(values), width) => (Values::Dense(values), width),
+        (Features::Sparse(rows), width) => (Values::Sparse(rows), width),
+    })
 }
 
 pub(super) fn rows_of(

@@ -6,28 +6,30 @@ use std::path::{Path, PathBuf};
 
 use super::dataset::{Store, Values};
 use super::{DataError, Dataset, Kind};
+use crate::Result;
 use crate::file::{FileError, open};
-use crate::kernel::MAX_LANES;
 use crate::limits::{self, MAX_FEATURES};
-use crate::{Result, memory};
+use crate::real::MAX_LANES;
 
 const UNSIGNED_BYTES: u8 = 0x08;
 /// A target, and its row's number in the agents' lists.
 const BYTES_PER_LABEL: usize = 32;
 const IMAGES: &str = "an IDX file of images";
 
-/// Reads the images and labels whose names start with `prefix`: `train` or `t10k`.
-pub(super) fn read_images(folder: &Path, prefix: &str) -> Result<Dataset> {
-    let path = find(folder, prefix, "images", 3)?;
-    let labels_path = find(folder, prefix, "labels", 1)?;
-    let (_, labels) = read::<1>(&labels_path, "an IDX file of labels")?;
-    let ([images, height, width], pixels) = read(&path, IMAGES)?;
-    if images != labels.len() {
-        return Err(DataError::LabelCount { path, images, labels: labels.len() }.into());
+impl Dataset {
+    /// The images of the IDX files in `folder` whose names start with `prefix`: `train` or `t10k`.
+    pub fn read_idx(folder: &Path, prefix: &str) -> Result<Self> {
+        let path = find(folder, prefix, "images", 3)?;
+        let labels_path = find(folder, prefix, "labels", 1)?;
+        let (_, labels) = read::<1>(&labels_path, "an IDX file of labels")?;
+        let ([images, height, width], pixels) = read(&path, IMAGES)?;
+        if images != labels.len() {
+            return Err(DataError::LabelCount { path, images, labels: labels.len() }.into());
+        }
+        let what = || format!("the {images} images of {}", path.display());
+        limits::check_memory(images * BYTES_PER_LABEL, what)?;
+        images_of(&path, [height, width], pixels, labels.into_iter().map(f64::from).collect())
     }
-    let what = || format!("the {images} images of {}", path.display());
-    limits::check_memory(images * BYTES_PER_LABEL, what)?;
-    images_of(&path, [height, width], pixels, labels.into_iter().map(f64::from).collect())
 }
 
 fn images_of(
@@ -140,7 +142,7 @@ impl<const DIMENSIONS: usize> Idx<DIMENSIONS> {
 
     fn read_up_to(&mut self, count: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        memory::read_promised(&self.path, &mut self.reader, [count, MAX_LANES], &mut bytes)?;
+        crate::file::read_promised(&self.path, &mut self.reader, [count, MAX_LANES], &mut bytes)?;
         Ok(bytes)
     }
 

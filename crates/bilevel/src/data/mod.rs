@@ -8,13 +8,13 @@ mod digits;
 mod error;
 mod files;
 mod idx;
-mod moments;
 mod notice;
 mod partition;
 mod read;
 mod settings;
 mod sites;
 mod sparse;
+mod statistics;
 mod stream;
 mod synthetic;
 mod table;
@@ -25,10 +25,9 @@ use std::collections::hash_map::Entry;
 
 use itertools::Itertools;
 
-pub use dataset::{Dataset, Origin};
+pub use dataset::Dataset;
 pub(crate) use dataset::{Kind, PIXEL_RANGE};
-pub use error::DataError;
-pub(crate) use moments::Moments;
+pub use error::{DataError, Origin};
 pub use notice::Notice;
 pub use partition::Partition;
 pub use read::{Arrays, CompressedRows, Input};
@@ -72,7 +71,7 @@ impl Shard {
     }
 
     pub(crate) fn fingerprint(&self) -> u64 {
-        crate::checkpoint::fingerprint(&self.parts().map(Dataset::fingerprint))
+        crate::fingerprint::fingerprint(&self.parts().map(Dataset::fingerprint))
     }
 
     /// Gives all rows of one store the store that `convert` makes of it, if it makes any.

@@ -47,22 +47,22 @@ impl Display for Notice {
                 format!("columns without a value in any training row are left out: {}", listed(columns))
             }
             Self::RowCounter { column } => {
-                format!("column {column} counts the rows, like an identifier; if it is one, pass --ignore {column:?}")
+                format!("column {column} counts the rows, like an identifier; if it is one, pass ‹ignore = {column:?}›")
             }
             Self::RowLabels { file } => format!("the first column of {file} has no name, so it is taken for row labels and left out"),
-            Self::NoIndexZero { file } => format!("{file} never uses index 0; if its indices start at 1, --zero-based shifts its features"),
+            Self::NoIndexZero { file } => format!("{file} never uses index 0; if its indices start at 1, ‹zero_based› shifts its features"),
             Self::Unscored { cause } => format!("its labels cannot be scored: {cause}"),
-            Self::FarTargets { mean } => format!("the targets vary little beside their mean of {mean:.3e}; pass --precision f64"),
+            Self::FarTargets { mean } => format!("the targets vary little beside their mean of {mean:.3e}; pass ‹precision = f64›"),
             Self::Lookalikes { column, values: [one, other] } => {
                 format!("column {column} has both {one:?} and {other:?}, which count as different")
             }
             Self::LackingClasses { rows, classes } => format!(
-                "no row of {rows} has the label {}; if files spell one class differently, pass --merge",
+                "no row of {rows} has the label {}; if files spell one class differently, pass ‹merge›",
                 listed(classes)
             ),
-            Self::IdleMerge { labels } => format!("no row has the label {} of --merge", listed(labels)),
+            Self::IdleMerge { labels } => format!("no row has the label {} of ‹merge›", listed(labels)),
             Self::FewAmounts { count, fraction } => format!(
-                "the {count} distinct labels are taken for amounts, because of {fraction}; if they are classes, mend it or pass --loss softmax"
+                "the {count} distinct labels are taken for amounts, because of {fraction}; if they are classes, mend it or pass ‹loss = softmax›"
             ),
         })
     }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::sites::Sites;
-use super::{Input, Notice, Partition, Shard, Synthetic, Table, TableSettings, deal};
+use super::{Input, Partition, Synthetic, Table, TableSettings};
 use crate::setting::Fraction;
-use crate::{Network, Result, SettingError};
+use crate::{Result, SettingError};
 
 /// Where the rows to learn from are.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -86,22 +86,6 @@ impl DataSettings {
         }
     }
 
-    /// One shard for each hosted agent. Given a file for each agent, only the hosted agents' are
-    /// read. All processes must make this call together.
-    pub fn deal(&self, seed: u64, network: &mut Network) -> Result<Vec<Shard>> {
-        self.deal_with_notices(seed, network).map(|dealt| dealt.0)
-    }
-
-    /// The same, with what the owner of the hosted agents' files should hear of them.
-    pub fn deal_with_notices(
-        &self,
-        seed: u64,
-        network: &mut Network,
-    ) -> Result<(Vec<Shard>, Vec<Notice>)> {
-        self.check()?;
-        deal::deal(self, seed, network)
-    }
-
     fn training_files(&self) -> usize {
         match &self.source {
             Source::Files(files) => files.len(),
@@ -109,7 +93,7 @@ impl DataSettings {
         }
     }
 
-    fn check(&self) -> Result<(), SettingError> {
+    pub(super) fn check(&self) -> Result<(), SettingError> {
         let is_synthetic = matches!(self.source, Source::Synthetic(_));
         let is_dealt = self.training_files() > 1;
         let TableSettings { label, merge, site, ignore, categorical, missing, .. } = &self.table;

@@ -28,11 +28,11 @@ impl Sites {
                 return Err(table.refuse(
                     row,
                     column,
-                    "names no site, but with --site every row must",
+                    "names no site, but with ‹site› every row must",
                 ));
             } else if cells.insert(cell) && cells.len() > MAX_AGENTS {
                 let reason = format!(
-                    "is past the limit of {MAX_AGENTS} agents; is this the column for --site?"
+                    "is past the limit of {MAX_AGENTS} agents; is this the column for ‹site›?"
                 );
                 return Err(table.refuse(row, column, reason));
             }

@@ -1,6 +1,6 @@
 //! A file's rows a part at a time, encoded as a model's training rows were.
 
-use super::files::rows_of;
+use super::files::{encoded, rows_of};
 use super::read::Reader;
 use super::table::Gaps;
 use super::{DataError, Dataset, Encoding, Input, Notice, TableSettings, idx};
@@ -56,7 +56,7 @@ impl Stream {
         let Some(table) = table.filter(|table| table.sparse.is_none()) else {
             if !keep.is_empty() {
                 let context = "with sparse rows or images, which have no columns";
-                return Err(SettingError::conflict("--keep", context).into());
+                return Err(SettingError::conflict("‹keep›", context).into());
             }
             if let (Source::Table(reader), Some(encoding)) = (&source, encoding) {
                 encoding.admit(&reader.table)?;
@@ -104,7 +104,7 @@ impl Stream {
             labels.targets(&table, column).map_err(note).ok()
         });
         let targets = targets.unwrap_or_else(|| vec![f64::NAN; table.len()]);
-        let rows = rows_of(&table, self.encoding.encode(&table, &mut self.gaps)?, targets)?;
+        let rows = rows_of(&table, encoded(&self.encoding, &table, &mut self.gaps)?, targets)?;
         let kept = self
             .kept
             .iter()

@@ -1,7 +1,8 @@
 //! The distinct targets of all agents. Amounts are cells of private rows, so an agent tells its own
 //! only if they are few enough to be classes.
 
-use super::{Dataset, Moments, Shard};
+use super::{Dataset, Shard};
+use crate::moments::Moments;
 use crate::{Network, Result};
 
 /// Integer targets with more distinct values than this are taken for amounts, not classes.

@@ -149,7 +149,7 @@ impl Graph {
 
     /// A hash of the edges and their weights, to tell whether two parties have the same graph.
     pub fn fingerprint(&self) -> u64 {
-        crate::checkpoint::fingerprint(&self.rows)
+        crate::fingerprint::fingerprint(&self.rows)
     }
 
     fn is_bipartite(&self) -> bool {

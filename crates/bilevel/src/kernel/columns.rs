@@ -2,11 +2,32 @@
 
 use aligned_vec::AVec;
 
-use super::encode::Affine;
-use super::real::Real;
-use super::{CACHE_LINE, MAX_LANES};
-use crate::problem::{Loss, Schema};
+use super::CACHE_LINE;
+use crate::loss::{Labels, Loss};
+use crate::real::{MAX_LANES, Real};
+use crate::schema::Schema;
 use crate::stack::{add_scaled, dot};
+
+/// The model sees stored feature j as `stored * factor[j] - offset[j]`.
+///
+/// Bytes and sparse rows cannot be scaled in place, so the kernel scales the weights instead.
+pub(super) struct Affine {
+    pub(super) factor: Vec<f64>,
+    pub(super) offset: Option<Vec<f64>>,
+}
+
+impl Affine {
+    /// For features that are stored as `unit` times their value.
+    pub(super) fn new(schema: &Schema, unit: f64) -> Self {
+        let Some(scaling) = &schema.scaling else {
+            return Self { factor: vec![1.0 / unit; schema.features], offset: None };
+        };
+        let factor = scaling.deviation.iter().map(|deviation| 1.0 / (unit * deviation)).collect();
+        let offset =
+            scaling.mean.iter().zip(&scaling.deviation).map(|(mean, deviation)| mean / deviation);
+        Self { factor, offset: Some(offset.collect()) }
+    }
+}
 
 /// How the rows of a model become columns.
 ///
@@ -24,13 +45,13 @@ pub(super) struct Layout {
 
 impl Layout {
     pub(super) fn new(schema: &Schema) -> Self {
-        let outputs = schema.outputs() - usize::from(schema.loss == Loss::Softmax);
+        let outputs = schema.outputs() - usize::from(schema.loss.labels() == Labels::Classes);
         Self { loss: schema.loss, outputs, inputs: schema.inputs() }
     }
 
     /// The numbers at the start of a model that have no column.
     fn reference_length(self) -> usize {
-        if self.loss == Loss::Softmax { self.inputs } else { 0 }
+        if self.loss.labels() == Labels::Classes { self.inputs } else { 0 }
     }
 }
 

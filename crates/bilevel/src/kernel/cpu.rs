@@ -7,11 +7,11 @@ use super::batch::Batches;
 use super::columns::{Columns, Layout};
 use super::matrix::Matrix;
 use super::pass::{Chunk, Pass};
-use super::real::Real;
 use super::request::Request;
-use super::{Inputs, Kernel, Weighting};
+use super::{DeviceError, Inputs, Kernel, Weighting};
 use crate::data::DataError;
-use crate::problem::{ProblemError, Query, Sample, Terms};
+use crate::query::{Query, Sample, Terms};
+use crate::real::Real;
 
 pub(super) struct Cpu<T> {
     arch: Arch,
@@ -48,7 +48,7 @@ impl<T: Real> Cpu<T> {
 }
 
 impl<T: Real> Kernel for Cpu<T> {
-    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
+    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), DeviceError> {
         let (arch, layout, weighting) = (self.arch, self.layout, self.weighting);
         let agents = self.sides.as_chunks_mut().0.par_iter_mut().zip(terms).enumerate();
         agents.for_each(|(index, ([train, validation], terms))| {

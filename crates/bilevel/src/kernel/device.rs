@@ -13,6 +13,16 @@ named_choices! {
     }
 }
 
+named_choices! {
+    /// The arithmetic of the passes over the data. A solver's state is always `f64`.
+    Precision, "precision" {
+        /// Single precision, about twice as fast.
+        F32 = "f32",
+        /// Double precision.
+        F64 = "f64",
+    }
+}
+
 /// The GPU that a problem runs on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -28,17 +38,17 @@ pub struct Adapter {
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the messages document the variants")]
 pub enum DeviceError {
-    #[error("--device gpu needs a build with the cargo feature gpu")]
+    #[error("‹device = gpu› needs a build with the cargo feature gpu")]
     NotBuilt,
-    #[error("--device gpu found no adapter; it needs a Vulkan, Metal or Direct3D 12 driver")]
+    #[error("‹device = gpu› found no adapter; it needs a Vulkan, Metal or Direct3D 12 driver")]
     NoAdapter,
     #[error("no GPU has {wanted:?} in its name; the adapters are {}", names.join(", "))]
     UnknownAdapter { wanted: String, names: Vec<String> },
-    #[error("--device gpu computes in f32, and cannot be used with --precision f64")]
+    #[error("‹device = gpu› computes in f32, and cannot be used with ‹precision = f64›")]
     DoublePrecision,
     #[error(
-        "--device gpu needs dense rows, but these are sparse: {:.2}% of their values are not zero, \
-         and it takes {}% (a category is a feature of its own); use --device cpu",
+        "‹device = gpu› needs dense rows, but these are sparse: {:.2}% of their values are not zero, \
+         and it takes {}% (a category is a feature of its own); use ‹device = cpu›",
         100.0 * share,
         100.0 * DENSE_SHARE
     )]

@@ -2,36 +2,15 @@
 
 use std::sync::Arc;
 
-use super::MAX_LANES;
+use super::columns::Affine;
 use super::matrix::{Matrix, Storage};
-use super::real::Real;
 use crate::data::{DataError, Dataset, Kind, PIXEL_RANGE, SparseRows};
-use crate::problem::Schema;
+use crate::real::{MAX_LANES, Real};
+use crate::schema::Schema;
 
 /// Sparse rows are stored densely from this share of non-zeros on, where the tiles are faster and
 /// take at most twice the memory.
 pub(super) const DENSE_SHARE: f64 = 0.25;
-
-/// The model sees stored feature j as `stored * factor[j] - offset[j]`.
-///
-/// Bytes and sparse rows cannot be scaled in place, so the kernel scales the weights instead.
-pub(super) struct Affine {
-    pub(super) factor: Vec<f64>,
-    pub(super) offset: Option<Vec<f64>>,
-}
-
-impl Affine {
-    /// For features that are stored as `unit` times their value.
-    fn new(schema: &Schema, unit: f64) -> Self {
-        let Some(scaling) = &schema.scaling else {
-            return Self { factor: vec![1.0 / unit; schema.features], offset: None };
-        };
-        let factor = scaling.deviation.iter().map(|deviation| 1.0 / (unit * deviation)).collect();
-        let offset =
-            scaling.mean.iter().zip(&scaling.deviation).map(|(mean, deviation)| mean / deviation);
-        Self { factor, offset: Some(offset.collect()) }
-    }
-}
 
 pub(crate) struct Encoder<'a> {
     pub(crate) schema: &'a Schema,

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use pulp::Simd;
 
-use super::columns::Columns;
-use super::encode::Affine;
-use super::real::Real;
-use super::{BLOCK_ROWS, Block, sparse, tiles};
+use super::columns::{Affine, Columns};
+use super::{sparse, tiles};
 use crate::data::{Dataset, SparseRows};
+use crate::real::{BLOCK_ROWS, Block, Real};
 
 pub(super) enum Storage<T> {
     /// Bytes, read in place from the data set that all agents share.

@@ -13,41 +13,27 @@ mod device;
 mod encode;
 #[cfg(feature = "gpu")]
 mod gpu;
-mod link;
 mod matrix;
 mod pass;
 mod predictor;
-mod real;
 mod request;
 mod sparse;
 #[cfg(test)]
 mod tests;
 mod tiles;
 
-pub(crate) use batch::Sampler;
-pub use device::{Adapter, Device, DeviceError};
+pub use device::{Adapter, Device, DeviceError, Precision};
 pub(crate) use encode::{Encoder, encoded_bytes};
-pub(crate) use link::{row_loss, sigmoid};
 pub(crate) use predictor::Predictor;
 
 use crate::Result;
 use crate::data::{Dataset, Shard};
-use crate::problem::{Precision, ProblemError, Query, Terms};
+use crate::query::{Query, Terms};
 use crate::random::Purpose;
 use batch::Batches;
 use cpu::Cpu;
 
-/// Rows in a block: enough to spread the cost of storing a tile, few enough to stay in cache.
-const BLOCK_ROWS: usize = 64;
-
 const CACHE_LINE: usize = 64;
-
-/// One number for each row of a block.
-type Block<T> = [T; BLOCK_ROWS];
-
-/// The lanes of the widest vector. Dense rows are read in whole vectors, past their ends and into
-/// the next row, so this many numbers must follow the last one.
-pub(crate) const MAX_LANES: usize = 16;
 
 /// What each training row counts for.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +48,7 @@ pub(crate) trait Kernel: Send + Sync {
     /// Writes the wanted losses, gradients by y and H v, without any penalty. A row of v may hold
     /// several vectors, and H v then holds as many. The diagonal is filled with that of a feature
     /// that is always 1.
-    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError>;
+    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), DeviceError>;
 
     /// The GPU that it runs on, if any.
     fn adapter(&self) -> Option<&Adapter> {

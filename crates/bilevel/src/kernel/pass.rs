@@ -4,11 +4,10 @@ use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use super::columns::{Columns, Layout};
-use super::link::{combine, differentiate, row_curvature, row_loss, sigmoid};
 use super::matrix::Matrix;
-use super::real::Real;
 use super::request::{PassWanted, Sums};
-use super::{BLOCK_ROWS, Block};
+use crate::loss::sigmoid;
+use crate::real::{BLOCK_ROWS, Block, Real, combine};
 
 /// The stored numbers times outputs in a chunk: a few hundred microseconds of work.
 const CHUNK_WORK: usize = 3_000_000;
@@ -119,7 +118,7 @@ impl<T: Real> Pass<'_, T> {
         let (outputs, tangents) = chunk.outputs.split_at_mut(self.layout.outputs);
         for row in rows_if(wanted.loss) {
             chunk.sums.loss +=
-                weights[row] * row_loss(loss, across(outputs, row), targets[row].as_f64());
+                weights[row] * loss.value(across(outputs, row), targets[row].as_f64());
         }
         if wanted == (PassWanted { loss: true, ..PassWanted::default() }) {
             return;
@@ -128,10 +127,10 @@ impl<T: Real> Pass<'_, T> {
             chunk.tangents.clear();
             chunk.tangents.extend_from_slice(tangents);
         }
-        differentiate(loss, &targets, outputs, tangents);
+        loss.differentiate(&targets, outputs, tangents);
         for row in rows_if(wanted.curvature) {
             chunk.sums.curvature +=
-                weights[row] * row_curvature(loss, across(outputs, row), targets[row].as_f64());
+                weights[row] * loss.curvature(across(outputs, row), targets[row].as_f64());
         }
         for row in rows_if(wanted.influences) {
             let slope: f64 =

@@ -5,8 +5,8 @@ use pulp::{Arch, Simd, WithSimd};
 use super::columns::{Columns, Layout};
 use super::encode::Encoder;
 use super::matrix::Matrix;
-use super::{BLOCK_ROWS, Block};
 use crate::data::{DataError, Dataset};
+use crate::real::{BLOCK_ROWS, Block};
 
 pub(crate) struct Predictor {
     matrix: Matrix<f64>,
@@ -18,7 +18,7 @@ impl Predictor {
         Ok(Self { matrix: encoder.matrix(rows)?, layout: Layout::new(encoder.schema) })
     }
 
-    /// Calls `visit` with each row's index and its outputs, as [`row_loss`](super::row_loss) takes them.
+    /// Calls `visit` with each row's index and its outputs, as a [loss](crate::loss) takes them.
     pub(crate) fn for_each_row(&self, y: &[f64], mut visit: impl FnMut(usize, &[f64])) {
         let mut weights = Columns::new(self.matrix.features);
         weights.load([y], self.layout, &self.matrix.affine);

@@ -6,10 +6,9 @@ use pulp::Arch;
 
 use super::Weighting;
 use super::batch::Drawn;
-use super::columns::{Columns, Layout};
-use super::encode::Affine;
-use super::real::Real;
-use crate::problem::{Query, Terms};
+use super::columns::{Affine, Columns, Layout};
+use crate::query::{Query, Terms};
+use crate::real::Real;
 
 /// Where a pass over one loss's rows puts its results. What is `None` is not computed.
 #[derive(Default)]

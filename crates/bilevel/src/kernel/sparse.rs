@@ -3,10 +3,9 @@
 //! Columns go in pairs, such as y and v, so a row's indices are read once for both, and one sum's
 //! additions fill the other's latency.
 
-use super::Block;
 use super::columns::Columns;
-use super::real::Real;
 use crate::data::SparseRows;
+use crate::real::{Block, Real};
 
 #[inline(always)]
 pub(super) fn forward<T: Real>(

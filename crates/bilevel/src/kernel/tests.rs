@@ -3,13 +3,12 @@
 use pulp::Arch;
 use rand::RngExt;
 
-use super::batch::Sampler;
 use super::cpu::Cpu;
-use super::real::Real;
 use super::{Encoder, Inputs, Kernel, Weighting};
 use crate::data::{Dataset, Kind, Shard};
 use crate::problem::{Loss, Query, Sample, Scaling, Schema, Terms, Wanted};
-use crate::random::{Purpose, Rng, stream};
+use crate::random::{Purpose, Rng, Sampler, stream};
+use crate::real::Real;
 use crate::stack::{add_scaled, dot, norm};
 use crate::{Batch, Stack};
 
@@ -150,7 +149,7 @@ fn derivatives(loss: Loss, z: &[f64], u: &[f64], target: f64) -> (f64, Vec<f64>,
             let p = 1.0 / (1.0 + (-z[0]).exp());
             (z[0].exp().ln_1p() - target * z[0], vec![p - target], vec![p * (1.0 - p) * u[0]])
         }
-        Loss::Softmax => {
+        _ => {
             let total: f64 = z.iter().map(|z| z.exp()).sum();
             let p: Vec<f64> = z.iter().map(|z| z.exp() / total).collect();
             let first =

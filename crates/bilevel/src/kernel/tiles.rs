@@ -10,8 +10,7 @@ use bytemuck::Zeroable;
 use pulp::Simd;
 
 use super::columns::Columns;
-use super::real::{Element, Real};
-use super::{BLOCK_ROWS, Block};
+use crate::real::{BLOCK_ROWS, Block, Element, Real};
 
 /// The most columns in a tile. With 2 rows that is 12 sums in 16 registers, and with 4, 24 in 32.
 const TILE_COLUMNS: usize = 6;

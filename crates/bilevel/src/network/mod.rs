@@ -4,11 +4,11 @@
 //! hosts which agents.
 
 mod agree;
+mod all_reduce;
 mod channels;
 mod fault;
 mod remote;
 mod round;
-mod survey;
 mod transport;
 
 use std::ops::Range;
@@ -16,8 +16,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use all_reduce::AllReduce;
 pub use fault::Divergence;
-pub(crate) use survey::Survey;
 pub use transport::{Link, NetworkError, Transport};
 
 use crate::graph::{ChangingGraph, Graph, GraphError, SpanningTree};

@@ -1,7 +1,7 @@
 //! A round: every agent sends its rows to its neighbours, and weighs what it gets by W.
 
 use super::remote::{Remote, find};
-use super::{Network, NetworkError, Survey};
+use super::{AllReduce, Network, NetworkError};
 use crate::stack::{Stack, add_scaled};
 
 impl Network {
@@ -34,7 +34,7 @@ impl Network {
         Ok(())
     }
 
-    /// One round that writes `a - W a` for each shared stack, and takes the survey one hop further.
+    /// One round that writes `a - W a` for each shared stack, and takes the all-reduce one hop further.
     ///
     /// The two ends of an edge get exactly opposite terms. So rounding is in proportion to the
     /// differences and not to a, and their sum over many rounds and all agents stays at zero.
@@ -42,9 +42,9 @@ impl Network {
         &mut self,
         stacks: [&Stack; N],
         differences: [&mut Stack; N],
-        survey: &mut Survey,
+        reduction: &mut AllReduce,
     ) -> Result<(), NetworkError> {
-        self.exchange(stacks.into_iter(), Some(survey))?;
+        self.exchange(stacks.into_iter(), Some(reduction))?;
         let mut offset = 0;
         for (stack, differences) in stacks.into_iter().zip(differences) {
             self.gather(stack, offset, differences, &|sum, own, row, weight, is_own| {
@@ -64,11 +64,11 @@ impl Network {
     fn exchange<'a>(
         &mut self,
         stacks: impl Iterator<Item = &'a Stack> + Clone,
-        survey: Option<&mut Survey>,
+        reduction: Option<&mut AllReduce>,
     ) -> Result<(), NetworkError> {
         // Before mixing, a number that is not finite is still with the agent that produced it.
         stacks.clone().for_each(|stack| self.inspect(stack, self.log.rounds + 1));
-        survey.iter().for_each(|survey| self.inspect_survey(survey));
+        reduction.iter().for_each(|reduction| self.inspect_reduction(reduction));
         let shared = stacks.filter(|stack| !stack.is_private());
         let width: usize = shared.clone().map(|stack| stack.row(0).len()).sum();
         for link in &mut self.remote.links {
@@ -77,8 +77,8 @@ impl Network {
             shared.clone().for_each(|stack| link.append(stack.row(index)));
         }
         self.remote.expected.fill(width);
-        if let Some(survey) = &survey {
-            self.post(survey);
+        if let Some(reduction) = &reduction {
+            self.post(reduction);
         }
 
         self.remote.exchange()?;
@@ -86,8 +86,8 @@ impl Network {
         for ((link, &count), inbox) in links.iter().zip(&*expected).zip(inboxes) {
             self.halt_at = self.halt_at.min(link.read_round(count, inbox)?);
         }
-        if let Some(survey) = survey {
-            self.collect(survey, width);
+        if let Some(reduction) = reduction {
+            self.collect(reduction, width);
         }
 
         if let Some(changing) = &mut self.changing {

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::linear::{Linear, Rows, SPAN, Weighting, area_under_roc};
 use super::{Hints, LinearSettings, Point, Problem, ProblemError, Query, Scores, Terms};
 use crate::data::{Dataset, Origin, Shard};
-use crate::kernel::{Encoder, sigmoid};
+use crate::kernel::Encoder;
+use crate::loss::sigmoid;
 use crate::setting::{Finite, Positive};
 use crate::{Network, Result, Stack};
 
@@ -159,7 +160,7 @@ impl Problem for Cleaning {
     }
 
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
-        self.linear.kernel.evaluate(query, terms)?;
+        self.linear.evaluate(query, terms)?;
         for (index, terms) in terms.iter_mut().enumerate() {
             self.linear.add_penalty(&self.strengths, query, index, terms);
         }

@@ -16,23 +16,22 @@ mod hints;
 mod linear;
 mod objective;
 mod quadratic;
-mod query;
 mod regularization;
 
-pub use crate::kernel::{Adapter, Device, DeviceError};
+pub use crate::kernel::{Adapter, Device, DeviceError, Precision};
+pub use crate::loss::{Loss, Scores};
+pub use crate::query::{Query, Sample, Terms, Wanted};
+pub use crate::schema::{Scaling, Schema};
 pub use check::check_derivatives;
 pub use cleaning::{Cleaning, CleaningSettings, Suspect};
 pub use hints::Hints;
 pub use linear::{
-    Linear, LinearModel, LinearSettings, Loss, Precision, PredictionStream, Predictions, RowCounts,
-    Scale, Scaling, Schema, SiteScore, UnusedFeatures, UsedFeatures,
+    Linear, LinearModel, LinearSettings, PredictionStream, Predictions, RowCounts, Scale,
+    SiteScore, UnusedFeatures, UsedFeatures,
 };
 pub use objective::{Agents, Objective};
 pub use quadratic::Quadratic;
-pub use query::{Query, Sample, Terms, Wanted};
 pub use regularization::{Penalty, Regularization, RegularizationSettings};
-
-use serde::{Deserialize, Serialize};
 
 use crate::{Network, Result, Stack};
 
@@ -140,37 +139,6 @@ impl Point {
     }
 }
 
-/// How good a point is on held-out data. A problem fills in what applies to it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Scores {
-    /// The mean loss of a test row.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub test_loss: Option<f64>,
-    /// The share of test rows that are classified correctly, from 0 to 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub test_accuracy: Option<f64>,
-    /// Half the width of its 95% confidence interval, where it is a mean over test tasks.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub test_accuracy_margin: Option<f64>,
-    /// The mean over the classes of the share of their test rows that are classified correctly.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub test_balanced_accuracy: Option<f64>,
-    /// With two classes, the area under the ROC curve.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub test_auc: Option<f64>,
-    /// The root mean square error of a regression.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub test_rmse: Option<f64>,
-    /// The share of the test targets' variance that a regression explains.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub test_r2: Option<f64>,
-    /// How well the ranking of suspect rows finds the labels that were corrupted on purpose: the
-    /// area under the ROC curve.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cleaning_auc: Option<f64>,
-}
-
 /// A problem that is ill-formed, or that failed to answer.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -234,4 +202,21 @@ pub(crate) fn check_length(
         return Ok(());
     }
     Err(ProblemError::Length { agent, what: what.to_owned(), found, expected })
+}
+
+impl Terms {
+    /// Refuses vectors that a problem has replaced by ones of another length.
+    pub(crate) fn check_lengths(
+        &self,
+        agent: usize,
+        x: usize,
+        y: usize,
+    ) -> Result<(), ProblemError> {
+        check_length(agent, "inner_gradient", self.inner_gradient.len(), y)?;
+        check_length(agent, "hessian_product", self.hessian_product.len(), y)?;
+        check_length(agent, "mixed_product", self.mixed_product.len(), x)?;
+        check_length(agent, "diagonal", self.diagonal.len(), y)?;
+        check_length(agent, "outer_gradient_x", self.outer_gradient_x.len(), x)?;
+        check_length(agent, "outer_gradient_y", self.outer_gradient_y.len(), y)
+    }
 }

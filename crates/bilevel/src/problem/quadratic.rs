@@ -147,7 +147,7 @@ impl Objective for Quadratic {
     }
 
     fn fingerprint(&self) -> u64 {
-        crate::checkpoint::fingerprint(&self.0)
+        crate::fingerprint::fingerprint(&self.0)
     }
 }
 

@@ -10,10 +10,10 @@ use rayon::prelude::*;
 
 use super::linear::{Linear, SPAN, Weighting};
 use super::{
-    Hints, LinearSettings, Loss, Point, Problem, ProblemError, Query, Schema, Scores, Terms,
-    UsedFeatures,
+    Hints, LinearSettings, Point, Problem, ProblemError, Query, Schema, Scores, Terms, UsedFeatures,
 };
 use crate::data::Shard;
+use crate::loss::Labels;
 use crate::setting::{Finite, named_choices};
 use crate::stack::largest;
 use crate::{Network, Result, Stack};
@@ -133,7 +133,7 @@ impl Problem for Regularization {
     }
 
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
-        self.linear.kernel.evaluate(query, terms)?;
+        self.linear.evaluate(query, terms)?;
         let (linear, schema) = (&self.linear, &self.linear.schema);
         let agents = self.strengths.par_iter_mut().zip(terms).enumerate();
         agents.with_min_len(crate::stack::rows_per_task(schema.parameters())).for_each(
@@ -173,7 +173,7 @@ impl Problem for Regularization {
         query: &Query<'_>,
         terms: &mut [Terms],
     ) -> Option<Result<(), ProblemError>> {
-        let data_terms = self.linear.kernel.evaluate(query, terms);
+        let data_terms = self.linear.evaluate(query, terms);
         let schema = &self.linear.schema;
         for (index, (strengths, terms)) in self.strengths.iter_mut().zip(terms).enumerate() {
             let (x, y, residual) =
@@ -206,9 +206,9 @@ fn all_features(linear: &Linear) -> usize {
 }
 
 fn k(linear: &Linear) -> f64 {
-    match linear.schema.loss {
-        Loss::Softmax => 2.0 / (linear.schema.outputs() * all_features(linear)) as f64,
-        Loss::Logistic | Loss::Squared => 1.0,
+    match linear.schema.loss.labels() {
+        Labels::Classes => 2.0 / (linear.schema.outputs() * all_features(linear)) as f64,
+        Labels::TwoClasses | Labels::Amounts => 1.0,
     }
 }
 

@@ -3,6 +3,7 @@
 mod budget;
 mod convergence;
 mod footprint;
+mod identity;
 mod outcome;
 mod saving;
 mod scoring;
@@ -13,14 +14,14 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 pub use budget::Budget;
-pub use outcome::{Outcome, Progress, Record, Status};
+pub use outcome::{Outcome, Progress, Record};
 
 use crate::checkpoint::{self, Identity};
 use crate::graph::{ChangingGraph, Schedule};
 use crate::problem::{Hints, Problem, ProblemError, check_length, starting_stacks};
 use crate::setting::{Fraction, NonNegative};
 use crate::solver::{Context, Oracle, Recursion, Triple};
-use crate::{Batch, Network, Result, Solver, Stack};
+use crate::{Batch, Network, Result, Solver, Stack, Status};
 use convergence::Convergence;
 use scoring::{Scored, Scorer};
 
@@ -127,7 +128,7 @@ impl<'a> Run<'a> {
         let recursion = method.start(at.clone(), &context)?;
         let tolerance = tolerance.filter(|&own| own > 0.0 && !method.stops_by_itself());
         Ok(Self {
-            identity: Identity::new(problem, &at, &network, solver, settings),
+            identity: identity::of(problem, &at, &network, solver, settings),
             oracle: Oracle::new(problem, hints, &at, hosted.start, settings.batch, seed),
             scorer: Scorer::new(&at, settings.score_every, hints.tasks > 0),
             course: Course {

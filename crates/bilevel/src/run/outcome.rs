@@ -2,26 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Status;
 use crate::checkpoint::CheckpointError;
 use crate::network::Divergence;
 use crate::problem::Scores;
-use crate::setting::named_choices;
-
-named_choices! {
-    /// Why a run stopped.
-    Status, "status" {
-        /// The residuals of y and v, the hypergradient and the disagreement are all small.
-        Converged = "converged",
-        /// The rounds are used up.
-        Budget = "budget",
-        /// More rounds would not help.
-        Stalled = "stalled",
-        /// A number is no longer finite. The outcome holds the last state that was.
-        Diverged = "diverged",
-        /// An observer asked to stop.
-        Interrupted = "interrupted",
-    }
-}
 
 /// The cost so far, over all agents, and the quality of the agents' mean. Scoring is in no cost.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

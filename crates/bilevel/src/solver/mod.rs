@@ -20,6 +20,7 @@ mod oracle;
 mod settings;
 mod sldbo;
 mod sparkle;
+pub(crate) mod status;
 mod tasks;
 mod tracker;
 mod triple;

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use bilevel_app::Result;
+use bilevel_app::format::csv::Writer;
 use bilevel_meta::{Classifier, FeatureMap, Prediction};
-use serde_json::json;
 
-use crate::error::Result;
-use crate::output::table;
 use crate::terminal;
 
 pub(super) fn predict(
@@ -16,12 +15,14 @@ pub(super) fn predict(
     inputs: &[PathBuf],
 ) -> Result<()> {
     let predictions = Classifier::fit(map, x, examples)?.classify(inputs)?;
-    let columns = ["file", "prediction", "probability"].map(str::to_owned);
-    let shown = terminal::cells();
-    let row = |Prediction { path, class, probability, .. }: Prediction| {
-        let cells =
-            [json!(shown(path.to_string_lossy().into())), json!(shown(class)), json!(probability)];
-        columns.iter().cloned().zip(cells).collect()
-    };
-    terminal::write(|output| table::write(output, &columns, predictions.into_iter().map(row)))
+    let rows = predictions.into_iter().map(|Prediction { path, class, probability, .. }| {
+        [path.display().to_string(), class, serde_json::json!(probability).to_string()]
+    });
+    let mut rows =
+        [["file", "prediction", "probability"].map(String::from)].into_iter().chain(rows);
+    terminal::write(|output| {
+        let (mut output, shown) = (Writer::new(output), terminal::cells());
+        rows.try_for_each(|row| output.row(row.into_iter().map(shown)))
+            .and_then(|()| output.flush())
+    })
 }

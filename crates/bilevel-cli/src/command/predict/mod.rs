@@ -5,14 +5,20 @@ mod rows;
 
 use std::path::PathBuf;
 
-use bilevel::data::{Decimal, Delimiter, Format, Header, TableSettings};
+use bilevel::data::TableSettings;
+use bilevel_app::model::{self, Model};
+use bilevel_app::{Error, Result};
 
-use crate::error::{Error, Result};
-use crate::output::model::{self, Model};
+use crate::flags::{self, Flags};
 
-const FILES: &str = "Reading files";
+const OF_FILES: [&str; 7] =
+    ["missing", "format", "header", "delimiter", "decimal", "skip_lines", "zero_based"];
 
 #[derive(clap::Args)]
+#[command(args = flags::named(OF_FILES, Some("Reading files")))]
+#[command(mut_arg("missing", |flag| flag.help("A word or number that stands for a missing value, beside those of the run")))]
+#[command(mut_arg("header", |flag| flag.help("Whether the first row names the columns [default: as in training]")))]
+#[command(mut_arg("zero_based", |flag| flag.help("LIBSVM indices start at 0, not 1 [default: as in training]")))]
 pub(crate) struct Arguments {
     /// The folder of a run, or its model.safetensors
     #[arg(value_name = "DIR")]
@@ -30,56 +36,24 @@ pub(crate) struct Arguments {
     /// For meta, a few labelled images to fit a head on, with a subfolder for each class
     #[arg(long, value_name = "FOLDER")]
     examples: Option<PathBuf>,
-
-    /// A word or number that stands for a missing value, beside those of the run
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = FILES)]
-    missing: Vec<String>,
-    /// csv or libsvm [default: by the content]
-    #[arg(long, value_name = "NAME", help_heading = FILES)]
-    format: Option<Format>,
-    /// Whether the first row names the columns [default: as in training]
-    #[arg(long, value_name = "yes|no", help_heading = FILES)]
-    header: Option<Header>,
-    /// One character, tab or space [default: by the content]
-    #[arg(long, value_name = "MARK", help_heading = FILES)]
-    delimiter: Option<Delimiter>,
-    /// point or comma, for a file in which 1,234 or 1.234 could be either [default: by the content]
-    #[arg(long, value_name = "MARK", help_heading = FILES)]
-    decimal: Option<Decimal>,
-    /// Lines to skip at the start of each file
-    #[arg(long, value_name = "N", default_value_t = 0, help_heading = FILES)]
-    skip_lines: usize,
-    /// LIBSVM indices start at 0, not 1 [default: as in training]
-    #[arg(long, help_heading = FILES)]
-    zero_based: bool,
-}
-
-impl Arguments {
-    fn table_settings(&self) -> TableSettings {
-        let mut settings = TableSettings::default();
-        (settings.format, settings.header, settings.delimiter) =
-            (self.format, self.header, self.delimiter);
-        (settings.decimal, settings.skip_lines) = (self.decimal, self.skip_lines);
-        (settings.missing, settings.zero_based) = (self.missing.clone(), self.zero_based);
-        settings
-    }
+    #[command(flatten)]
+    flags: Flags,
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<()> {
-    let Arguments { inputs, probabilities, keep, examples, .. } = &arguments;
-    let refuse = |flag: &str, context: &str| {
-        Err(Error::DoesNotApply { flag: flag.to_owned(), context: context.to_owned() })
-    };
-    let (context, settings) = ("a model of --problem meta", arguments.table_settings());
-    match (model::read(&arguments.run)?, examples) {
+    let Arguments { run, ref inputs, probabilities, ref keep, examples, flags } = arguments;
+    let settings = flags.request(None, None).settings()?.to_table_settings();
+    let refuse = |flag: &str, context: &str| Err(Error::does_not_apply(flag, context));
+    let context = "a model of --problem meta";
+    match (model::read(&run)?, &examples) {
         (Model::Linear(_), Some(_)) => {
             refuse("--examples", "a model of regularization or cleaning")
         }
-        (Model::Linear(model), None) if *probabilities && model.schema().classes.is_empty() => {
+        (Model::Linear(model), None) if probabilities && model.schema().classes.is_empty() => {
             refuse("--probabilities", "a regression")
         }
         (Model::Linear(model), None) => {
-            rows::predict(&model, inputs, &settings, keep, *probabilities)
+            rows::predict(&model, inputs, &settings, keep, probabilities)
         }
         (Model::Features(..), _) if !keep.is_empty() || settings != TableSettings::default() => {
             refuse("a flag for tables", context)

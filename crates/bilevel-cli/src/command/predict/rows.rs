@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use bilevel::data::TableSettings;
 use bilevel::problem::{LinearModel, Predictions, Schema};
+use bilevel_app::Result;
+use bilevel_app::format::csv::Writer;
+use bilevel_app::format::{counted, percent, significant};
 
-use crate::error::Result;
-use crate::output::numbers::{counted, percent, significant};
-use crate::output::table::Writer;
 use crate::terminal;
 
 pub(super) fn predict(

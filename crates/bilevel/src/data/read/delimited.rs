@@ -41,7 +41,7 @@ pub(super) fn open(
         return Err(super::not_a_table(path, found).into());
     } else if let Some(number) = &dialect.doubtful {
         let found = format!(
-            "{number:?} could have a thousands separator; pass --decimal comma if so, or else --decimal point"
+            "{number:?} could have a thousands separator; pass ‹decimal = comma› if so, or else ‹decimal = point›"
         );
         return Err(FileError::wrong_format(path, "clear about its numbers", found).into());
     }
@@ -66,7 +66,7 @@ pub(super) fn open(
     }
     match start {
         Start::Unclear { .. } => {
-            let reason = "could be a header or a row; pass --header yes or --header no, or --skip-lines if it is a title";
+            let reason = "could be a header or a row; pass ‹header = yes› or ‹header = no›, or ‹skip_lines› if it is a title";
             return Err(rows.refuse(reason).into());
         }
         Start::Header { names, .. } => {
@@ -108,7 +108,7 @@ impl Delimited {
 
     fn ragged(&self) -> FileError {
         self.refuse(format!(
-            "has {} cells, but line {} has {}; pass --skip-lines for a title, or --delimiter if it is not {:?}",
+            "has {} cells, but line {} has {}; pass ‹skip_lines› for a title, or ‹delimiter› if it is not {:?}",
             self.records.cells().count(),
             self.first_line.unwrap_or_default(),
             self.width,
@@ -148,7 +148,7 @@ impl Rows for Delimited {
                 _ if field.purpose == Purpose::Ignored => None,
                 (Cow::Owned(_), _) => Some(NOT_UTF8),
                 (_, Content::Word(word)) if word.contains(['\n', '\r']) => {
-                    Some("spans several lines; mend a stray quote, or --ignore a column of notes")
+                    Some("spans several lines; mend a stray quote, or ‹ignore› a column of notes")
                 }
                 _ => None,
             };

@@ -47,7 +47,7 @@ pub(super) fn find(dialect: &Dialect, settings: &TableSettings) -> Start {
     {
         return Start::Header { skipped, names: [&[String::new()], &first[..]].concat() };
     }
-    let verdict =
+    let judgement =
         rows[skipped..].split_first().map_or(Some(false), |(first, rest)| match settings.header {
             Some(Header::No) => Some(false),
             _ => dialect.is_header(first, rest, settings),
@@ -57,7 +57,7 @@ pub(super) fn find(dialect: &Dialect, settings: &TableSettings) -> Start {
     let commented = comments.checked_sub(1).map(|last| (last, uncommented(&rows[last])));
     let commented =
         commented.filter(|own| own.1.len() == *width && settings.header != Some(Header::No));
-    match (verdict, commented) {
+    match (judgement, commented) {
         (Some(false), Some((skipped, names))) => Start::Header { skipped, names },
         (Some(false), _) if settings.header != Some(Header::Yes) => {
             Start::Rows { skipped: comments }
@@ -88,7 +88,10 @@ impl Dialect {
 
     /// A header has words above columns of numbers. Failing those, its words occur nowhere below.
     fn is_header(&self, first: &Row, rest: &[Row], settings: &TableSettings) -> Option<bool> {
-        if settings.references().any(|name| self.is_word(name) && first.contains(name)) {
+        if settings
+            .possible_names()
+            .any(|name| self.is_word(name) && first.iter().any(|cell| cell == name))
+        {
             return Some(true);
         }
         let below = |column: usize| rest.iter().filter_map(move |row| row.get(column));

@@ -39,7 +39,7 @@ pub(super) fn open(lines: Lines, settings: &TableSettings) -> Result<Opened> {
     let source = lines.path().display().to_string();
     if let Some(label) = settings.label.as_ref().filter(|label| *label != "1") {
         let context = format!("with {source}, since a LIBSVM row starts with its label");
-        return Err(SettingError::conflict(format!("--label {label:?}"), context).into());
+        return Err(SettingError::conflict(format!("‹label = {label:?}›"), context).into());
     }
     let rows =
         Libsvm { lines, zero_based: settings.zero_based, entries: Vec::new(), pairs: [0; 2] };
@@ -94,7 +94,7 @@ fn entry(place: Place<'_>, word: &str, zero_based: bool) -> Result<(usize, f64),
     match index.checked_sub(u128::from(!zero_based)) {
         None => Err(place.refuse(
             word,
-            "has index 0, but indices start at 1; pass --zero-based if they start at 0",
+            "has index 0, but indices start at 1; pass ‹zero_based› if they start at 0",
         )),
         Some(column) if column < MAX_FEATURES as u128 => Ok((column as usize, value)),
         Some(_) => {

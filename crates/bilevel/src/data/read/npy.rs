@@ -8,11 +8,11 @@ use npyz::{DType, NpyHeader, Order};
 
 use super::dtype::{Decoder, decoder, name_of};
 use super::{Opened, Rows, not_a_table};
+use crate::Result;
 use crate::data::table::{Content, Purpose, Spelling};
 use crate::data::{Table, TableSettings};
 use crate::file::FileError;
 use crate::limits::{self, MAX_CELLS, MAX_ROWS};
-use crate::{Result, memory};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: usize = 1 << 20;
@@ -72,7 +72,7 @@ impl Array {
     }
 
     fn read_bytes(&mut self, count: usize, bytes: &mut Vec<u8>) -> Result<()> {
-        memory::read_promised(&self.path, &mut self.values, [count, 0], bytes)?;
+        crate::file::read_promised(&self.path, &mut self.values, [count, 0], bytes)?;
         if bytes.len() == count {
             return Ok(());
         }

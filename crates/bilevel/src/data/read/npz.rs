@@ -17,8 +17,6 @@ use crate::{Result, SettingError, memory};
 const FEATURE_NAMES: [&str; 4] = ["X", "x", "data", "features"];
 const LABEL_NAMES: [&str; 5] = ["y", "Y", "target", "labels", "label"];
 
-pub(super) type Arrays = BTreeMap<String, Array>;
-
 pub(super) fn open(
     path: &Path,
     file: impl Read,
@@ -66,7 +64,7 @@ pub(super) fn open(
     }
 }
 
-fn unpack(path: &Path, mut file: impl Read) -> Result<Arrays> {
+fn unpack(path: &Path, mut file: impl Read) -> Result<BTreeMap<String, Array>> {
     let unreadable = |cause| FileError::from_io(path, cause);
     let damaged = |cause| FileError::wrong_format(path, "a whole zip archive", cause);
     let mut bytes = Vec::new();
@@ -76,7 +74,7 @@ fn unpack(path: &Path, mut file: impl Read) -> Result<Arrays> {
         limits::check_memory(2 * most, || format!("the archive {}", path.display()))?;
     }
     let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-    let (mut arrays, mut total) = (Arrays::new(), 0_usize);
+    let (mut arrays, mut total) = (BTreeMap::new(), 0_usize);
     for index in 0..archive.len() {
         let member = archive.by_index(index).map_err(damaged)?;
         let Some(name) = member.name().strip_suffix(".npy").map(str::to_owned) else {
@@ -90,7 +88,7 @@ fn unpack(path: &Path, mut file: impl Read) -> Result<Arrays> {
         total = total.saturating_add(size as usize);
         limits::check("bytes of arrays", total, MAX_CELLS * size_of::<f64>())?;
         // One byte more lets the reader reach the end, where it checks the checksum.
-        memory::read_promised(path, member, [size as usize + 1, 0], &mut bytes)?;
+        crate::file::read_promised(path, member, [size as usize + 1, 0], &mut bytes)?;
         arrays.insert(name, Array::open(path, Box::new(Cursor::new(bytes)))?);
     }
     Ok(arrays)

@@ -1,12 +1,12 @@
 //! The sparse matrices that `scipy.sparse.save_npz` writes. One of their columns is the label.
 
+use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::path::Path;
 
 use itertools::Itertools;
 
 use super::npy::Array;
-use super::npz::Arrays;
 use super::{Opened, Rows};
 use crate::Result;
 use crate::data::table::Content;
@@ -29,7 +29,7 @@ struct Matrix {
 
 pub(super) fn open(
     path: &Path,
-    arrays: Arrays,
+    arrays: BTreeMap<String, Array>,
     settings: &TableSettings,
     unlabelled_width: Option<usize>,
 ) -> Result<Opened> {
@@ -66,7 +66,7 @@ pub(super) fn open(
 
 struct Archive<'a> {
     path: &'a Path,
-    arrays: Arrays,
+    arrays: BTreeMap<String, Array>,
 }
 
 impl Archive<'_> {

@@ -2,7 +2,17 @@
 
 use std::cmp::Ordering;
 
-use super::Decimal;
+use crate::setting::named_choices;
+
+named_choices! {
+    /// What parts a number's whole from its fraction. The other mark may then part its thousands.
+    Decimal, "decimal mark" {
+        /// 1,234.5
+        Point = "point",
+        /// 1.234,5
+        Comma = "comma",
+    }
+}
 
 /// How spreadsheets, R, pandas, databases and the UCI repository write a missing value.
 const MARKERS: [&str; 11] =

@@ -60,9 +60,12 @@ impl Inspection<'_> {
             first(&|cell| cell.word().is_some_and(|code| test(&words[code])))
         };
         let name = &table.fields[column].name;
-        let keep = format!("--categorical {name:?}");
-        let leave =
-            if self.is_label { "another --label".to_owned() } else { format!("--ignore {name:?}") };
+        let keep = format!("‹categorical = {name:?}›");
+        let leave = if self.is_label {
+            "another ‹label›".to_owned()
+        } else {
+            format!("‹ignore = {name:?}›")
+        };
 
         // Many distinct numbers beside a few words are a number column, however often the words occur.
         let has_stray_words = all.numbers > 0 && all.numbers >= all.distinct;
@@ -108,7 +111,7 @@ pub(super) fn stray_word(table: &Table, row: usize, column: usize) -> DataError 
         table,
         row,
         column,
-        &format!("--categorical {name:?} if the column holds categories, or --ignore {name:?}"),
+        &format!("‹categorical = {name:?}› if the column holds categories, or ‹ignore = {name:?}›"),
     )
 }
 
@@ -119,7 +122,7 @@ pub(super) fn stray_label(table: &Table, row: usize, column: usize) -> DataError
         row,
         column,
         &format!(
-            "--categorical {name:?} if it is a class of its own, or --merge to join it to another"
+            "‹categorical = {name:?}› if it is a class of its own, or ‹merge› to join it to another"
         ),
     )
 }
@@ -128,7 +131,7 @@ fn refuse_word(table: &Table, row: usize, column: usize, other_ways: &str) -> Da
     let word = table.text(column, table.row(row)[column]);
     let reason = if is_dressed_number(&word) {
         let mark = if word.contains(',') {
-            "--decimal point or --decimal comma to say which it has, "
+            "‹decimal = point› or ‹decimal = comma› to say which it has, "
         } else {
             ""
         };
@@ -140,7 +143,7 @@ fn refuse_word(table: &Table, row: usize, column: usize, other_ways: &str) -> Da
     } else {
         let shown = crate::file::shortened(&word);
         format!(
-            "is not a number, as others in the column are; pass --missing {shown:?} if it marks a missing value, {other_ways}"
+            "is not a number, as others in the column are; pass ‹missing = {shown:?}› if it marks a missing value, {other_ways}"
         )
     };
     table.refuse(row, column, reason)

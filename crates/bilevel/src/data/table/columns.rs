@@ -14,7 +14,7 @@ use crate::{Network, Result, SettingError};
 /// How a source tells its columns apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Layout {
+pub(in crate::data) enum Layout {
     Named,
     Numbered,
     Sparse,
@@ -39,7 +39,7 @@ impl Layout {
             Self::Numbered => "no header",
         });
         let advice = match is_about_headers {
-            true => "all files need a header, or none; pass --header if one was misjudged",
+            true => "all files need a header, or none; pass ‹header› if one was misjudged",
             false => "all files need to be of one kind",
         };
         (has.map(str::to_owned), advice)
@@ -56,13 +56,13 @@ struct Outline {
     /// The file with the fewest columns, and the one that fills the most.
     narrowest: Option<(usize, String)>,
     widest: Option<(usize, String)>,
-    columns: BTreeMap<String, Survey>,
+    columns: BTreeMap<String, ColumnProfile>,
     /// Each column of the settings and the name that it stands for, with one file where it does.
     found: BTreeMap<(String, String), String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Survey {
+struct ColumnProfile {
     /// The first agent that has the column, and its position there.
     place: (usize, usize),
     /// That agent's file.
@@ -92,7 +92,7 @@ impl Outline {
         }
         let columns = table.fields[..width].iter().zip(tallies).enumerate().map(
             |(column, (field, tally))| {
-                let survey = Survey {
+                let profile = ColumnProfile {
                     place: (agent, column),
                     file: file.clone(),
                     files: 1,
@@ -100,12 +100,12 @@ impl Outline {
                     is_left_out: matches!(field.purpose, Purpose::Ignored | Purpose::Site),
                     is_declared: field.purpose == Purpose::Categories,
                 };
-                (field.name.clone(), survey)
+                (field.name.clone(), profile)
             },
         );
-        let found = |reference: &String| {
+        let found = |reference: &str| {
             let column = if table.sparse.is_some() { 0 } else { table.find(reference)? };
-            Some(((reference.clone(), table.fields[column].name.clone()), file.clone()))
+            Some(((reference.to_owned(), table.fields[column].name.clone()), file.clone()))
         };
         Ok(Self {
             files: 1,
@@ -114,7 +114,11 @@ impl Outline {
             narrowest: Some((table.fields.len(), file.clone())),
             widest: Some((width, file.clone())),
             columns: columns.collect(),
-            found: settings.references().filter_map(found).collect(),
+            found: settings
+                .references()
+                .flat_map(|whole| table.each_of(whole))
+                .filter_map(found)
+                .collect(),
         })
     }
 
@@ -158,7 +162,7 @@ impl Outline {
         }
         if let Some([(one, first), (other, second)]) = self.labels.iter().next_array() {
             let has = [one, other].map(|own| format!("{own:?} in the label's place"));
-            return unlike([first, second], has, "name the label by --label");
+            return unlike([first, second], has, "name the label by ‹label›");
         }
         if let Some(((one, first), (other, second))) =
             self.found.iter().tuple_windows().find(|(a, b)| a.0.0 == b.0.0)
@@ -168,22 +172,22 @@ impl Outline {
             return unlike([first, second], has, "give the column by its name");
         }
         let mut spellings = BTreeMap::new();
-        for (name, survey) in
+        for (name, profile) in
             self.columns.iter().filter(|own| own.1.files < self.files && !own.1.is_left_out)
         {
             let plain = super::folded(name).replace(['-', '.'], "");
             if let Some((other, file)) =
-                spellings.insert(plain, (name, &survey.file)).filter(|own| *own.1 != survey.file)
+                spellings.insert(plain, (name, &profile.file)).filter(|own| *own.1 != profile.file)
             {
                 let has = [other, name].map(|own| format!("the column {own:?}"));
-                return unlike([file, &survey.file], has, "spell it alike in both");
+                return unlike([file, &profile.file], has, "spell it alike in both");
             }
         }
         Ok(())
     }
 }
 
-pub(super) const BY_POSITION: &str = "without a header, columns are matched by position";
+const BY_POSITION: &str = "without a header, columns are matched by position";
 
 /// The label is the last column that has no other purpose, unless the settings name it.
 fn label_column(table: &Table, settings: &TableSettings, width: usize) -> Result<usize> {
@@ -195,8 +199,8 @@ fn label_column(table: &Table, settings: &TableSettings, width: usize) -> Result
         None => Ok((0..width).rfind(is_free).ok_or(DataError::NoFeatures)?),
         Some(label) => Some(table.require(label)?).filter(is_free).ok_or_else(|| {
             SettingError::conflict(
-                format!("--label {label:?}"),
-                "with --ignore or --site of the same column",
+                format!("‹label = {label:?}›"),
+                "with ‹ignore› or ‹site› of the same column",
             )
             .into()
         }),
@@ -204,17 +208,17 @@ fn label_column(table: &Table, settings: &TableSettings, width: usize) -> Result
 }
 
 /// A column that gives features.
-pub(super) struct Input {
-    pub(super) name: String,
-    pub(super) has_categories: bool,
+pub(in crate::data) struct Input {
+    pub(in crate::data) name: String,
+    pub(in crate::data) has_categories: bool,
     /// Whether some training file lacks it.
-    pub(super) is_optional: bool,
+    pub(in crate::data) is_optional: bool,
 }
 
 pub(in crate::data) struct Agreement {
-    pub(super) layout: Layout,
-    pub(super) width: usize,
-    pub(super) inputs: Vec<Input>,
+    pub(in crate::data) layout: Layout,
+    pub(in crate::data) width: usize,
+    pub(in crate::data) inputs: Vec<Input>,
     pub(in crate::data) labels: Labels,
 }
 
@@ -246,10 +250,11 @@ impl Agreement {
             return Err(DataError::NoRows { role: "training" }.into());
         };
         let mut labels = Labels::new(label.clone(), &settings.merge)?;
-        for table in tables.iter().filter_map(|own| own[0]) {
-            if let Some(unknown) =
-                settings.references().find(|own| all.found.keys().all(|key| key.0 != **own))
-            {
+        let is_unknown = |reference: &str| all.found.keys().all(|key| key.0 != reference);
+        let unknown = settings.references().filter(|whole| is_unknown(whole));
+        let unknown = unknown.flat_map(|whole| whole.split(',')).find(|part| is_unknown(part));
+        for table in tables.iter().filter_map(|[train, _]| *train) {
+            if let Some(unknown) = unknown {
                 return Err(table.lacks(unknown).into());
             }
             if table
@@ -262,7 +267,7 @@ impl Agreement {
             inspect(table, &all, &labels, notices)?;
         }
 
-        let is_text = |survey: &Survey| survey.is_declared || survey.tally.words > 0;
+        let is_text = |profile: &ColumnProfile| profile.is_declared || profile.tally.words > 0;
         if all.columns.get(label).is_some_and(is_text) || labels.merges_into_words() {
             let names = |tables: &[Option<&Table>; 2]| {
                 let own = tables
@@ -275,11 +280,11 @@ impl Agreement {
             labels.set_names(network.agree(names, BTreeSet::extend)?)?;
         }
         let columns =
-            all.columns.iter().filter(|(name, survey)| *name != label && !survey.is_left_out);
-        let inputs = columns.sorted_by_key(|own| own.1.place).map(|(name, survey)| Input {
+            all.columns.iter().filter(|(name, profile)| *name != label && !profile.is_left_out);
+        let inputs = columns.sorted_by_key(|own| own.1.place).map(|(name, profile)| Input {
             name: name.clone(),
-            has_categories: is_text(survey),
-            is_optional: survey.files < all.files,
+            has_categories: is_text(profile),
+            is_optional: profile.files < all.files,
         });
         let width = all.widest.as_ref().map_or(0, |own| own.0);
         Ok(Self { layout, width, inputs: inputs.collect(), labels })
@@ -297,7 +302,7 @@ impl Agreement {
     pub(in crate::data) fn label_in(&self, table: &Table) -> Result<usize, DataError> {
         self.layout.admit(table)?;
         if self.layout == Layout::Numbered && table.fields.len() < self.width {
-            return Err(super::encoding::wrong_width(table, self.width));
+            return Err(wrong_width(table, self.width));
         }
         table.position(&self.labels.label).ok_or_else(|| table.lacks(&self.labels.label))
     }
@@ -313,18 +318,28 @@ fn inspect(
         notices.push(Notice::RowLabels { file: table.source.clone() });
     }
     for (column, field) in table.fields.iter().enumerate() {
-        let survey = all.columns.get(&field.name);
-        let Some(survey) = survey.filter(|own| !own.is_left_out && !own.is_declared) else {
+        let profile = all.columns.get(&field.name);
+        let Some(profile) = profile.filter(|own| !own.is_left_out && !own.is_declared) else {
             continue;
         };
         let is_label = field.name == labels.label;
         let merged = if is_label { labels.merged(table, column) } else { BTreeMap::new() };
         let is_exempt = &|cell| merged.contains_key(&cell);
-        Inspection { table, column, all: survey.tally, is_label, is_exempt }.run()?;
+        Inspection { table, column, all: profile.tally, is_label, is_exempt }.run()?;
         let notice = Notice::RowCounter { column: field.name.clone() };
         if !is_label && counts_rows(table, column) && !notices.contains(&notice) {
             notices.push(notice);
         }
     }
     Ok(())
+}
+
+pub(super) fn wrong_width(table: &Table, width: usize) -> DataError {
+    let has = [format!("{} columns", table.fields.len()), format!("{width} with the label")];
+    unlike_training(table, has, BY_POSITION)
+}
+
+pub(super) fn unlike_training(table: &Table, has: [String; 2], advice: &'static str) -> DataError {
+    let files = Box::new([table.source.clone(), "the training data".to_owned()]);
+    DataError::UnlikeFiles { files, has, advice }
 }

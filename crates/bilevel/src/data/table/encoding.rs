@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::cell::is_marker;
 use super::checks::stray_word;
-use super::columns::{BY_POSITION, Layout};
+use super::columns::{Layout, unlike_training, wrong_width};
 use super::labels::Labels;
 use super::{Cell, Header, Purpose, Table, TableSettings};
-use crate::data::dataset::Values;
 use crate::data::{DataError, Notice, SparseRows};
 
 /// A column of a table, as the model reads it.
@@ -55,26 +54,31 @@ impl Column {
     }
 }
 
+pub(in crate::data) enum Features {
+    Dense(Vec<f64>),
+    Sparse(Arc<SparseRows<f64>>),
+}
+
 /// How the rows of the users' files become features and targets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Encoding {
-    pub(super) layout: Layout,
+    pub(in crate::data) layout: Layout,
     /// The columns of a file without a header.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) width: Option<usize>,
+    pub(in crate::data) width: Option<usize>,
     #[serde(flatten)]
     pub(in crate::data) labels: Labels,
-    pub(super) columns: Vec<Column>,
+    pub(in crate::data) columns: Vec<Column>,
     /// The columns that a file may lack, because a training file did.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) optional: Vec<String>,
+    pub(in crate::data) optional: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) missing: Vec<String>,
+    pub(in crate::data) missing: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(super) zero_based: bool,
+    pub(in crate::data) zero_based: bool,
     /// Where a sparse matrix has its label, if not last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) matrix_label: Option<String>,
+    pub(in crate::data) matrix_label: Option<String>,
 }
 
 /// For each column, the cells that were missing and those of a category that training never saw.
@@ -179,7 +183,7 @@ impl Encoding {
     }
 
     /// What [`encode`](Self::encode) takes for a row's features, with its target and its line.
-    pub(super) fn bytes_per_row(&self) -> usize {
+    pub(in crate::data) fn bytes_per_row(&self) -> usize {
         16 + if self.is_mostly_zero() {
             12 * self.columns.len()
         } else {
@@ -192,9 +196,9 @@ impl Encoding {
         &self,
         table: &Table,
         gaps: &mut Gaps,
-    ) -> Result<(Values, usize), DataError> {
+    ) -> Result<(Features, usize), DataError> {
         if let Some(block) = &table.sparse {
-            return Ok((Values::Sparse(Arc::clone(&block.rows)), block.width));
+            return Ok((Features::Sparse(Arc::clone(&block.rows)), block.width));
         }
         let sources = self.sources(table)?;
         gaps.0.resize(self.columns.len(), [0, 0]);
@@ -222,7 +226,7 @@ impl Encoding {
             }
         }
         Ok((
-            if is_sparse { Values::Sparse(Arc::new(sparse)) } else { Values::Dense(dense) },
+            if is_sparse { Features::Sparse(Arc::new(sparse)) } else { Features::Dense(dense) },
             features,
         ))
     }
@@ -312,14 +316,4 @@ impl Layout {
         let (has, advice) = found.difference(self);
         Err(unlike_training(table, has, advice))
     }
-}
-
-pub(super) fn wrong_width(table: &Table, width: usize) -> DataError {
-    let has = [format!("{} columns", table.fields.len()), format!("{width} with the label")];
-    unlike_training(table, has, BY_POSITION)
-}
-
-fn unlike_training(table: &Table, has: [String; 2], advice: &'static str) -> DataError {
-    let files = Box::new([table.source.clone(), "the training data".to_owned()]);
-    DataError::UnlikeFiles { files, has, advice }
 }

@@ -75,7 +75,7 @@ impl Table {
         let content = match self.sparse {
             Some(_) => format!("{nonzeros} non-zeros"),
             None if word_bytes > rows * self.fields.len() => {
-                format!("{} of text", crate::memory::size(word_bytes as u64))
+                format!("{} of text", crate::setting::size(word_bytes as u64))
             }
             None => format!("{} columns", self.fields.len()),
         };

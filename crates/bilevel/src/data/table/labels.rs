@@ -61,7 +61,7 @@ pub(in crate::data) struct Labels {
     pub(super) merge: Vec<Merge>,
     /// If there are any, a target is an index into them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) class_names: Vec<String>,
+    pub(in crate::data) class_names: Vec<String>,
 }
 
 impl Labels {
@@ -118,7 +118,7 @@ impl Labels {
         for (row, cell) in table.column(column).enumerate().filter(|own| own.1 != Cell::MISSING) {
             if cells.insert(cell) && cells.len() > MAX_CLASSES + merged.len() {
                 let reason = format!(
-                    "is past the limit of {MAX_CLASSES} classes; pass --label if another column is the label"
+                    "is past the limit of {MAX_CLASSES} classes; pass ‹label› if another column is the label"
                 );
                 return Err(table.refuse(row, column, reason));
             }

@@ -1,7 +1,7 @@
 //! Tables as their files hold them, and their way to rows of numbers.
 //!
 //! The agents first agree on [`columns`] and [`labels`], which is enough to deal the rows. Then the
-//! training rows give the [`statistics`] of an [`Encoding`], which turns any table into features.
+//! training rows give the statistics of an [`Encoding`], which turns any table into features.
 
 mod cell;
 mod checks;
@@ -10,7 +10,6 @@ mod encoding;
 mod extent;
 mod labels;
 mod settings;
-mod statistics;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,14 +18,14 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+pub use cell::Decimal;
 pub(super) use cell::{Cell, Content, Spelling, finite, has_thousands, in_natural_order};
-pub(super) use columns::Agreement;
-pub(super) use encoding::Gaps;
+pub(super) use columns::{Agreement, Input, Layout};
 pub use encoding::{Column, Encoding};
+pub(super) use encoding::{Features, Gaps};
 pub(super) use extent::Extent;
 pub use labels::Merge;
-pub use settings::{Decimal, Delimiter, Format, Header, TableSettings};
-pub(super) use statistics::encode_shards;
+pub use settings::{Delimiter, Format, Header, TableSettings};
 
 use super::{DataError, Origin, SparseRows};
 use crate::limits::{self, MAX_CATEGORIES, MAX_CELLS, MAX_COLUMNS, MAX_ROWS};
@@ -173,7 +172,7 @@ impl Table {
                 Some(code) => Cell::of_word(code),
                 None if field.words.len() == MAX_CATEGORIES => {
                     let reason = format!(
-                        "is past the limit of {MAX_CATEGORIES} categories; pass --ignore {:?}",
+                        "is past the limit of {MAX_CATEGORIES} categories; pass ‹ignore = {:?}›",
                         field.name
                     );
                     return Err(self.refuse_value(self.rows, column, word, reason));
@@ -233,7 +232,7 @@ impl Table {
         self.fields.iter().position(|field| field.name == name)
     }
 
-    fn positions(&self) -> HashMap<&str, usize> {
+    pub(super) fn positions(&self) -> HashMap<&str, usize> {
         self.fields
             .iter()
             .enumerate()
@@ -256,6 +255,11 @@ impl Table {
             .or_else(position)
             .or_else(loosely)
             .filter(|&at| at < self.fields.len())
+    }
+
+    /// The reference itself if it is a column's, and else its parts between commas, as in a flag.
+    fn each_of<'a>(&self, reference: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+        reference.splitn(if self.find(reference).is_some() { 1 } else { usize::MAX }, ',')
     }
 
     pub(super) fn require(&self, reference: &str) -> Result<usize, DataError> {
@@ -310,7 +314,7 @@ impl Table {
 }
 
 /// What is left of a name without the differences that people overlook.
-fn folded(name: &str) -> String {
+pub(super) fn folded(name: &str) -> String {
     let letters = name.trim_end_matches('.').nfkc().flat_map(char::to_lowercase);
     letters.filter(|own| !own.is_whitespace() && *own != '_').collect()
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use itertools::Itertools;
 
-use super::{Merge, Purpose, Table};
+use super::{Decimal, Merge, Purpose, Table};
 use crate::data::DataError;
 use crate::setting::{named_choices, serde_as_text};
 use crate::{Result, SettingError};
@@ -27,16 +27,6 @@ named_choices! {
         Yes = "yes",
         /// It is a row like the others.
         No = "no",
-    }
-}
-
-named_choices! {
-    /// What parts a number's whole from its fraction. The other mark may then part its thousands.
-    Decimal, "decimal mark" {
-        /// 1,234.5
-        Point = "point",
-        /// 1.234,5
-        Comma = "comma",
     }
 }
 
@@ -108,14 +98,19 @@ impl TableSettings {
         self.label.iter().chain(&self.site).chain(&self.ignore).chain(&self.categorical)
     }
 
+    /// Those, and their parts between commas.
+    pub(in crate::data) fn possible_names(&self) -> impl Iterator<Item = &str> {
+        self.references().flat_map(|whole| whole.split(',').chain([whole.as_str()]))
+    }
+
     /// Gives the table's columns their purposes. Another site's file may have those that it lacks.
     pub(in crate::data) fn mark(&self, table: &mut Table) -> Result<()> {
         if table.sparse.is_some() {
             let flags = [
-                ("--site", self.site.is_some()),
-                ("--ignore", !self.ignore.is_empty()),
-                ("--categorical", !self.categorical.is_empty()),
-                ("--missing", !self.missing.is_empty()),
+                ("‹site›", self.site.is_some()),
+                ("‹ignore›", !self.ignore.is_empty()),
+                ("‹categorical›", !self.categorical.is_empty()),
+                ("‹missing›", !self.missing.is_empty()),
             ];
             let context = format!("with {}, whose rows are sparse", table.source);
             let given = flags.into_iter().find(|flag| flag.1);
@@ -126,7 +121,7 @@ impl TableSettings {
         if let ([first, second, ..], true) = (&mut table.fields[..], table.has_header)
             && (!first.is_named || first.name == "Unnamed: 0")
             && second.is_named
-            && !self.references().any(|reference| reference == "1" || *reference == first.name)
+            && !self.possible_names().any(|name| name == "1" || name == first.name)
         {
             (first.name, first.purpose) = (String::new(), Purpose::Ignored);
         }
@@ -135,7 +130,8 @@ impl TableSettings {
             (&self.ignore, Purpose::Ignored),
             (self.site.as_slice(), Purpose::Site),
         ] {
-            for column in references.iter().filter_map(|own| table.find(own)).collect_vec() {
+            let each = references.iter().flat_map(|reference| table.each_of(reference));
+            for column in each.filter_map(|reference| table.find(reference)).collect_vec() {
                 table.fields[column].purpose = purpose;
             }
         }

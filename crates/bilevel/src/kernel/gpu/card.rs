@@ -10,7 +10,7 @@ use wgpu::{Buffer, BufferUsages};
 use super::plan::{GRID_WIDTH, STAGES, Shape};
 use crate::kernel::columns::Layout;
 use crate::kernel::{Adapter, DeviceError};
-use crate::problem::Loss;
+use crate::loss::Loss;
 
 /// Part of the name of the adapter to use, as in other programs on `wgpu`.
 const ADAPTER_VARIABLE: &str = "WGPU_ADAPTER_NAME";

@@ -19,13 +19,13 @@ use pulp::Arch;
 use rayon::prelude::*;
 
 use super::batch::Batches;
-use super::columns::{Columns, Layout};
-use super::encode::{Affine, DENSE_SHARE};
+use super::columns::{Affine, Columns, Layout};
+use super::encode::DENSE_SHARE;
 use super::request::Request;
 use super::{Adapter, DeviceError, Inputs, Kernel, Weighting};
-use crate::Result;
 use crate::data::Dataset;
-use crate::problem::{ProblemError, Query, Terms};
+use crate::query::{Query, Terms};
+use crate::{Result, SettingError};
 use card::Card;
 use pass::Pass;
 use plan::{Quad, Shape};
@@ -59,7 +59,10 @@ impl Gpu {
         let total =
             |count: fn(&Dataset) -> usize| sides.iter().map(|rows| count(rows) as f64).sum::<f64>();
         let share = total(Dataset::nonzeros) / (total(Dataset::len) * features as f64);
-        if share < DENSE_SHARE {
+        if !layout.loss.is_on_gpu() {
+            let loss = format!("‹loss = {}›", layout.loss);
+            return Err(SettingError::conflict(loss, "with ‹device = gpu›").into());
+        } else if share < DENSE_SHARE {
             return Err(DeviceError::Sparse { share }.into());
         }
         let is_bytes = sides.iter().all(|rows| rows.is_empty() || rows.image_shape().is_some());
@@ -167,11 +170,10 @@ fn compute(
 }
 
 impl Kernel for Gpu {
-    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
+    fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), DeviceError> {
         let tangents = (query.v.row(0).len() / query.y.row(0).len().max(1)).max(1);
         for first in (0..tangents).step_by(self.most_tangents) {
-            self.run(query, first..tangents.min(first + self.most_tangents), terms)
-                .map_err(|cause| ProblemError::Failed(cause.into()))?;
+            self.run(query, first..tangents.min(first + self.most_tangents), terms)?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::plan::{Quad, Shape};
 use crate::kernel::batch::Drawn;
 use crate::kernel::columns::Columns;
 use crate::kernel::request::Request;
-use crate::kernel::sigmoid;
+use crate::loss::sigmoid;
 
 pub(super) struct Pass<'a> {
     pub(super) request: Request<'a>,

@@ -1,17 +1,15 @@
 //! What the problems on a linear model share: its schema, its data terms and its scoring.
 
+mod agreement;
 mod magnitudes;
 mod model;
 mod ranking;
 mod scaling;
-mod schema;
 mod scoring;
 mod used;
 
 pub use model::{LinearModel, PredictionStream, Predictions};
 pub(super) use ranking::area_under_roc;
-pub use scaling::Scaling;
-pub use schema::Schema;
 use scoring::HeldOut;
 pub(super) use scoring::Rows;
 pub use scoring::SiteScore;
@@ -20,10 +18,11 @@ pub use used::{UnusedFeatures, UsedFeatures};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Hints, ProblemError, Query, Scores, Terms};
+use super::{Hints, Loss, Precision, ProblemError, Query, Scaling, Schema, Scores, Terms};
 use crate::data::{DataError, Dataset, Shard, target_moments};
 use crate::kernel::{self, Adapter, Device, Encoder, Inputs, Kernel, encoded_bytes};
 use crate::limits::{self, MAX_PARAMETERS};
+use crate::loss::Labels;
 use crate::setting::named_choices;
 use crate::{Network, Result, SettingError, Stack};
 pub(super) use kernel::Weighting;
@@ -31,18 +30,6 @@ pub(super) use kernel::Weighting;
 /// How far a penalty or the odds of a row's weight may go either way from a middling value. Beyond,
 /// the loss is flat, and a solver that went there would not find its way back.
 pub(super) const SPAN: f64 = 1e4;
-
-named_choices! {
-    /// The loss of one row a with target b.
-    Loss, "loss" {
-        /// log(1 + exp(-b y.a)), where b is +1 for the greater of two labels and -1 for the other.
-        Logistic = "logistic",
-        /// The cross-entropy of softmax(y a).
-        Softmax = "softmax",
-        /// (y.a - b)^2 / 2.
-        Squared = "squared",
-    }
-}
 
 named_choices! {
     /// How features are scaled before learning.
@@ -53,16 +40,6 @@ named_choices! {
         Rms = "rms",
         /// Not at all.
         None = "none",
-    }
-}
-
-named_choices! {
-    /// The arithmetic of the passes over the data. A solver's state is always `f64`.
-    Precision, "precision" {
-        /// Single precision, about twice as fast.
-        F32 = "f32",
-        /// Double precision.
-        F64 = "f64",
     }
 }
 
@@ -130,7 +107,7 @@ pub struct Linear {
     pub(super) hints: Hints,
     /// Where y starts.
     pub(super) start: Vec<f64>,
-    pub(super) kernel: Box<dyn Kernel>,
+    kernel: Box<dyn Kernel>,
     /// For each feature, the size of H's diagonal before any learning, if it were not rare.
     pub(super) typical_curvatures: Vec<f64>,
     /// For each hosted agent, each feature's mean square over its training rows.
@@ -177,8 +154,8 @@ impl Linear {
         }
         // From zero, a far mean would be most of the first residual, by which all others are judged.
         let mut start = vec![0.0; schema.parameters()];
-        if schema.loss == Loss::Squared && schema.intercept {
-            start[schema.features] = target_moments(shards, network)?.mean;
+        if schema.loss.labels() == Labels::Amounts && schema.intercept {
+            start[schema.features] = schema.loss.link(target_moments(shards, network)?.mean);
         }
 
         let encoder = Encoder::new(&schema);
@@ -252,6 +229,15 @@ impl Linear {
     pub fn unevenness(&self) -> f64 {
         let least = self.typical_curvatures.iter().copied().fold(f64::INFINITY, f64::min);
         (crate::stack::largest(&self.typical_curvatures) / least).sqrt()
+    }
+
+    /// Writes the terms of the data alone.
+    pub(super) fn evaluate(
+        &mut self,
+        query: &Query<'_>,
+        terms: &mut [Terms],
+    ) -> Result<(), ProblemError> {
+        self.kernel.evaluate(query, terms).map_err(|cause| ProblemError::Failed(cause.into()))
     }
 
     /// Completes the kernel's terms for a penalty of `strengths[j] / 2 * |y[:, j]|^2` on each

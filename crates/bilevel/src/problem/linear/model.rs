@@ -1,9 +1,10 @@
 //! A learned linear model, applied to new rows.
 
-use super::{Loss, Schema};
+use super::Schema;
 use crate::Result;
 use crate::data::{DataError, Dataset, Input, Kind, Notice, Stream, TableSettings};
 use crate::kernel::{Encoder, Predictor};
+use crate::loss::{Labels, probabilities};
 use crate::problem::{ProblemError, check_length};
 
 /// A [`Schema`] with its y.
@@ -49,10 +50,10 @@ impl LinearModel {
     /// Checks that the two fit together.
     pub fn new(schema: Schema, y: Vec<f64>) -> Result<Self, ProblemError> {
         let Schema { loss, classes, features, scaling, table, .. } = &schema;
-        let expected = match loss {
-            Loss::Squared => 0,
-            Loss::Logistic => 2,
-            Loss::Softmax => classes.len().max(2),
+        let expected = match loss.labels() {
+            Labels::Amounts => 0,
+            Labels::TwoClasses => 2,
+            Labels::Classes => classes.len().max(2),
         };
         check_length(0, "the list of classes", classes.len(), expected)?;
         let inputs = features.max(&1).saturating_add(schema.intercept.into());
@@ -83,11 +84,8 @@ impl LinearModel {
         let mut all = Predictions { targets: rows.targets().collect(), ..Predictions::default() };
         Predictor::new(rows, &Encoder::new(schema))?.for_each_row(y, |_, outputs| {
             all.predictions.push(schema.predicted(outputs));
-            if schema.loss != Loss::Squared {
-                let largest = outputs.iter().copied().fold(0.0, f64::max);
-                let odds = [0.0].iter().chain(outputs).map(|output| (output - largest).exp());
-                let total: f64 = odds.clone().sum();
-                all.probabilities.extend(odds.map(|own| own / total));
+            if !schema.classes.is_empty() {
+                all.probabilities.extend(probabilities(outputs));
             }
         });
         Ok(all)

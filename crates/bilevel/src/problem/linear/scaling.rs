@@ -1,20 +1,9 @@
 //! Scaling by the moments of all agents' training rows.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Scale, Schema};
-use crate::data::{DataError, Dataset, Encoding, Moments, Shard};
+use super::{Scale, Scaling, Schema};
+use crate::data::{DataError, Dataset, Encoding, Shard};
+use crate::moments::Moments;
 use crate::{Network, Result};
-
-/// Feature j is read as `(a[j] - mean[j]) / deviation[j]`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Scaling {
-    /// The mean of each feature, or 0 under [`Scale::Rms`].
-    pub mean: Vec<f64>,
-    /// The standard deviation of each feature, or 1 if it is constant or stands for a category.
-    pub deviation: Vec<f64>,
-}
 
 impl Scaling {
     pub(super) fn agree(

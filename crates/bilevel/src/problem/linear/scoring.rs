@@ -3,10 +3,10 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Loss, Schema, area_under_roc};
-use crate::data::{DataError, Dataset, Moments, Shard};
-use crate::kernel::{Encoder, Predictor, row_loss};
-use crate::problem::Scores;
+use super::{Schema, area_under_roc};
+use crate::data::{DataError, Dataset, Shard};
+use crate::kernel::{Encoder, Predictor};
+use crate::loss::{Scores, Tally};
 use crate::{Network, Result, Stack};
 
 /// Rows that a model is applied to.
@@ -36,7 +36,7 @@ impl Rows {
         let mut fits = Vec::with_capacity(self.targets.len());
         self.predictor.for_each_row(y, |row, outputs| {
             let target = schema.encode(self.targets[row]);
-            let loss = target.map(|target| row_loss(schema.loss, outputs.iter().copied(), target));
+            let loss = target.map(|target| schema.loss.value(outputs.iter().copied(), target));
             fits.push(Fit {
                 prediction: schema.predicted(outputs),
                 loss,
@@ -58,48 +58,6 @@ impl Rows {
             tally.outputs.extend([fit.first_output]);
         }
         tally
-    }
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Tally {
-    losses: Moments,
-    targets: Moments,
-    outputs: Moments,
-    /// For each class, and then for all other labels: the rows, and those classified correctly.
-    classes: Vec<[f64; 2]>,
-}
-
-impl Tally {
-    fn merge(&mut self, other: Self) {
-        self.losses.merge(other.losses);
-        self.targets.merge(other.targets);
-        self.outputs.merge(other.outputs);
-        for (own, more) in self.classes.iter_mut().zip(other.classes) {
-            *own = [own[0] + more[0], own[1] + more[1]];
-        }
-    }
-
-    fn scores(&self, loss: Loss) -> Scores {
-        let Self { losses, targets, classes, .. } = self;
-        let test_loss = (losses.count > 0.0).then_some(losses.mean);
-        if targets.count == 0.0 {
-            return Scores::default();
-        } else if loss == Loss::Squared {
-            let (error, variance) = (2.0 * losses.mean, targets.squares / targets.count);
-            let (test_rmse, test_r2) = (Some(error.sqrt()), Some(1.0 - error / variance));
-            return Scores { test_loss, test_rmse, test_r2, ..Scores::default() };
-        }
-        let mut recalls = Moments::default();
-        recalls.extend(
-            classes.iter().filter(|own| own[0] > 0.0).map(|[rows, correct]| correct / rows),
-        );
-        Scores {
-            test_loss,
-            test_accuracy: Some(classes.iter().map(|own| own[1]).sum::<f64>() / targets.count),
-            test_balanced_accuracy: Some(recalls.mean),
-            ..Scores::default()
-        }
     }
 }
 
@@ -142,7 +100,7 @@ impl HeldOut {
     }
 
     pub(super) fn site_score(&self, agent: usize, schema: &Schema, y: &[f64]) -> SiteScore {
-        let score = |rows: &Rows| rows.tally(schema, &rows.fits(schema, y)).scores(schema.loss);
+        let score = |rows: &Rows| schema.loss.scores(&rows.tally(schema, &rows.fits(schema, y)));
         let validation = score(&self.validation);
         let test = if self.is_test_own { score(&self.test) } else { Scores::default() };
         SiteScore {
@@ -171,7 +129,7 @@ pub(super) fn score(
     };
     let (tallies, fits): (_, Vec<_>) = agents.par_iter().zip(y.rows()).map(fit).unzip();
     let all = network.agree(tallies, Tally::merge)?;
-    let mut scores = all.scores(schema.loss);
+    let mut scores = schema.loss.scores(&all);
     if let [_, positive] = schema.classes[..] {
         // The bins are finest near zero, and a strong penalty leaves all outputs near their mean.
         let ranked = |(own, fits): (&HeldOut, &Vec<Fit>)| {

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::adam::{Adam, WINDOW};
 use super::bounds::starts;
-use super::check::{Check, Checker};
+use super::check::Check;
+use super::checker::Checker;
 use super::curvature::{Curvature, REMEMBERED_SHARE};
 use super::inner::{CHECK, Inner};
 use super::outer::resolution;
-use crate::network::Survey;
+use crate::network::AllReduce;
 use crate::problem::Wanted;
 use crate::solver::tasks::{gather, scatter};
 use crate::solver::{Context, Oracle, Recursion, Triple};
@@ -46,7 +47,8 @@ pub(super) struct ByTasks {
     curvature: Curvature,
     inner: Inner,
     checker: Checker,
-    survey: Survey,
+    #[serde(rename = "survey")]
+    reduction: AllReduce,
     /// One for each hosted agent if x is private, and otherwise one for all.
     adams: Vec<Adam>,
     inner_rounds: Option<f64>,
@@ -75,7 +77,7 @@ impl ByTasks {
             all_corrections: [(); 2].map(|()| all.y.zeros_like("")),
             curvature: Curvature::new(&at.y, context),
             checker: Checker::new(&at, network.graph().agents(), hints.epsilon, inner.gap()),
-            survey: Survey::new(network),
+            reduction: AllReduce::new(network),
             inner_rounds: None,
             trend: Trend {
                 resolution: resolution(hints.epsilon).max(super::tolerance(context)),
@@ -96,15 +98,15 @@ impl ByTasks {
 
     /// Measures the batch's curvature, and returns the rounds that it gets.
     fn prepare(&mut self, oracle: &mut Oracle<'_>, network: &mut Network) -> Result<f64> {
-        let Self { at, curvature, survey, .. } = self;
+        let Self { at, curvature, reduction, .. } = self;
         if let Some(rounds) = self.inner_rounds {
             curvature.probe_bound(at, oracle, LATER_PRODUCTS)?;
             return Ok(rounds);
         }
-        Curvature::launch_first_diagonal(at, oracle, survey)?;
-        curvature.set_diagonal(network.wait_for(survey)?, 0.0);
-        curvature.launch_first_bound(at, oracle, survey)?;
-        curvature.set_bound(network.wait_for(survey)?[0]);
+        Curvature::launch_first_diagonal(at, oracle, reduction)?;
+        curvature.set_diagonal(network.wait_for(reduction)?, 0.0);
+        curvature.launch_first_bound(at, oracle, reduction)?;
+        curvature.set_bound(network.wait_for(reduction)?[0]);
         Ok(FIRST_ROUNDS)
     }
 
@@ -135,17 +137,17 @@ impl Recursion for ByTasks {
         }
         let rounds = self.prepare(oracle, network)?.max(MIXINGS / self.inner.gap());
 
-        let Self { at, curvature, inner, checker, survey, adams, trend, .. } = self;
+        let Self { at, curvature, inner, checker, reduction, adams, trend, .. } = self;
         inner.restart(at);
         for _ in 0..rounds.round() as usize {
             inner.measure(at, curvature, oracle, SETTLING)?;
-            inner.step(at, curvature, survey, network)?;
+            inner.step(at, curvature, reduction, network)?;
         }
         let terms = inner.measure(at, curvature, oracle, CHECK)?;
         network.inspect(&inner.g.x, network.rounds() + 1);
         checker.note_hypergradient(&inner.g.x, false);
-        checker.launch(survey, at, inner, curvature, terms);
-        let check = checker.read(network.wait_for(survey)?, at);
+        checker.launch(reduction, at, inner, curvature, terms);
+        let check = checker.read(network.wait_for(reduction)?, at);
 
         curvature.update(&check, REMEMBERED_SHARE);
         self.inner_rounds = Some(next_rounds(rounds, &check));

@@ -5,7 +5,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::check::Check;
-use crate::network::Survey;
+use crate::network::AllReduce;
 use crate::problem::Wanted;
 use crate::random::{Purpose, stream};
 use crate::solver::{Context, Oracle, Triple};
@@ -92,10 +92,10 @@ impl Curvature {
     pub(super) fn launch_first_diagonal(
         at: &Triple,
         oracle: &mut Oracle<'_>,
-        survey: &mut Survey,
+        reduction: &mut AllReduce,
     ) -> Result<()> {
         let terms = oracle.evaluate(at.each(), Wanted { diagonal: true, ..Wanted::NOTHING })?;
-        survey.launch(0, |index, row| row.extend(&terms[index].diagonal));
+        reduction.launch(0, |index, row| row.extend(&terms[index].diagonal));
         Ok(())
     }
 
@@ -104,10 +104,10 @@ impl Curvature {
         &mut self,
         at: &Triple,
         oracle: &mut Oracle<'_>,
-        survey: &mut Survey,
+        reduction: &mut AllReduce,
     ) -> Result<()> {
         self.probe_bound(at, oracle, FIRST_PRODUCTS)?;
-        survey.launch(1, |index, row| row.push(self.own_bound(index)));
+        reduction.launch(1, |index, row| row.push(self.own_bound(index)));
         Ok(())
     }
 

@@ -12,7 +12,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::curvature::Curvature;
-use crate::network::Survey;
+use crate::network::AllReduce;
 use crate::problem::{Terms, Wanted};
 use crate::solver::{Oracle, Triple};
 use crate::stack::{dot, weighted_square};
@@ -100,7 +100,7 @@ impl Inner {
         &mut self,
         at: &mut Triple,
         curvature: &Curvature,
-        survey: &mut Survey,
+        reduction: &mut AllReduce,
         network: &mut Network,
     ) -> Result<()> {
         let Self { g, levels, shrink, gap } = self;
@@ -121,7 +121,7 @@ impl Inner {
         network.differences(
             [&at.y, &at.v],
             levels.each_mut().map(|level| &mut level.differences),
-            survey,
+            reduction,
         )?;
         let gain = GAIN_MARGIN * curvature.care() * (1.0 - beta + *gap).min(1.0) / curvature.step();
         for (level, variable) in levels.iter_mut().zip([&mut at.y, &mut at.v]) {

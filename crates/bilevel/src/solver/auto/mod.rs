@@ -3,7 +3,7 @@
 //! Every round is an accelerated, preconditioned step of y and v ([`inner`]),
 //! whose constants are measured as it goes ([`curvature`]). Now and then a [`check`] gathers a few
 //! sums and maxima over the network. When one shows that y and v have settled ([`pace`]), all agents
-//! take the same quasi-Newton step of x ([`outer`]), or stop ([`verdict`]).
+//! take the same quasi-Newton step of x ([`outer`]), or stop ([`stopping`]).
 //!
 //! What follows from a check is the same for all agents, so each process works it out once.
 //! Where each hypergradient is a fresh sample, [`by_tasks`] puts the same parts under another outer step.
@@ -14,29 +14,30 @@ mod block;
 mod bounds;
 mod by_tasks;
 mod check;
+mod checker;
 mod curvature;
 mod inner;
 mod lbfgs;
 mod outer;
 mod pace;
-mod refuge;
-mod verdict;
+mod rollback;
+mod stopping;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Method, Oracle, Recursion, Size, Triple};
-use crate::network::Survey;
+use crate::network::AllReduce;
 use crate::problem::Wanted;
 use crate::{Network, Result, Stack, Status};
 use answer::Answer;
 use by_tasks::ByTasks;
-use check::Checker;
+use checker::Checker;
 use curvature::Curvature;
 use inner::Inner;
 use outer::Outer;
 use pace::{Pace, Settled};
-use refuge::Refuge;
-use verdict::Verdict;
+use rollback::Rollback;
+use stopping::StoppingRule;
 
 /// The default solver. There is nothing to set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,9 +45,9 @@ use verdict::Verdict;
 #[non_exhaustive]
 pub struct Auto {}
 
-/// What the survey under way is for. There is one at a time.
+/// What the all-reduce under way is for. There is one at a time.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Errand {
+enum Phase {
     Unstarted,
     FirstDiagonal,
     FirstBound,
@@ -65,10 +66,14 @@ struct State {
     checker: Checker,
     pace: Pace,
     outer: Outer,
-    verdict: Verdict,
-    refuge: Refuge,
-    survey: Survey,
-    errand: Errand,
+    #[serde(rename = "verdict")]
+    stopping: StoppingRule,
+    #[serde(rename = "refuge")]
+    rollback: Rollback,
+    #[serde(rename = "survey")]
+    reduction: AllReduce,
+    #[serde(rename = "errand")]
+    phase: Phase,
     answer: Answer,
     status: Option<Status>,
 }
@@ -86,14 +91,14 @@ impl Method for Auto {
         let checker = Checker::new(&at, graph.agents(), epsilon, inner.gap());
         Ok(Box::new(State {
             curvature: Curvature::new(&at.y, context),
-            refuge: Refuge::new(&at, &checker),
+            rollback: Rollback::new(&at, &checker),
             checker,
             pace: Pace::new(),
             outer,
-            verdict: Verdict::new(tolerance(context), inner.gap()),
+            stopping: StoppingRule::new(tolerance(context), inner.gap()),
             inner,
-            survey: Survey::new(context.network),
-            errand: Errand::Unstarted,
+            reduction: AllReduce::new(context.network),
+            phase: Phase::Unstarted,
             answer: Answer::new(&at),
             status: None,
             at,
@@ -116,13 +121,13 @@ fn tolerance(context: &Context<'_>) -> f64 {
 
 impl Recursion for State {
     fn step(&mut self, oracle: &mut Oracle<'_>, network: &mut Network) -> Result<()> {
-        self.read_surveys(oracle, network)?;
-        if matches!(self.errand, Errand::FirstDiagonal | Errand::FirstBound) {
-            network.differences([], [], &mut self.survey)?;
+        self.read_reductions(oracle, network)?;
+        if matches!(self.phase, Phase::FirstDiagonal | Phase::FirstBound) {
+            network.differences([], [], &mut self.reduction)?;
         } else {
             self.inner_round(oracle, network)?;
         }
-        self.read_surveys(oracle, network)
+        self.read_reductions(oracle, network)
     }
 
     fn iterate(&self) -> &Triple {
@@ -140,8 +145,8 @@ impl Recursion for State {
 
 impl State {
     fn inner_round(&mut self, oracle: &mut Oracle<'_>, network: &mut Network) -> Result<()> {
-        let Self { at, curvature, inner, checker, pace, survey, errand, answer, .. } = self;
-        let is_check = *errand == Errand::None && pace.is_check_due(network.rounds());
+        let Self { at, curvature, inner, checker, pace, reduction, phase, answer, .. } = self;
+        let is_check = *phase == Phase::None && pace.is_check_due(network.rounds());
         if is_check {
             curvature.probe_bound(at, oracle, 1)?;
             curvature.probe_motion(at, oracle)?;
@@ -152,48 +157,48 @@ impl State {
         inner.g.each().into_iter().for_each(|g| network.inspect(g, network.rounds() + 1));
         checker.note_hypergradient(&inner.g.x, is_sampling);
         if is_check {
-            checker.launch(survey, at, inner, curvature, terms);
+            checker.launch(reduction, at, inner, curvature, terms);
             pace.note_launch(network.rounds());
-            *errand = Errand::Check;
+            *phase = Phase::Check;
         }
-        inner.step(at, curvature, survey, network)?;
+        inner.step(at, curvature, reduction, network)?;
         if is_sampling {
             answer.note_noisy_round(&at.y);
         }
         Ok(())
     }
 
-    /// Acts on each survey that has come back, which may launch the next.
-    fn read_surveys(&mut self, oracle: &mut Oracle<'_>, network: &Network) -> Result<()> {
-        while let Some(result) = self.survey.result() {
-            self.errand = match self.errand {
-                Errand::None => break,
-                Errand::Unstarted => {
+    /// Acts on each all-reduce that has come back, which may launch the next.
+    fn read_reductions(&mut self, oracle: &mut Oracle<'_>, network: &Network) -> Result<()> {
+        while let Some(result) = self.reduction.result() {
+            self.phase = match self.phase {
+                Phase::None => break,
+                Phase::Unstarted => {
                     // A batch says nothing of the private entries whose rows it leaves out.
                     if self.at.x.is_private() {
                         oracle.prefer_full_batch();
                     }
-                    Curvature::launch_first_diagonal(&self.at, oracle, &mut self.survey)?;
-                    Errand::FirstDiagonal
+                    Curvature::launch_first_diagonal(&self.at, oracle, &mut self.reduction)?;
+                    Phase::FirstDiagonal
                 }
-                Errand::FirstDiagonal => {
+                Phase::FirstDiagonal => {
                     self.curvature.set_diagonal(result, 0.0);
-                    self.curvature.launch_first_bound(&self.at, oracle, &mut self.survey)?;
-                    Errand::FirstBound
+                    self.curvature.launch_first_bound(&self.at, oracle, &mut self.reduction)?;
+                    Phase::FirstBound
                 }
-                Errand::FirstBound => {
+                Phase::FirstBound => {
                     self.curvature.set_bound(result[0]);
                     self.pace.start_wait(network.rounds());
-                    Errand::None
+                    Phase::None
                 }
-                Errand::Check => self.read_check(oracle, network.rounds())?,
-                Errand::Products => {
+                Phase::Check => self.read_check(oracle, network.rounds())?,
+                Phase::Products => {
                     self.outer.read_products(result);
-                    self.survey
+                    self.reduction
                         .launch(outer::LENGTHS, |index, row| row.extend(self.outer.lengths(index)));
-                    Errand::Length
+                    Phase::Length
                 }
-                Errand::Length => {
+                Phase::Length => {
                     self.outer.read_lengths(result);
                     self.move_x(oracle, network.rounds())?
                 }
@@ -202,16 +207,16 @@ impl State {
         Ok(())
     }
 
-    fn read_check(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<Errand> {
-        let Self { at, curvature, checker, pace, outer, survey, answer, .. } = self;
-        let check = checker.read(survey.result().unwrap_or_default(), at);
-        if self.refuge.is_needed(&check) {
-            if self.refuge.go_back(at, &mut self.inner, checker) {
+    fn read_check(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<Phase> {
+        let Self { at, curvature, checker, pace, outer, reduction, answer, .. } = self;
+        let check = checker.read(reduction.result().unwrap_or_default(), at);
+        if self.rollback.is_needed(&check) {
+            if self.rollback.go_back(at, &mut self.inner, checker) {
                 curvature.take_more_care();
             }
             answer.forget_rounds();
             outer.retreat();
-            return self.follow_x(oracle, round).map(|()| Errand::None);
+            return self.follow_x(oracle, round).map(|()| Phase::None);
         }
         let kept = if check.is_sampling { curvature::remembered(oracle.batch_rows()) } else { 0.0 };
         if curvature.update(&check, kept) {
@@ -222,31 +227,31 @@ impl State {
         }
         pace.set_spacing(curvature.time_constant());
         answer.note_residual(check.residuals[0]);
-        let Some(settled) = pace.judge(&check, round) else { return Ok(Errand::None) };
+        let Some(settled) = pace.judge(&check, round) else { return Ok(Phase::None) };
 
         answer.keep(at, check.residuals[0]);
-        self.verdict.note_point(&check, settled, pace.strictness());
+        self.stopping.note_point(&check, settled, pace.strictness());
         outer.note_gradient(&check, checker.hypergradient());
         if settled == Settled::InNoise {
             oracle.grow_batch();
         }
         if at.x.is_private() {
-            survey.launch(outer::PRODUCT_MAXIMA, |index, row| outer.products(index, row));
-            return Ok(Errand::Products);
+            reduction.launch(outer::PRODUCT_MAXIMA, |index, row| outer.products(index, row));
+            return Ok(Phase::Products);
         }
         outer.plan_alone();
         self.move_x(oracle, round)
     }
 
-    fn move_x(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<Errand> {
-        self.status = self.verdict.judge(self.outer.plan());
+    fn move_x(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<Phase> {
+        self.status = self.stopping.judge(self.outer.plan());
         if self.status.is_none() {
-            self.refuge.keep(&mut self.at, &mut self.inner, &self.checker);
+            self.rollback.keep(&mut self.at, &mut self.inner, &self.checker);
             self.outer.advance();
             self.pace.note_step(self.outer.plan().went_uphill);
             self.follow_x(oracle, round)?;
         }
-        Ok(Errand::None)
+        Ok(Phase::None)
     }
 
     /// Starts the wait for y and v at the outer step's new x.

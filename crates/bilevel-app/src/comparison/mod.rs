@@ -1,0 +1,158 @@
+//! Many runs side by side, from what was asked for to the saved results.
+
+mod grid;
+mod inputs;
+mod pool;
+mod results;
+mod store;
+mod sweep;
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+
+pub use results::Results;
+
+use crate::error::{Error, Result};
+use crate::format::counted;
+use crate::plan::{Request, Setup};
+use crate::report::Trial;
+use crate::settings::{InComparison, Settings};
+use crate::store::Folder;
+use crate::threads;
+use grid::{Cell, Grid};
+use inputs::Inputs;
+use pool::{Bench, rehearse, run_all};
+use store::Store;
+
+pub struct Comparison {
+    /// What all runs share.
+    pub base: Settings,
+    /// The solvers that were left out, and why.
+    pub omissions: Vec<String>,
+    cells: Vec<Cell>,
+    inputs: Inputs,
+    setups: Vec<Setup>,
+    trials: Vec<OnceLock<Trial>>,
+    /// The text of its `config.toml`.
+    config: String,
+    threads: NonZeroUsize,
+    store: Option<Store>,
+    /// The finished runs whose data could be checked by its size alone.
+    unchecked: usize,
+}
+
+impl Comparison {
+    /// Refuses what cannot start. Solvers that cannot run are left out, unless they were named.
+    pub fn new(request: &Request) -> Result<Self> {
+        let (flags, resume) = (request.read(Grid::from_table)?, request.resume.as_deref());
+        let out = flags.base.out.clone();
+        let mut grid = Grid::underlying(request.file.as_deref(), resume)?.overridden_by(flags)?;
+        let base = grid.base.clone();
+        base.refuse("a comparison", |setting| setting.in_comparison == InComparison::Refused)?;
+        match (resume, &base.out) {
+            (Some(folder), _) if out.is_some_and(|out| out != folder) => {
+                return Err(Error::does_not_apply("‹out›", "‹resume›"));
+            }
+            (None, Some(folder)) if !base.overwrite => Folder::refuse_if_taken(folder)?,
+            _ => {}
+        }
+        let (pool, is_choice_free) = (threads::pool(base.threads)?, grid.names_no_solver());
+        let (mut cells, mut omissions) = (grid.cells()?, Vec::new());
+        let inputs = Inputs::of(&cells, request.supplied.clone());
+        let resumed =
+            resume.map(|folder| Store::resume(folder, &grid, &inputs.paths)).transpose()?;
+        let setups = loop {
+            match pool.install(|| rehearse(&cells, &inputs)) {
+                Err(Error::CannotRun { solver, cause }) if is_choice_free => {
+                    omissions.push(format!("leaving out {solver}: {cause}"));
+                    grid.leave_out(solver)?;
+                    cells = grid.cells()?;
+                }
+                setups => break setups?,
+            }
+        };
+        let (config, trials) = (grid.to_toml()?, vec![OnceLock::new(); cells.len()]);
+        let threads = NonZeroUsize::new(pool.current_num_threads()).unwrap_or(NonZeroUsize::MIN);
+        let (store, unchecked) = (None, 0);
+        let mut new = Self {
+            base,
+            omissions,
+            cells,
+            inputs,
+            setups,
+            trials,
+            config,
+            threads,
+            store,
+            unchecked,
+        };
+        new.store = match (resumed, &new.base.out) {
+            (Some(store), _) => pool.install(|| new.take_finished(&store)).map(|()| Some(store))?,
+            (None, Some(folder)) => Some(Store::begin(folder, &grid, &new.inputs.paths)?),
+            (None, None) => None,
+        };
+        Ok(new)
+    }
+
+    /// Fills in the runs that have finished, if their settings and their data are still the same.
+    fn take_finished(&mut self, store: &Store) -> Result<()> {
+        let mut bench = Bench::new(&self.inputs);
+        for (index, (cell, trial)) in self.cells.iter().zip(&mut self.trials).enumerate() {
+            let Some(finished) = store.finished(index, cell)? else { continue };
+            match finished.data {
+                Some(data) if data != bench.data_hash(&cell.settings)? => {
+                    return Err(store.changed(index));
+                }
+                Some(_) => {}
+                None => self.unchecked += 1,
+            }
+            *trial = finished.trial.into();
+        }
+        self.inputs.supplied.joins_other_work = self.unchecked > 0;
+        Ok(())
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.setups[0].warnings();
+        warnings.extend(self.store.iter().flat_map(|store| &store.folder.notes).cloned());
+        let has_users_data = !self.inputs.paths.is_empty() || self.inputs.supplied.has_data();
+        if self.unchecked > 0 && has_users_data {
+            warnings.push(format!(
+                "for {}, an earlier bilevel saved only the size of the data; if that has changed, begin anew",
+                counted(self.unchecked, "finished run")
+            ));
+        }
+        warnings
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.store.as_ref().map(|store| store.folder.path())
+    }
+
+    pub fn planned(&self) -> usize {
+        self.cells.len()
+    }
+
+    pub fn waiting(&self) -> Vec<usize> {
+        (0..self.cells.len()).filter(|&index| self.trials[index].get().is_none()).collect()
+    }
+
+    /// Makes the waiting runs, and returns what to tell the user. Whatever has finished is saved,
+    /// however the comparison ends.
+    pub fn run(&self, stop: &AtomicBool, after_each: &(dyn Fn() + Sync)) -> Result<Vec<String>> {
+        let Self { cells, inputs, trials, store, .. } = self;
+        let ran =
+            run_all(cells, inputs, &self.waiting(), self.threads, stop, |index, data, trial| {
+                after_each();
+                let trial = trials[index].get_or_init(|| trial);
+                store.as_ref().map_or(Ok(()), |store| store.keep(index, &cells[index], data, trial))
+            });
+        ran.and(store.as_ref().map_or(Ok(Vec::new()), |store| store.save(&self.results())))
+    }
+
+    pub fn results(&self) -> Results<'_> {
+        Results::new(&self.cells, &self.trials, &self.setups, self.config.clone())
+    }
+}

@@ -1,0 +1,71 @@
+//! Where the agents of a run are.
+
+use bilevel::{Graph, Network};
+use itertools::Itertools;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, Result};
+
+/// The defaults are those of a process that has all agents.
+pub trait Engine: Sync {
+    fn network(&self, graph: Graph) -> Result<Network> {
+        Ok(Network::local(graph))
+    }
+
+    /// Whether this process prints, and writes results.
+    fn reports(&self) -> bool {
+        true
+    }
+
+    /// At the process that reports, the bytes of each process that it speaks for. Elsewhere none.
+    fn gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+        Ok(vec![bytes])
+    }
+
+    /// Whether it is one of several parties. Its files are then its own agent's alone, and it keeps
+    /// its results if the others fail.
+    fn is_site(&self) -> bool {
+        false
+    }
+}
+
+impl dyn Engine + '_ {
+    /// The items of all processes that this one speaks for, in order of their agents.
+    pub(crate) fn collect<T: Serialize + DeserializeOwned>(&self, items: Vec<T>) -> Result<Vec<T>> {
+        let failed = |cause: &dyn ToString| Error::Gather { reason: cause.to_string() };
+        let parts = self.gather(rmp_serde::to_vec(&items).map_err(|cause| failed(&cause))?)?;
+        let read =
+            |part: &Vec<u8>| rmp_serde::from_slice::<Vec<T>>(part).map_err(|cause| failed(&cause));
+        parts.iter().map(read).flatten_ok().collect()
+    }
+}
+
+pub struct Local;
+
+impl Engine for Local {}
+
+impl Engine for bilevel_net::Site {
+    fn network(&self, _: Graph) -> Result<Network> {
+        Ok(Self::network(self))
+    }
+
+    fn is_site(&self) -> bool {
+        true
+    }
+}
+
+#[cfg(feature = "mpi")]
+impl Engine for bilevel_net::Cluster {
+    fn network(&self, graph: Graph) -> Result<Network> {
+        Ok(Self::network(self, graph)?)
+    }
+
+    fn reports(&self) -> bool {
+        self.rank() == 0
+    }
+
+    fn gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+        Ok(Self::gather(self, bytes)?)
+    }
+}

@@ -1,0 +1,85 @@
+//! A run that has ended, and the files and the report that come of it.
+
+use bilevel::Outcome;
+use bilevel::network::NetworkError;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::format::csv;
+use crate::model;
+use crate::plan::Setup;
+use crate::problems::Finding;
+use crate::report::{Report, Section, Trial, Variant, summary, text};
+use crate::store::Folder;
+use crate::store::names::{CONFIG, HISTORY, MODEL, SUMMARY};
+
+pub struct Finished {
+    pub setup: Setup,
+    pub outcome: Outcome,
+    pub findings: Vec<Box<dyn Finding>>,
+    pub(super) folder: Option<Folder>,
+    /// Why the last checkpoint could not be written.
+    pub(super) unsaved: Option<String>,
+    /// What cut a site's run short. The outcome is then that of its last scoring.
+    pub(crate) fault: Option<NetworkError>,
+}
+
+impl Finished {
+    /// Whether it has left a checkpoint of where it stopped.
+    pub fn is_resumable(&self) -> bool {
+        self.unsaved.is_none() && self.setup.settings.checkpoint_every != Some(0)
+    }
+
+    /// What to warn of, beside what was known at the start.
+    pub fn later_warnings(&self) -> impl Iterator<Item = String> {
+        text::warning_of_rise(&self.outcome).into_iter().chain(self.unsaved.clone())
+    }
+
+    pub fn summary(&self) -> Value {
+        summary::of_run(&self.setup, &self.outcome)
+    }
+
+    pub fn y_shape(&self) -> Vec<usize> {
+        model::y_shape(&self.setup, &self.outcome)
+    }
+
+    /// The bytes of `model.safetensors`.
+    pub fn model(&self) -> Result<Vec<u8>> {
+        let bytes = model::to_bytes(&self.setup, &self.outcome);
+        bytes.map_err(|cause| Error::Write { path: "the model".into(), cause })
+    }
+
+    pub fn report(&self) -> Result<String> {
+        self.with_report(|report| Ok(report.page()))
+    }
+
+    /// Saves the results in any folder, and lets go of that. Returns what to tell the user.
+    pub fn save(&mut self) -> Result<Vec<String>> {
+        let Some(folder) = self.folder.take() else { return Ok(Vec::new()) };
+        let (Self { setup, outcome, findings, .. }, config) =
+            (&*self, self.setup.settings.to_toml()?);
+        if folder.is_replacing && self.is_resumable() {
+            // If the results cannot be saved, resuming makes them again. If this cannot, they may yet fit.
+            drop(folder.write(CONFIG, &config));
+        }
+        folder.publish(&config, |draft| {
+            // The model comes first, so that a full disk may still hold it.
+            draft.write(MODEL, |file| file.write_all(&model::to_bytes(setup, outcome)?))?;
+            let history = outcome.history.iter().map(csv::fields);
+            draft.write(HISTORY, |file| csv::write_alike(file, history))?;
+            draft.write_text(SUMMARY, &format!("{:#}\n", self.summary()))?;
+            for finding in findings {
+                draft.write(finding.file(), |file| finding.write(file))?;
+            }
+            self.with_report(|report| report.save(draft))
+        })
+    }
+
+    fn with_report<T>(&self, use_it: impl FnOnce(&Report<'_>) -> Result<T>) -> Result<T> {
+        let (Self { setup, findings, .. }, trial) = (self, Trial::new(&self.setup, &self.outcome));
+        let variant = Variant { solver: setup.solver.name(), settings: &[], trials: vec![&trial] };
+        let sections = vec![Section { scenario: &[], setup, variants: vec![variant] }];
+        let settings = setup.settings.to_toml()?;
+        use_it(&Report { command: "run", settings, missing_runs: 0, findings, sections })
+    }
+}

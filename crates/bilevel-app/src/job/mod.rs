@@ -1,0 +1,73 @@
+//! One run, from its plan to its outcome.
+
+mod finished;
+mod refit;
+mod start;
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bilevel::Progress;
+
+pub use finished::Finished;
+pub use refit::tune_and_refit;
+
+use crate::engine::{Engine, Local};
+use crate::error::Result;
+use crate::plan::{Plan, Setup};
+use crate::store::Folder;
+
+pub type Observer<'a> = Box<dyn FnMut(&Progress<'_>) -> ControlFlow<()> + 'a>;
+/// Is called once nothing stands in a run's way, and gives its observer.
+pub type Begin<'a, 'o> = &'a (dyn Fn(&Setup) -> Result<Observer<'o>> + Sync);
+
+/// What an observer answers to end the run once `stop` is raised.
+pub fn until(stop: &AtomicBool) -> ControlFlow<()> {
+    if stop.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+}
+
+/// Runs in this process alone, and tells nobody of its progress.
+pub fn solve_quietly(plan: &Plan, stop: &AtomicBool) -> Result<Finished> {
+    solve(plan, &Local, &|_| Ok(Box::new(|_| until(stop))))
+}
+
+/// The results are complete only in a process that reports.
+pub fn solve(plan: &Plan, engine: &dyn Engine, begin: Begin<'_, '_>) -> Result<Finished> {
+    let is_new = !plan.is_resumed && !plan.settings.overwrite && engine.reports();
+    plan.settings.out.iter().filter(|_| is_new).try_for_each(|out| Folder::refuse_if_taken(out))?;
+    solve_in(None, plan, engine, begin)
+}
+
+/// A site holds its folder from before it makes contact.
+pub(crate) fn solve_in(
+    held: Option<Folder>,
+    plan: &Plan,
+    engine: &dyn Engine,
+    begin: Begin<'_, '_>,
+) -> Result<Finished> {
+    // Inside the pool, the solver's own thread computes too, and hands out work without allocating.
+    crate::threads::pool(plan.settings.threads)?.install(|| {
+        let (mut setup, mut instance, mut network) = plan.load(engine)?;
+        let claim = start::claim(held, plan, &setup, &mut network, engine)?;
+        let mut run = setup.start(&mut *instance, network)?;
+        let folder = claim.map(|claim| claim.attach(&mut run, &mut setup, engine)).transpose()?;
+        let (mut outcome, fault) = match run.observe_to(setup.budget, begin(&setup)?) {
+            Err(bilevel::Error::Network(fault)) if engine.is_site() => {
+                match run.last_scored().filter(|outcome| outcome.last.rounds > 0) {
+                    Some(outcome) => (outcome, Some(fault)),
+                    None => return Err(bilevel::Error::Network(fault).into()),
+                }
+            }
+            ended => (ended?, None),
+        };
+        let unsaved = Vec::from_iter(run.progress().unsaved.map(ToString::to_string));
+        drop(run);
+
+        let findings = instance.conclude(&mut outcome, &setup.settings, engine)?;
+        if instance.x_is_private() {
+            outcome.x = engine.collect(outcome.x)?;
+        }
+        let unsaved = engine.collect(unsaved)?.into_iter().next();
+        Ok(Finished { setup, outcome, findings, folder, unsaved, fault })
+    })
+}

@@ -1,0 +1,75 @@
+//! From what a front end asks for to a checked plan, and from that to a problem with its data.
+
+mod request;
+mod setup;
+
+use bilevel::{Budget, Network, Solver};
+use itertools::Itertools;
+
+pub use request::Request;
+pub use setup::Setup;
+
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::problems::{Definition, Instance, Loader, Supplied};
+use crate::settings::Settings;
+
+const DEFAULT_ROUNDS: u64 = 10_000;
+
+/// Settings whose solver exists and whose problem takes them. No data has been read yet.
+#[derive(Clone)]
+pub struct Plan {
+    pub(crate) settings: Settings,
+    pub(crate) supplied: Supplied,
+    pub(crate) is_resumed: bool,
+    solver: Solver,
+    problem: &'static Definition,
+}
+
+impl Plan {
+    pub(crate) fn new(settings: Settings, supplied: Supplied) -> Result<Self> {
+        let (solver, problem) = (settings.to_solver()?, Definition::of(&settings, &supplied)?);
+        Ok(Self { settings, supplied, is_resumed: false, solver, problem })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Loads the data, and makes every choice that the settings have left open.
+    pub(crate) fn load(&self, engine: &dyn Engine) -> Result<(Setup, Box<dyn Instance>, Network)> {
+        let Self { settings: given, supplied, problem, .. } = self;
+        let (facts, notices) = Default::default();
+        let mut loader = Loader { given, supplied, engine, chosen: given.clone(), facts, notices };
+        let (instance, network) = (problem.load)(&mut loader)?;
+        let Loader { chosen: mut settings, facts, notices, .. } = loader;
+        (settings.problem, settings.seed) = (Some(problem.name.to_owned()), Some(given.seed()));
+        if settings.iterations.is_none() {
+            settings.rounds.get_or_insert(DEFAULT_ROUNDS);
+        }
+        let mut budget = Budget::default();
+        (budget.rounds, budget.iterations) = (settings.rounds, settings.iterations);
+        let source = match (&settings.data, &settings.train[..]) {
+            _ if supplied.problem.is_some() || !supplied.arrays[0].is_empty() => "in memory".into(),
+            (None, [path]) if engine.is_site() => {
+                format!("{} and the other sites' files", path.display())
+            }
+            (Some(path), _) | (None, [path]) => path.display().to_string(),
+            (None, []) => "none".into(),
+            (None, files) => format!("{} files", files.len()),
+        };
+        let mut setup = Setup {
+            settings,
+            solver: Solver::default(),
+            budget,
+            graph: network.graph().clone(),
+            source,
+            is_repeatable: !supplied.has_data(),
+            facts,
+            notices: engine.collect(notices)?.into_iter().unique().collect(),
+            resumed_from: None,
+        };
+        setup.set_solver(self.solver.clone())?;
+        Ok((setup, instance, network))
+    }
+}

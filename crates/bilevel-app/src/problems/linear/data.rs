@@ -1,0 +1,80 @@
+//! From settings to the rows that each agent gets.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use bilevel::Network;
+use bilevel::data::{DataSettings, Input, Notice, Shard, Source, Synthetic};
+use bilevel::problem::Precision;
+
+use crate::download::DataSet;
+use crate::error::{Error, Result};
+use crate::problems::Loader;
+
+pub(in crate::problems) fn deal(loader: &mut Loader<'_>) -> Result<(Vec<Shard>, Network)> {
+    let (given, mut data) = (loader.given, settings(loader)?);
+    let mut network = loader.network(data.count_agents()?)?;
+    let (shards, notices) = data.deal_with_notices(given.seed(), &mut network)?;
+    let is_moot = |notice: &Notice| match notice {
+        Notice::FewAmounts { .. } => given.loss.is_some(),
+        Notice::LackingClasses { .. } => given.loss.is_some_and(|loss| !loss.has_classes()),
+        Notice::FarTargets { .. } => given.precision() == Precision::F64,
+        _ => false,
+    };
+    loader.notices.extend(notices.iter().filter(|notice| !is_moot(notice)).map(Notice::to_string));
+    Ok((shards, network))
+}
+
+fn settings(loader: &mut Loader<'_>) -> Result<DataSettings> {
+    let (given, mut data) = (loader.given, DataSettings::default());
+    // A process reads only its own agent's file, so a site's can stand for everyone's.
+    let copies = given.agents.filter(|_| loader.engine.is_site()).unwrap_or(1);
+    let [train, validation, test] = std::array::from_fn(|role| {
+        let inputs: Vec<_> = match &loader.supplied.arrays[role][..] {
+            [] => [&given.train, &given.validation, &given.test][role]
+                .iter()
+                .map(Input::from)
+                .collect(),
+            arrays => arrays.iter().cloned().map(Input::Arrays).collect(),
+        };
+        vec![inputs; copies].concat()
+    });
+    (data.source, data.validation, data.test) = (source(loader, train)?, validation, test);
+    if !matches!(data.source, Source::Synthetic(_)) {
+        given.refuse("data other than synthetic", |setting| {
+            matches!(setting.key, "features" | "heterogeneity")
+        })?;
+    }
+    data.train_rows = given.train_rows.map(NonZeroUsize::get);
+    data.validation_rows = given.validation_rows.map(NonZeroUsize::get);
+    (data.test_fraction, data.partition) = (given.test_fraction, given.partition);
+    (data.table, data.corrupt) = (given.to_table_settings(), given.corrupt);
+    Ok(data)
+}
+
+fn source(loader: &mut Loader<'_>, train: Vec<Input>) -> Result<Source> {
+    let Loader { given, chosen, .. } = loader;
+    if !train.is_empty() {
+        given.refuse("a run with ‹train›", |setting| setting.key == "data")?;
+        return Ok(Source::Files(train));
+    }
+    let name = chosen.data.insert(given.data()).clone();
+    if let Some(set) = DataSet::meant_by(&name, Path::new("")).filter(|set| !set.is_idx()) {
+        return Err(Error::Missing { needed: "‹problem = meta›", context: set.name });
+    }
+    Ok(match name.to_str() {
+        Some("digits") => Source::Digits,
+        Some("synthetic") => {
+            let mut synthetic = Synthetic::default();
+            synthetic.features = given.features.map_or(synthetic.features, NonZeroUsize::get);
+            synthetic.heterogeneity = *chosen.heterogeneity.insert(given.heterogeneity());
+            chosen.features = NonZeroUsize::new(synthetic.features);
+            Source::Synthetic(synthetic)
+        }
+        _ => match loader.locate(&name)? {
+            path if path.is_dir() => Source::Folder(path),
+            path if path.exists() => Source::Files(vec![path.into()]),
+            _ => return Err(Error::UnknownData { name }),
+        },
+    })
+}

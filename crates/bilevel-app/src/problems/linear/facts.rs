@@ -1,0 +1,103 @@
+//! What is told of a linear model before it learns.
+
+use std::sync::Arc;
+
+use bilevel::data::Encoding;
+use bilevel::problem::{Adapter, Linear, Penalty, RowCounts, Scale, Schema};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::format::{counted, thousands};
+use crate::problems::Facts;
+use crate::settings::Settings;
+use crate::store::names::{FEATURES, SITES};
+
+pub(super) fn of(linear: &Linear, chosen: &Settings) -> Facts {
+    let (used, rows) = (linear.used_features(), linear.rows());
+    let schema =
+        used.map_or_else(|| linear.schema().clone(), |used| used.whole_schema(linear.schema()));
+    let class = |&class: &f64| {
+        if schema.has_text_labels() { json!(schema.label(class)) } else { json!(class) }
+    };
+    let mut summary = json!({
+        "loss": schema.loss, "penalty": chosen.penalty, "scale": chosen.scale,
+        "features": schema.features, "classes": schema.classes.iter().map(class).collect::<Value>(),
+        "train_rows": rows.train, "validation_rows": rows.validation, "test_rows": rows.test,
+    });
+    linear.adapter().into_iter().for_each(|adapter| summary["adapter"] = json!(adapter.name));
+    let columns = schema.table.as_ref().and_then(describe_columns).map(|text| ("columns", text));
+    let unused = used.map(|used| counted(used.all() - used.indices().len(), "feature"));
+    let skipped = unused.map(|unused| ("skipped", format!("{unused} that no row has")));
+    // The pixels of the digits are read as a table.
+    let is_digits = chosen.data.as_ref().is_some_and(|data| data.as_os_str() == "digits");
+    Facts {
+        model: Some(describe_model(linear, chosen.penalty)),
+        data: Some(describe_rows(&schema, rows)),
+        details: columns.into_iter().chain(skipped).collect(),
+        warnings: warnings(linear, chosen.penalty),
+        summary,
+        files: vec![SITES, FEATURES],
+        y_shape: Some(vec![schema.outputs(), schema.inputs()]),
+        image_shape: schema.image.or(is_digits.then_some([8, 8])),
+        schema: Some(Arc::new(schema)),
+        ..Facts::default()
+    }
+}
+
+fn describe_model(linear: &Linear, penalty: Option<Penalty>) -> String {
+    let mut parts = vec![format!("{} loss", linear.schema().loss)];
+    parts.extend(penalty.map(|penalty| format!("{penalty} penalty")));
+    let scale = Some(linear.scale()).filter(|&scale| scale != Scale::None);
+    parts.push(scale.map_or("no scaling".to_owned(), |scale| format!("{scale} scaling")));
+    parts.extend((!linear.schema().intercept).then(|| "no intercept".to_owned()));
+    parts.join(", ")
+}
+
+fn describe_rows(schema: &Schema, rows: RowCounts) -> String {
+    let [train, validation, test] =
+        [rows.train, rows.validation, rows.test].map(|count| thousands(count as u64));
+    let labels = schema.classes.iter().map(|&class| schema.label(class));
+    // Listing a few labels shows at once if two files spell theirs differently.
+    let classes = match labels.len() {
+        0 => String::new(),
+        1..=4 => format!(", classes {}", labels.format(" / ")),
+        count => format!(", {count} classes"),
+    };
+    let features = counted(schema.features, "feature");
+    format!("{train} training, {validation} validation and {test} test rows; {features}{classes}")
+}
+
+/// Which column is the label, and which hold categories, since either may be a surprise.
+fn describe_columns(table: &Encoding) -> Option<String> {
+    const SHOWN: usize = 8;
+    let (numbers, texts): (Vec<_>, Vec<_>) =
+        table.columns().iter().partition(|own| own.categories().is_empty());
+    let mut text = format!("label in column {}; {} of numbers", table.label()?, numbers.len());
+    if !texts.is_empty() {
+        let named = texts.iter().map(|own| format!("{} ({})", own.name(), own.categories().len()));
+        let more = if texts.len() > SHOWN { ", ..." } else { "" };
+        text += &format!(", {} of categories: {}{more}", texts.len(), named.take(SHOWN).join(", "));
+    }
+    Some(text)
+}
+
+fn warnings(linear: &Linear, penalty: Option<Penalty>) -> Vec<String> {
+    const UNEVEN: f64 = 1e3;
+    let mut warnings = Vec::new();
+    if let Some(Adapter { name, is_software: true, .. }) = linear.adapter() {
+        warnings.push(format!("{name} is a software adapter, and far slower than ‹device = cpu›"));
+    }
+    if let unknown @ 1.. = linear.rows().test_of_unknown_class {
+        warnings.push(format!(
+            "{} with a label that no training or validation row has will count as wrong",
+            counted(unknown, "test row")
+        ));
+    }
+    if linear.unevenness() > UNEVEN && penalty != Some(Penalty::PerFeature) {
+        warnings.push(format!(
+            "some features are {:.0e} times as large as others, so one penalty cannot suit all; pass ‹scale = standard›",
+            linear.unevenness()
+        ));
+    }
+    warnings
+}

@@ -1,0 +1,73 @@
+//! What the problems of a linear model share. Each calls [`deal`], [`settings`] and [`record`] to
+//! load, and [`conclude`] at the end.
+
+mod data;
+mod facts;
+mod features;
+mod sites;
+
+use bilevel::Outcome;
+use bilevel::limits::check_memory;
+use bilevel::problem::{Linear, LinearSettings, UnusedFeatures};
+
+pub(super) use data::deal;
+pub(super) use features::feature_names;
+
+use super::{Finding, Loader};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use features::Features;
+use sites::Sites;
+
+pub(super) fn settings(loader: &mut Loader<'_>) -> LinearSettings {
+    let (given, mut settings) = (loader.given, LinearSettings::default());
+    (settings.loss, settings.scale) = (given.loss, given.scale);
+    (settings.intercept, settings.device) = (!given.no_intercept, given.device());
+    settings.precision = *loader.chosen.precision.insert(given.precision());
+    let usual =
+        if loader.supplied.joins_other_work { UnusedFeatures::Keep } else { UnusedFeatures::Skip };
+    settings.unused_features = given.unused_features.unwrap_or(usual);
+    settings
+}
+
+/// Notes what the agents have agreed on.
+pub(super) fn record(loader: &mut Loader<'_>, linear: &Linear) -> Result<()> {
+    let (schema, chosen) = (linear.schema(), &mut loader.chosen);
+    (chosen.loss, chosen.scale) = (Some(schema.loss), Some(linear.scale()));
+    let is_sparse = schema.table.iter().any(|table| table.label().is_none());
+    if let Some(used) = linear.used_features() {
+        chosen.unused_features = Some(UnusedFeatures::Skip);
+        // The model has a weight for every feature, and its file is put together in memory.
+        let outputs = schema.outputs();
+        // A mean and a deviation are numbers once, and text in the header several times.
+        let of_scaling = if schema.scaling.is_some() { 64 } else { 0 };
+        check_memory((2 * size_of::<f64>() * outputs + of_scaling) * used.all(), || {
+            format!("a model of {outputs} x {} weights", used.all())
+        })?;
+    } else if loader.supplied.joins_other_work && is_sparse {
+        // Without this the saved settings would not repeat the run.
+        chosen.unused_features.get_or_insert(UnusedFeatures::Keep);
+    }
+    if chosen.corrupt.is_some() && !schema.loss.has_classes() {
+        let context = format!("the {} loss, which has no classes", schema.loss);
+        return Err(Error::does_not_apply("‹corrupt›", context));
+    }
+    loader.facts = facts::of(linear, chosen);
+    Ok(())
+}
+
+/// The tables of sites and features, with each feature's penalty. Any that were skipped have the last
+/// one, and get their weights of zero in y.
+pub(super) fn conclude(
+    linear: &Linear,
+    penalties: Vec<f64>,
+    outcome: &mut Outcome,
+    engine: &dyn Engine,
+) -> Result<Vec<Box<dyn Finding>>> {
+    let (schema, used, y) =
+        (linear.schema().clone(), linear.used_features().cloned(), outcome.y.clone());
+    let scores = engine.collect(linear.site_scores(&y).map_err(bilevel::Error::from)?)?;
+    used.iter().for_each(|used| outcome.y = used.whole_y(&schema, &y));
+    let sites = Sites { scores, has_classes: schema.loss.has_classes() };
+    Ok(vec![Box::new(sites), Box::new(Features { schema, used, y, penalties })])
+}

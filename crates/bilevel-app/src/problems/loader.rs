@@ -1,0 +1,71 @@
+//! What a problem is loaded from, and where it notes what came of that.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bilevel::Network;
+use bilevel::data::Arrays;
+
+use super::{Facts, Instance};
+use crate::download::{DataSet, Watcher};
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::settings::Settings;
+
+/// Makes the problem anew for each run.
+pub type MakeProblem = Arc<dyn Fn() -> Box<dyn Instance> + Send + Sync>;
+
+/// What a run gets beside its settings.
+#[derive(Clone, Default)]
+pub struct Supplied {
+    /// In place of a built-in problem.
+    pub problem: Option<MakeProblem>,
+    /// In place of the files of `train`, `validation` and `test`.
+    pub arrays: [Vec<Arc<Arrays>>; 3],
+    pub watcher: Watcher,
+    /// For a refit, where to hold x, by the features' names. Any other feature, and a shared
+    /// penalty, gets their mean.
+    pub(crate) held_x: Option<BTreeMap<String, f64>>,
+    /// The files that the process reads beside those that the settings name.
+    pub(crate) other_inputs: Vec<PathBuf>,
+    /// Whether the run must match work that was saved, or that other sites do. Unless that says
+    /// otherwise, it has all features.
+    pub(crate) joins_other_work: bool,
+}
+
+impl Supplied {
+    pub(crate) fn tables(&self) -> impl Iterator<Item = &Arc<Arrays>> {
+        self.arrays.iter().flatten()
+    }
+
+    pub(crate) fn has_data(&self) -> bool {
+        self.problem.is_some() || self.tables().next().is_some()
+    }
+}
+
+pub(crate) struct Loader<'a> {
+    pub(crate) given: &'a Settings,
+    pub(crate) supplied: &'a Supplied,
+    pub(crate) engine: &'a dyn Engine,
+    /// The settings to save. A problem adds what it has chosen, so that the run can be repeated.
+    pub(crate) chosen: Settings,
+    pub(crate) facts: Facts,
+    /// What the owner of this process's data should hear of it.
+    pub(crate) notices: Vec<String>,
+}
+
+impl Loader<'_> {
+    /// Pass the number of agents if the data fixes it.
+    pub(crate) fn network(&mut self, agents_in_data: Option<usize>) -> Result<Network> {
+        self.engine.network(self.chosen.choose_graph(agents_in_data)?)
+    }
+
+    /// The path that `data` stands for, once a data set of that name has been downloaded.
+    pub(crate) fn locate(&self, data: &Path) -> Result<PathBuf> {
+        match DataSet::meant_by(data, Path::new("")) {
+            Some(set) => Ok(set.folder(self.given.mirror.as_deref(), self.supplied.watcher)?),
+            None => Ok(data.to_owned()),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Line charts with bands, and the SVG of any plot.
+
+use std::sync::Arc;
+
+use kuva::prelude::*;
+
+use super::measure::Spread;
+use crate::store::names::FIGURE_OPENING;
+
+const WIDTH: f64 = 480.0;
+const HEIGHT: f64 = 380.0;
+/// Colours that differ under colour blindness too (Okabe and Ito, with two of Tol's for yellow).
+pub(super) const COLOURS: [&str; 9] = [
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933",
+    "#000000",
+];
+/// The legend's longest label, in characters.
+const LONGEST_LABEL: usize = 48;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scale {
+    Linear,
+    Percent,
+    Logarithmic,
+}
+
+pub(super) struct Axis {
+    pub(super) label: String,
+    pub(super) scale: Scale,
+    /// Values beyond these run off the chart, so that a few wild ones do not flatten the rest.
+    pub(super) limits: (f64, f64),
+}
+
+pub(super) struct Series {
+    pub(super) label: String,
+    /// Its place among the colours and dashes.
+    pub(super) style: usize,
+    pub(super) points: Vec<(f64, Spread)>,
+}
+
+impl Axis {
+    pub(super) fn new(label: &str, scale: Scale) -> Self {
+        Self { label: label.to_owned(), scale, limits: (-1e300, 1e300) }
+    }
+
+    /// Logarithms are taken here, because the library's own axis stops at 1e-10.
+    fn place(&self, value: f64) -> f64 {
+        if self.scale == Scale::Logarithmic { value.log10() } else { value }
+    }
+
+    /// The range that shows these places, on whole ticks, and the ticks' spacing.
+    fn fit(&self, places: impl Iterator<Item = f64>) -> Option<(f64, f64, f64)> {
+        let (floor, ceiling) = (self.place(self.limits.0), self.place(self.limits.1));
+        let places =
+            places.filter(|place| place.is_finite()).map(|place| place.max(floor).min(ceiling));
+        let (low, high) =
+            places.map(|place| (place, place)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+        let span = (high - low).max(1e-4 * high.abs()).max(1e-100);
+        let spacing = match self.scale {
+            Scale::Logarithmic => (span / 7.0).ceil(),
+            _ => kuva::render::render_utils::compute_tick_step(0.0, span, 5),
+        };
+        let (first, last) = ((low / spacing).floor(), (high / spacing).ceil());
+        Some((first * spacing, last.max(first + 1.0) * spacing, spacing))
+    }
+
+    fn ticks(&self) -> TickFormat {
+        match self.scale {
+            Scale::Linear => TickFormat::Auto,
+            Scale::Percent => {
+                TickFormat::Custom(Arc::new(|share| format!("{}%", (1e5 * share).round() / 1e3)))
+            }
+            Scale::Logarithmic => {
+                TickFormat::Custom(Arc::new(|power| match power.round() as i32 {
+                    power @ -2..=3 => 10_f64.powi(power).to_string(),
+                    power => format!("1e{power}"),
+                }))
+            }
+        }
+    }
+}
+
+/// `None` if there is nothing to draw. `has_marks` puts a dot on each point.
+pub(super) fn lines(x: &Axis, y: &Axis, all: &[Series], has_marks: bool) -> Option<String> {
+    let drawable = |&&(along, own): &&(f64, Spread)| {
+        x.place(along).is_finite() && y.place(own.mean).is_finite()
+    };
+    let points = || all.iter().flat_map(|series| &series.points).filter(drawable);
+    let (left, right, x_spacing) = x.fit(points().map(|point| x.place(point.0)))?;
+    let (bottom, top, y_spacing) =
+        y.fit(points().flat_map(|(_, own)| [own.least, own.most].map(|end| y.place(end))))?;
+    let height = |value: f64| y.place(value).max(2.0 * bottom - top).min(2.0 * top - bottom);
+
+    let (mut bands, mut curves) = (Vec::<Plot>::new(), Vec::<Plot>::new());
+    for series in all {
+        let points: Vec<_> = series
+            .points
+            .iter()
+            .filter(drawable)
+            .map(|&(along, own)| (x.place(along), own))
+            .collect();
+        let colour = COLOURS[series.style % COLOURS.len()];
+        let means = || points.iter().map(|(along, own)| (*along, height(own.mean)));
+        if points.iter().any(|(_, own)| own.least < own.most) {
+            let edge =
+                |end: fn(&Spread) -> f64| points.iter().map(move |(_, own)| height(end(own)));
+            let band = BandPlot::new(
+                points.iter().map(|point| point.0),
+                edge(|own| own.least),
+                edge(|own| own.most),
+            );
+            bands.push(band.with_color(colour).with_opacity(0.18).into());
+        }
+        if has_marks || points.len() == 1 {
+            curves.push(
+                ScatterPlot::new().with_data(means()).with_color(colour).with_size(3.0).into(),
+            );
+        }
+        let line = LinePlot::new().with_data(means()).with_color(colour).with_stroke_width(1.8);
+        curves
+            .extend((points.len() > 1).then(|| line.with_line_style(dashes(series.style)).into()));
+    }
+    bands.extend(curves);
+
+    let layout = Layout::new((left, right), (bottom, top))
+        .with_x_axis_min(left)
+        .with_x_axis_max(right)
+        .with_x_tick_step(x_spacing)
+        .with_x_tick_format(x.ticks())
+        .with_x_label(plain(&x.label))
+        .with_y_axis_min(bottom)
+        .with_y_axis_max(top)
+        .with_y_tick_step(y_spacing)
+        .with_y_tick_format(y.ticks())
+        .with_y_label(plain(&y.label));
+    Some(render(bands, with_legend(layout, all)))
+}
+
+/// Methods often coincide, and a dashed line lets the one beneath show.
+fn dashes(style: usize) -> LineStyle {
+    [LineStyle::Solid, LineStyle::Dashed, LineStyle::Solid, LineStyle::DashDot][style % 4].clone()
+}
+
+fn with_legend(layout: Layout, all: &[Series]) -> Layout {
+    let entry = |series: &Series| LegendEntry {
+        label: plain(&series.label),
+        color: COLOURS[series.style % COLOURS.len()].to_owned(),
+        shape: LegendShape::Line,
+        dasharray: dashes(series.style).dasharray(),
+    };
+    let entries: Vec<_> = all.iter().filter(|series| !series.label.is_empty()).map(entry).collect();
+    if entries.is_empty() {
+        return layout;
+    }
+    layout
+        .with_legend_entries(entries)
+        .with_legend_position(LegendPosition::OutsideBottomColumns)
+        .with_legend_box(false)
+}
+
+/// The library escapes markup itself, but would read `$...$` as mathematics.
+fn plain(text: &str) -> String {
+    let printable = text.chars().filter(|character| !character.is_control());
+    printable.take(LONGEST_LABEL).collect::<String>().replace('$', r"\$")
+}
+
+/// An SVG that scales to whatever holds it.
+pub(super) fn render(plots: Vec<Plot>, layout: Layout) -> String {
+    let layout = layout.with_width(WIDTH).with_height(HEIGHT).with_font_family("sans-serif");
+    let scene = render_multiple(plots, layout);
+    let opening = format!(r#"{FIGURE_OPENING}viewBox="0 0 {} {}" "#, scene.width, scene.height);
+    SvgBackend.render_scene(&scene).replacen("<svg ", &opening, 1)
+}

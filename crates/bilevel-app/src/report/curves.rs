@@ -1,0 +1,185 @@
+//! The charts of quality against cost, and against a swept setting.
+
+use bilevel::Status;
+use itertools::Itertools;
+
+use super::chart::{self, Axis, COLOURS, Scale, Series};
+use super::measure::{Measure, Spread};
+use super::{Figure, Gallery, Section, Variant};
+
+/// A chart shows losses up to this many times the starting one.
+const LOSS_HEADROOM: f64 = 2.0;
+/// A chart of progress shows accuracies down to this far below the middle run's last.
+const ACCURACY_DEPTH: f64 = 0.25;
+const MOST_POINTS: usize = 400;
+
+pub(super) fn progress(section: &Section<'_>) -> Gallery {
+    let is_thinned = section.variants.len() > COLOURS.len();
+    let shown =
+        if is_thinned { best_of_each_solver(section) } else { section.variants.iter().collect() };
+    let qualities = section.measures([Measure::Accuracy, Measure::Rmse, Measure::Loss]);
+    let rows = section.setup.facts.is_costed_by_rows.then_some(Measure::Rows);
+    let costs = rows.into_iter().chain([Measure::Rounds, Measure::Bytes, Measure::Seconds]);
+    let pairs = qualities
+        .into_iter()
+        .cartesian_product(costs)
+        .chain([Measure::Consensus, Measure::Cleaning].map(|own| (own, Measure::Rounds)));
+    let figure = |(quality, cost): (Measure, Measure)| {
+        let series = |(style, variant): (usize, &&Variant<'_>)| Series {
+            label: variant.label(),
+            style,
+            points: curve(variant, cost, quality),
+        };
+        let series = shown.iter().enumerate().map(series).collect_vec();
+        let mut axis = quality_axis(section, quality);
+        if quality == Measure::Accuracy {
+            let ends =
+                shown.iter().filter_map(|variant| variant.at_end(quality)).map(|end| end.mean);
+            let ends = ends.sorted_by(f64::total_cmp).collect_vec();
+            axis.limits.0 = ends.first()?.min(ends[ends.len() / 2] - ACCURACY_DEPTH);
+        }
+        // Batches of tasks are scored at even intervals.
+        let scale = if cost == Measure::Rows { Scale::Linear } else { Scale::Logarithmic };
+        Some(against(
+            quality,
+            cost.name(),
+            chart::lines(&Axis::new(cost.name(), scale), &axis, &series, false)?,
+        ))
+    };
+    let mut introduction = "Scores are those of the agents' mean model.".to_owned();
+    if section.seeds() > 1 {
+        introduction += " A line is the mean over the seeds, and its band is their range.";
+    }
+    if is_thinned {
+        introduction += " Each solver has the settings that gave its lowest validation loss.";
+    }
+    Gallery { heading: "Progress", introduction, figures: pairs.filter_map(figure).collect() }
+}
+
+pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
+    let keys = section
+        .variants
+        .iter()
+        .flat_map(|variant| variant.settings)
+        .map(|setting| &setting.0)
+        .unique();
+    let figure = |(key, quality): (&String, Measure)| {
+        let series = |(style, solver): (usize, &str)| Series {
+            label: solver.to_owned(),
+            style,
+            points: sweep(section, solver, key, quality),
+        };
+        let mut series = section.solvers().into_iter().enumerate().map(series).collect_vec();
+        level_others(section, quality, key, &mut series);
+        series.retain(|own| !own.points.is_empty());
+        let name = if key == super::STEP { "step size" } else { key };
+        Some(against(
+            quality,
+            name,
+            chart::lines(
+                &Axis::new(name, Scale::Logarithmic),
+                &quality_axis(section, quality),
+                &series,
+                true,
+            )?,
+        ))
+    };
+    let qualities = section.measures([Measure::Accuracy, Measure::Rmse, Measure::Loss]);
+    Gallery {
+        heading: "Sensitivity",
+        introduction:
+            "Where each run ended. A value at which any seed diverged has no point. Where \
+                       other settings vary too, the point is that of the lowest validation loss. \
+                       A solver without the setting is a level line."
+                .to_owned(),
+        figures: keys.cartesian_product(qualities).filter_map(figure).collect(),
+    }
+}
+
+/// Draws a solver that lacks the swept setting as a level line.
+fn level_others(section: &Section<'_>, quality: Measure, key: &str, series: &mut [Series]) {
+    let places = series.iter().flat_map(|own| &own.points).map(|point| point.0);
+    let Some((first, last)) = places.minmax().into_option() else { return };
+    for own in series {
+        let lacks_key = |variant: &&Variant<'_>| {
+            variant.solver == own.label && variant.settings.iter().all(|setting| setting.0 != key)
+        };
+        let variant =
+            best(section.variants.iter().filter(lacks_key)).filter(|best| !best.has_diverged());
+        if let Some(end) = variant.and_then(|variant| variant.at_end(quality)) {
+            own.points = vec![(first, end), (last, end)];
+        }
+    }
+}
+
+fn against(quality: Measure, other: &str, svg: String) -> Figure {
+    let name = format!("{} by {other}", quality.name()).to_lowercase().replace([' ', '_'], "-");
+    Figure { name, caption: format!("{} against {other}", quality.name()), svg }
+}
+
+pub(super) fn best<'v, 'a>(
+    variants: impl Iterator<Item = &'v Variant<'a>>,
+) -> Option<&'v Variant<'a>> {
+    variants.min_by(|a, b| a.rank().total_cmp(&b.rank()))
+}
+
+fn best_of_each_solver<'v, 'a>(section: &'v Section<'a>) -> Vec<&'v Variant<'a>> {
+    let of = |solver| best(section.variants.iter().filter(|variant| variant.solver == solver));
+    section.solvers().into_iter().filter_map(of).collect()
+}
+
+fn quality_axis(section: &Section<'_>, quality: Measure) -> Axis {
+    let mut axis = Axis::new(quality.name(), Scale::Linear);
+    let starts = quality.spread(section.records().filter(|record| record.rounds == 0));
+    match (quality, starts, quality.spread(section.records())) {
+        (Measure::Accuracy, ..) => axis.scale = Scale::Percent,
+        (Measure::Cleaning, ..) => {}
+        (Measure::Consensus, ..) => (axis.scale, axis.limits.1) = (Scale::Logarithmic, 1e6),
+        (_, Some(start), Some(all)) => {
+            axis.limits.1 = start.most + (LOSS_HEADROOM - 1.0) * start.most.abs();
+            if all.least > 0.0 && start.most > 30.0 * all.least {
+                axis.scale = Scale::Logarithmic;
+            }
+        }
+        _ => {}
+    }
+    axis
+}
+
+/// All seeds are scored in the same rounds. One that has stopped by itself keeps its last score,
+/// and the curve ends where the first diverges.
+fn curve(variant: &Variant<'_>, cost: Measure, quality: Measure) -> Vec<(f64, Spread)> {
+    let trials = || variant.trials.iter();
+    let diverged = trials().filter(|trial| trial.status == Status::Diverged);
+    let length = diverged
+        .map(|trial| trial.history.len())
+        .min()
+        .or(trials().map(|trial| trial.history.len()).max());
+    let length = length.unwrap_or(0);
+    let point = |at: usize| {
+        let along = cost.spread(trials().filter_map(|trial| trial.history.get(at)))?;
+        let scored = trials().map(|trial| trial.history.get(at).unwrap_or(&trial.last));
+        Some((along.mean, quality.spread(scored)?))
+    };
+    // A long history is thinned evenly on the logarithmic axis.
+    let thinned = (0..length).dedup_by(|&a, &b| {
+        let place =
+            |at: usize| (MOST_POINTS as f64 * (at as f64).ln_1p() / (length as f64).ln()) as usize;
+        length > MOST_POINTS && place(a) == place(b)
+    });
+    thinned.filter_map(point).collect()
+}
+
+fn sweep(section: &Section<'_>, solver: &str, key: &str, quality: Measure) -> Vec<(f64, Spread)> {
+    let value = |variant: &Variant<'_>| {
+        let setting = variant.settings.iter().find(|setting| setting.0 == key)?;
+        setting.1.parse::<f64>().ok().filter(|_| variant.solver == solver)
+    };
+    let values = section.variants.iter().filter_map(value).sorted_by(f64::total_cmp).dedup();
+    let point = |along: f64| {
+        let variant =
+            best(section.variants.iter().filter(|variant| value(variant) == Some(along)))?;
+        Some((along, variant.at_end(quality).filter(|_| !variant.has_diverged())?))
+    };
+    values.filter_map(point).collect()
+}

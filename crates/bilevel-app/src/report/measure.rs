@@ -1,0 +1,94 @@
+//! The numbers of a record that reports show, and their spread over seeds.
+
+use bilevel::Record;
+
+use crate::format::{bytes, percent, significant, thousands};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Measure {
+    Accuracy,
+    Balanced,
+    Area,
+    Rmse,
+    Explained,
+    Cleaning,
+    Loss,
+    Moved,
+    Consensus,
+    Rounds,
+    Bytes,
+    Rows,
+    Seconds,
+}
+
+impl Measure {
+    pub(super) fn of(self, record: &Record) -> Option<f64> {
+        match self {
+            Self::Accuracy => record.scores.test_accuracy,
+            Self::Balanced => record.scores.test_balanced_accuracy,
+            Self::Area => record.scores.test_auc,
+            Self::Explained => record.scores.test_r2,
+            Self::Rmse => record.scores.test_rmse,
+            Self::Cleaning => record.scores.cleaning_auc,
+            Self::Loss => Some(record.validation_loss),
+            Self::Moved => Some(record.x_moved),
+            Self::Consensus => Some(record.consensus_error),
+            Self::Rounds => Some(record.rounds as f64),
+            Self::Bytes => Some(record.bytes_sent as f64),
+            Self::Rows => Some(record.rows_read as f64),
+            Self::Seconds => Some(record.solve_seconds),
+        }
+        .filter(|value| value.is_finite())
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Accuracy => "test accuracy",
+            Self::Balanced => "balanced accuracy",
+            Self::Area => "test AUC",
+            Self::Explained => "test R²",
+            Self::Rmse => "test RMSE",
+            Self::Cleaning => "cleaning AUC",
+            Self::Loss => "validation loss",
+            Self::Moved => "x moved",
+            Self::Consensus => "consensus error",
+            Self::Rounds => "rounds",
+            Self::Bytes => "bytes sent",
+            Self::Rows => "rows read",
+            Self::Seconds => "seconds",
+        }
+    }
+
+    pub(super) fn show(self, value: f64) -> String {
+        match self {
+            Self::Accuracy | Self::Balanced => percent(value),
+            Self::Area | Self::Explained | Self::Cleaning => format!("{value:.4}"),
+            Self::Rmse | Self::Loss => significant(value, 5),
+            Self::Moved | Self::Consensus | Self::Seconds => significant(value, 3),
+            Self::Rounds | Self::Rows => thousands(value.round() as u64),
+            Self::Bytes => bytes(value.round() as u64),
+        }
+    }
+
+    /// `None` if no record has this measure.
+    pub(super) fn spread<'a>(
+        self,
+        records: impl IntoIterator<Item = &'a Record>,
+    ) -> Option<Spread> {
+        let values: Vec<f64> = records.into_iter().filter_map(|record| self.of(record)).collect();
+        let least = values.iter().copied().reduce(f64::min)?;
+        let most = values.iter().copied().reduce(f64::max)?;
+        Some(Spread {
+            least,
+            mean: values.iter().map(|value| value / values.len() as f64).sum(),
+            most,
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Spread {
+    pub(super) least: f64,
+    pub(super) mean: f64,
+    pub(super) most: f64,
+}

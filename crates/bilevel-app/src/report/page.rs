@@ -1,0 +1,116 @@
+//! The report's HTML. The template escapes all text, and the page loads and runs nothing.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::section::describe;
+use super::{FIGURES, Gallery, Report, Section};
+use crate::format::counted;
+use crate::problems::Excerpt;
+use crate::settings::as_flags;
+use crate::store::names::CONFIG;
+
+const TERMS: [(&str, &str); 11] = [
+    ("round", "One exchange between neighbours, whatever it carries."),
+    (
+        "status",
+        "Converged: solved. Budget: the rounds were used up. Stalled: more would not help. Diverged: a number stopped being finite, and the scores are those of the last finite state.",
+    ),
+    ("validation loss", "The outer loss, which the hyperparameters x are chosen to minimize."),
+    (
+        "test accuracy",
+        "The share of held-out rows that the model y classifies correctly. Over several seeds, their range follows the mean.",
+    ),
+    (
+        "balanced accuracy",
+        "The mean of the classes' own test accuracies, so a rare class counts as much as a common one.",
+    ),
+    ("test AUC", "The chance that the model ranks a test row of one class above one of the other."),
+    ("test R²", "The share of the test targets' variance that the model explains."),
+    (
+        "cleaning AUC",
+        "The chance that a label which was corrupted on purpose is more suspect than one which was not.",
+    ),
+    ("x moved", "The most that any hyperparameter has moved from its start."),
+    ("consensus error", "The root mean square distance of the agents' x and y from their mean."),
+    ("bytes, rows, seconds", "Totals over all agents. Loading and scoring are not counted."),
+];
+
+pub(super) fn render(report: &Report<'_>, sections: &[(&Section<'_>, Vec<Gallery>)]) -> Markup {
+    let title = format!("bilevel {}", report.command);
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (title) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { (title) }
+                p {
+                    "Agents that each hold their own data, and talk only to their neighbours, together "
+                    "learn a model y and its hyperparameters x. The terms are explained "
+                    a href="#terms" { "below" } "."
+                }
+                @if report.missing_runs > 0 {
+                    p.notice { "This comparison is unfinished: it lacks " (counted(report.missing_runs, "run")) "." }
+                }
+                @for (section, galleries) in sections.iter().filter(|own| !own.0.variants.is_empty()) {
+                    (render_section(section, galleries))
+                }
+                @for finding in report.findings {
+                    @let Excerpt { heading, introduction, table } = finding.in_report();
+                    h2 { (heading) }
+                    p { (introduction) " " code { (finding.file()) } "." }
+                    (render_table(&table))
+                }
+                h2 #terms { "Terms" }
+                (definitions(&TERMS))
+                h2 { "Repeating it" }
+                p {
+                    "These are the settings, under version " (env!("CARGO_PKG_VERSION")) ". "
+                    @if report.sections.iter().all(|section| section.setup.is_repeatable) {
+                        "A folder of results has them as " code { (CONFIG) } ", for "
+                        code { "bilevel " (report.command) " " (as_flags("‹config›")) " " (CONFIG) } ". "
+                    }
+                    "The figures are saved as SVG files in " code { (FIGURES) } "."
+                }
+                pre { (report.settings) }
+            }
+        }
+    }
+}
+
+fn render_section(section: &Section<'_>, galleries: &[Gallery]) -> Markup {
+    html! {
+        h2 { "Results" @if !section.scenario.is_empty() { " with " (describe(section.scenario)) } }
+        (definitions(&section.facts()))
+        (render_table(&section.table()))
+        @for gallery in galleries {
+            h3 { (gallery.heading) }
+            p { (gallery.introduction) }
+            .gallery {
+                @for figure in &gallery.figures {
+                    figure { figcaption { (figure.caption) } (PreEscaped(&figure.svg)) }
+                }
+            }
+        }
+    }
+}
+
+fn render_table(table: &[Vec<String>]) -> Markup {
+    html! {
+        .scroll {
+            table {
+                thead { tr { @for name in table.iter().take(1).flatten() { th { (name) } } } }
+                tbody { @for row in table.iter().skip(1) { tr { @for cell in row { td { (cell) } } } } }
+            }
+        }
+    }
+}
+
+fn definitions(terms: &[(&str, impl AsRef<str>)]) -> Markup {
+    html! { dl { @for (term, meaning) in terms { dt { (term) } dd { (meaning.as_ref()) } } } }
+}

@@ -1,0 +1,30 @@
+//! `summary.json`, which is also what `json` prints.
+
+use bilevel::Outcome;
+use serde_json::{Value, json};
+
+use crate::format::csv::fields;
+use crate::plan::Setup;
+use crate::settings::as_flags;
+
+const FORMAT_VERSION: u32 = 1;
+
+/// The version of the format and of the program, and then the keys of each part.
+pub(crate) fn versioned(parts: &[Value]) -> Value {
+    let versions =
+        json!({ "format_version": FORMAT_VERSION, "bilevel_version": env!("CARGO_PKG_VERSION") });
+    [&versions].into_iter().chain(parts).flat_map(fields).collect()
+}
+
+pub(crate) fn of_run(setup: &Setup, outcome: &Outcome) -> Value {
+    let Setup { settings, facts, .. } = setup;
+    versioned(&[
+        json!({ "problem": settings.problem, "solver": settings.solver, "status": outcome.status }),
+        outcome.divergence.iter().map(|place| ("divergence", json!(place))).collect(),
+        json!(outcome.last),
+        setup.resumed_from.iter().map(|&round| ("resumed_from", round)).collect(),
+        json!({ "agents": settings.agents, "topology": settings.topology, "seed": settings.seed }),
+        facts.summary.clone(),
+        json!({ "warnings": Value::from_iter(setup.warnings().iter().map(|text| as_flags(text))) }),
+    ])
+}

@@ -1,0 +1,60 @@
+//! The library's own forms of the settings.
+
+use std::time::Duration;
+
+use bilevel::data::TableSettings;
+use bilevel::setting::Positive;
+use bilevel::{Graph, RunSettings, Solver, Topology};
+
+use super::Settings;
+use crate::error::{Error, Result};
+
+const DEFAULT_AGENTS: usize = 5;
+
+impl Settings {
+    pub(crate) fn to_solver(&self) -> Result<Solver> {
+        let named: Solver = self.solver().parse()?;
+        Ok(self.set.iter().try_fold(named, |solver, (key, value)| solver.with(key, value))?)
+    }
+
+    pub(crate) fn to_run(&self) -> RunSettings {
+        let mut run = RunSettings::default();
+        (run.seed, run.schedule, run.drop) = (self.seed(), self.schedule(), self.drop);
+        (run.batch, run.tolerance, run.score_every) =
+            (self.batch, self.tolerance, self.score_every);
+        run
+    }
+
+    pub fn to_table_settings(&self) -> TableSettings {
+        let (mut table, given) = (TableSettings::default(), self.clone());
+        (table.label, table.merge, table.site) = (given.label, given.merge, given.site);
+        (table.ignore, table.categorical) = (given.ignore, given.categorical);
+        (table.format, table.header, table.delimiter) = (self.format, self.header, self.delimiter);
+        (table.decimal, table.zero_based) = (self.decimal, self.zero_based);
+        (table.missing, table.skip_lines) = (given.missing, self.skip_lines());
+        table
+    }
+
+    /// The graph for as many agents as the data's files, the settings or the graph's own file say.
+    /// It fills in `topology` and `agents`.
+    pub fn choose_graph(&mut self, agents_in_data: Option<usize>) -> Result<Graph> {
+        if let (Some(given), Some(found)) = (self.agents, agents_in_data)
+            && given != found
+        {
+            return Err(Error::AgentCount { given, found });
+        }
+        let graph = match (self.topology(), agents_in_data.or(self.agents)) {
+            (Topology::File(path), None) => Graph::from_file(&path)?,
+            (topology, agents) => {
+                Graph::from_topology(&topology, agents.unwrap_or(DEFAULT_AGENTS), self.seed())?
+            }
+        };
+        (self.topology, self.agents) = (Some(self.topology()), Some(graph.agents()));
+        Ok(graph)
+    }
+}
+
+/// A deadline. One too long for the clock is as good as its longest.
+pub fn duration(seconds: Positive) -> Duration {
+    Duration::from_secs_f64(seconds.get().min(u32::MAX.into()))
+}

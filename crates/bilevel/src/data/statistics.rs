@@ -1,0 +1,141 @@
+//! The means and categories of all agents' training rows, which complete an encoding.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::files::{encoded, store_of};
+use super::table::{Agreement, Cell, Gaps, Input, Layout, folded, in_natural_order};
+use super::{Column, DataError, Dataset, Encoding, Notice, Shard, TableSettings};
+use crate::limits::{self, MAX_CATEGORIES, MAX_FEATURES};
+use crate::moments::Moments;
+use crate::{Network, Result};
+
+/// What an agent tells the others of one column.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Summary {
+    numbers: Moments,
+    categories: BTreeMap<String, u64>,
+}
+
+impl Summary {
+    fn merge(&mut self, other: Self) {
+        self.numbers.merge(other.numbers);
+        for (name, count) in other.categories {
+            *self.categories.entry(name).or_default() += count;
+        }
+    }
+}
+
+/// Turns the shards' cells into features.
+pub(super) fn encode_shards(
+    shards: &mut [Shard],
+    agreement: Agreement,
+    settings: &TableSettings,
+    network: &mut Network,
+    notices: &mut Vec<Notice>,
+) -> Result<()> {
+    let encoding = Arc::new(agree(shards, agreement, settings, network, notices)?);
+    let mut gaps = Gaps::default();
+    Shard::replace_stores(shards, |part| {
+        let Some(table) = part.table() else { return Ok(None) };
+        limits::check_memory(table.len().saturating_mul(encoding.bytes_per_row()), || {
+            format!("{table:?}, with {} features", encoding.features().count())
+        })?;
+        let features = encoded(&encoding, table, &mut gaps)?;
+        let mut store = store_of(table, features, part.store().targets.clone());
+        store.encoding = Some(Arc::clone(&encoding));
+        Dataset::new(store).map(Some)
+    })?;
+    notices.extend(encoding.notices(&gaps));
+    Ok(())
+}
+
+fn agree(
+    shards: &[Shard],
+    Agreement { layout, width, inputs, labels }: Agreement,
+    settings: &TableSettings,
+    network: &mut Network,
+    notices: &mut Vec<Notice>,
+) -> Result<Encoding> {
+    let own = shards.par_iter().map(|shard| summarize(&shard.train, &inputs));
+    let pooled = network.agree_entrywise(own.collect::<Result<_, _>>()?, Summary::merge)?;
+
+    let optional =
+        inputs.iter().filter(|own| own.is_optional).map(|own| own.name.clone()).collect();
+    let (mut columns, mut empty) = (Vec::new(), Vec::new());
+    for (Input { name, .. }, Summary { numbers, categories }) in inputs.into_iter().zip(pooled) {
+        if categories.len() > MAX_CATEGORIES {
+            return Err(DataError::TooManyCategories { column: name }.into());
+        }
+        let commonest = categories.iter().rev().max_by_key(|own| own.1).map(|own| own.0.clone());
+        let categories =
+            categories.into_keys().sorted_by(|a, b| in_natural_order(a, b)).collect_vec();
+        notices.extend(lookalikes(&name, &categories));
+        match commonest {
+            Some(commonest) => columns.push(Column::Categories { name, categories, commonest }),
+            None if numbers.count > 0.0 => {
+                columns.push(Column::Number { name, mean: numbers.mean })
+            }
+            None => empty.push(name),
+        }
+    }
+    notices.extend(lookalikes(&labels.label, &labels.class_names));
+    notices.extend((!empty.is_empty()).then_some(Notice::EmptyColumns { columns: empty }));
+    let encoding = Encoding {
+        layout,
+        width: (layout == Layout::Numbered).then_some(width),
+        labels,
+        columns,
+        optional,
+        missing: settings.missing.clone(),
+        zero_based: settings.zero_based,
+        matrix_label: settings.label.clone().filter(|_| layout == Layout::Sparse),
+    };
+    limits::check("features", encoding.features().count(), MAX_FEATURES)?;
+    Ok(encoding)
+}
+
+fn summarize(rows: &Dataset, inputs: &[Input]) -> Result<Vec<Summary>, DataError> {
+    let mut summaries = vec![Summary::default(); inputs.len()];
+    let Some(table) = rows.table() else { return Ok(summaries) };
+    let positions = table.positions();
+    let columns = inputs.iter().map(|input| positions.get(&input.name[..]).copied()).collect_vec();
+    let mut counts = vec![BTreeMap::<Cell, u64>::new(); inputs.len()];
+    for row in rows.stored_rows() {
+        for (at, &column) in columns.iter().enumerate() {
+            match column.map_or(Cell::MISSING, |column| table.row(row)[column]) {
+                Cell::MISSING => {}
+                cell if inputs[at].has_categories => {
+                    *counts[at].entry(cell).or_default() += 1;
+                    if counts[at].len() > MAX_CATEGORIES {
+                        return Err(DataError::TooManyCategories {
+                            column: inputs[at].name.clone(),
+                        });
+                    }
+                }
+                cell => summaries[at].numbers.extend(cell.number()),
+            }
+        }
+    }
+    for ((summary, counts), column) in summaries.iter_mut().zip(counts).zip(columns) {
+        let named =
+            counts.into_iter().filter_map(|(cell, count)| Some((table.text(column?, cell), count)));
+        summary.categories = named.collect();
+    }
+    Ok(summaries)
+}
+
+fn lookalikes(column: &str, names: &[String]) -> Option<Notice> {
+    let mut seen = HashMap::new();
+    names.iter().find_map(|name| {
+        let other = seen.insert(folded(name), name)?;
+        Some(Notice::Lookalikes {
+            column: column.to_owned(),
+            values: [other.clone(), name.clone()],
+        })
+    })
+}

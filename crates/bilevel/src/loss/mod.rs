@@ -1,0 +1,131 @@
+//! The losses of a linear model. Each is one file that implements [`Family`], and one line here.
+//!
+//! A row's outputs z are its amount on the link's scale, or the log-odds of each class but the first
+//! against the first. Its target is the amount, or the index of its class.
+
+mod logistic;
+mod scores;
+mod softmax;
+mod squared;
+
+pub(crate) use logistic::sigmoid;
+pub use scores::Scores;
+pub(crate) use scores::Tally;
+pub(crate) use softmax::probabilities;
+
+use crate::real::{Block, Real};
+
+/// What the targets of a loss are.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Labels {
+    /// y has one row.
+    Amounts,
+    /// y has one row, for the greater label.
+    TwoClasses,
+    /// y has a row for each.
+    Classes,
+}
+
+/// One number for each of a row's outputs.
+pub(crate) trait Outputs: Iterator<Item = f64> + Clone {}
+impl<T: Iterator<Item = f64> + Clone> Outputs for T {}
+
+/// All that is particular to one loss. It must be convex in the outputs.
+trait Family {
+    const LABELS: Labels;
+    /// Whether `kernel/gpu/passes.wgsl` computes it too.
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
+    const IS_ON_GPU: bool = false;
+
+    fn value(outputs: impl Outputs, target: f64) -> f64;
+
+    /// For a block of rows, replaces the outputs z by the gradient in z, and each tangent u by the
+    /// Hessian in z times u. Mark it `#[inline(always)]`, so that it gets the kernel's instruction set.
+    fn differentiate<T: Real>(
+        targets: &Block<T>,
+        outputs: &mut [Block<T>],
+        tangents: &mut [Block<T>],
+    );
+
+    /// The size of that Hessian's diagonal, from the gradient. It only preconditions, so a bound will do.
+    fn curvature(gradient: impl Outputs, target: f64) -> f64;
+
+    /// For amounts, the output that predicts this mean.
+    fn link(mean: f64) -> f64 {
+        mean
+    }
+
+    fn inverse_link(output: f64) -> f64 {
+        output
+    }
+
+    /// The scores of at least one row, beside their mean loss.
+    fn scores(tally: &Tally) -> Scores;
+}
+
+/// Declares the losses, and passes each call on to the chosen one's [`Family`].
+macro_rules! losses {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal => $family:ty,)+) => {
+        crate::setting::named_choices! {
+            /// The loss of one row a with target b.
+            Loss, "loss" { $($(#[$doc])* $variant = $name,)+ }
+        }
+
+        impl Loss {
+            /// The names of all losses.
+            pub const NAMES: &'static [&'static str] = &[$($name),+];
+
+            /// Whether its targets are classes, and not amounts.
+            pub fn has_classes(self) -> bool {
+                self.labels() != Labels::Amounts
+            }
+
+            pub(crate) fn labels(self) -> Labels {
+                match self { $(Self::$variant => <$family>::LABELS,)+ }
+            }
+
+            #[cfg(feature = "gpu")]
+            pub(crate) fn is_on_gpu(self) -> bool {
+                match self { $(Self::$variant => <$family>::IS_ON_GPU,)+ }
+            }
+
+            pub(crate) fn value(self, outputs: impl Outputs, target: f64) -> f64 {
+                match self { $(Self::$variant => <$family>::value(outputs, target),)+ }
+            }
+
+            #[inline(always)]
+            pub(crate) fn differentiate<T: Real>(self, targets: &Block<T>, z: &mut [Block<T>], u: &mut [Block<T>]) {
+                match self { $(Self::$variant => <$family>::differentiate(targets, z, u),)+ }
+            }
+
+            pub(crate) fn curvature(self, gradient: impl Outputs, target: f64) -> f64 {
+                match self { $(Self::$variant => <$family>::curvature(gradient, target),)+ }
+            }
+
+            pub(crate) fn link(self, mean: f64) -> f64 {
+                match self { $(Self::$variant => <$family>::link(mean),)+ }
+            }
+
+            pub(crate) fn inverse_link(self, output: f64) -> f64 {
+                match self { $(Self::$variant => <$family>::inverse_link(output),)+ }
+            }
+
+            pub(crate) fn scores(self, tally: &Tally) -> Scores {
+                let test_loss = (tally.losses.count > 0.0).then_some(tally.losses.mean);
+                match self {
+                    _ if tally.targets.count == 0.0 => Scores::default(),
+                    $(Self::$variant => Scores { test_loss, ..<$family>::scores(tally) },)+
+                }
+            }
+        }
+    };
+}
+
+losses! {
+    /// log(1 + exp(-b y.a)), where b is +1 for the greater of two labels and -1 for the other.
+    Logistic = "logistic" => logistic::Logistic,
+    /// The cross-entropy of softmax(y a).
+    Softmax = "softmax" => softmax::Softmax,
+    /// (y.a - b)^2 / 2.
+    Squared = "squared" => squared::Squared,
+}

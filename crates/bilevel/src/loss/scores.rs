@@ -1,0 +1,57 @@
+//! Scores on held-out rows, and the sums that they are made of.
+
+use serde::{Deserialize, Serialize};
+
+use crate::moments::Moments;
+
+/// How good a point is on held-out data. A problem fills in what applies to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Scores {
+    /// The mean loss of a test row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_loss: Option<f64>,
+    /// The share of test rows that are classified correctly, from 0 to 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_accuracy: Option<f64>,
+    /// Half the width of its 95% confidence interval, where it is a mean over test tasks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_accuracy_margin: Option<f64>,
+    /// The mean over the classes of the share of their test rows that are classified correctly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_balanced_accuracy: Option<f64>,
+    /// With two classes, the area under the ROC curve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_auc: Option<f64>,
+    /// The root mean square error of a regression.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_rmse: Option<f64>,
+    /// The share of the test targets' variance that a regression explains.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_r2: Option<f64>,
+    /// How well the ranking of suspect rows finds the labels that were corrupted on purpose: the
+    /// area under the ROC curve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cleaning_auc: Option<f64>,
+}
+
+/// Sums over held-out rows, which the agents add up.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub(crate) losses: Moments,
+    pub(crate) targets: Moments,
+    pub(crate) outputs: Moments,
+    /// For each class, and then for all other labels: the rows, and those classified correctly.
+    pub(crate) classes: Vec<[f64; 2]>,
+}
+
+impl Tally {
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.losses.merge(other.losses);
+        self.targets.merge(other.targets);
+        self.outputs.merge(other.outputs);
+        for (sums, more) in self.classes.iter_mut().zip(other.classes) {
+            *sums = [sums[0] + more[0], sums[1] + more[1]];
+        }
+    }
+}

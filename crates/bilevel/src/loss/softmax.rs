@@ -1,0 +1,95 @@
+//! Cross-entropy. The loops run over a block's rows, so they vectorize however few the classes are.
+
+use super::{Family, Labels, Outputs, Scores, Tally};
+use crate::moments::Moments;
+use crate::real::{BLOCK_ROWS, Block, Real, combine};
+
+pub(super) struct Softmax;
+
+impl Family for Softmax {
+    const LABELS: Labels = Labels::Classes;
+    const IS_ON_GPU: bool = true;
+
+    fn value(outputs: impl Outputs, target: f64) -> f64 {
+        let mut outputs = std::iter::once(0.0).chain(outputs);
+        let largest = outputs.clone().fold(0.0, f64::max);
+        let total: f64 = outputs.clone().map(|output| (output - largest).exp()).sum();
+        total.ln() + (largest - outputs.nth(target as usize).unwrap_or(f64::NAN))
+    }
+
+    /// With p = softmax(z), the gradient is p - onehot and the product is p * (u - p.u).
+    #[inline(always)]
+    fn differentiate<T: Real>(
+        targets: &Block<T>,
+        outputs: &mut [Block<T>],
+        tangents: &mut [Block<T>],
+    ) {
+        // The reference class has the output 0.
+        let mut largest = [T::zero(); BLOCK_ROWS];
+        for class in outputs.iter() {
+            combine(&mut largest, class, |most, output| if output > most { output } else { most });
+        }
+        let mut totals = largest;
+        for total in &mut totals {
+            *total = (-*total).exp_of_negative();
+        }
+        for class in outputs.iter_mut() {
+            for (output, &largest) in class.iter_mut().zip(&largest) {
+                *output = (*output - largest).exp_of_negative();
+            }
+            combine(&mut totals, class, |total, weight| total + weight);
+        }
+        totals.iter_mut().for_each(|total| *total = total.recip());
+        for class in outputs.iter_mut() {
+            combine(class, &totals, |weight, reciprocal| weight * reciprocal);
+        }
+
+        for tangent in tangents.chunks_mut(outputs.len()) {
+            let mut means = [T::zero(); BLOCK_ROWS];
+            for (u, p) in tangent.iter().zip(outputs.iter()) {
+                for ((mean, &u), &p) in means.iter_mut().zip(u).zip(p) {
+                    *mean += p * u;
+                }
+            }
+            for (u, p) in tangent.iter_mut().zip(outputs.iter()) {
+                for ((u, &mean), &p) in u.iter_mut().zip(&means).zip(p) {
+                    *u = p * (*u - mean);
+                }
+            }
+        }
+        for (index, class) in (1..).zip(outputs) {
+            let index = T::from_f64(f64::from(index));
+            combine(class, targets, |p, target| if target == index { p - T::one() } else { p });
+        }
+    }
+
+    /// The mean over the classes of p (1 - p).
+    fn curvature(gradient: impl Outputs, target: f64) -> f64 {
+        let (mut classes, mut rest, mut spread) = (1.0, 1.0, 0.0);
+        for entry in gradient {
+            let p = entry + f64::from(classes == target);
+            (classes, rest, spread) = (classes + 1.0, rest - p, spread + p * (1.0 - p));
+        }
+        ((spread + rest * (1.0 - rest)) / classes).max(0.0)
+    }
+
+    fn scores(Tally { targets, classes, .. }: &Tally) -> Scores {
+        let (mut recalls, seen) =
+            (Moments::default(), classes.iter().filter(|[rows, _]| *rows > 0.0));
+        recalls.extend(seen.map(|[rows, correct]| correct / rows));
+        let correct: f64 = classes.iter().map(|[_, correct]| correct).sum();
+        Scores {
+            test_accuracy: Some(correct / targets.count),
+            test_balanced_accuracy: Some(recalls.mean),
+            ..Scores::default()
+        }
+    }
+}
+
+/// That of each class.
+pub(crate) fn probabilities(outputs: &[f64]) -> impl Iterator<Item = f64> {
+    let largest = outputs.iter().copied().fold(0.0, f64::max);
+    let odds = [0.0].iter().chain(outputs).map(move |output| (output - largest).exp());
+    let total: f64 = odds.clone().sum();
+    odds.map(move |odds| odds / total)
+}
