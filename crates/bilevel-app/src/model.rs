@@ -87,8 +87,7 @@ pub enum Model {
 /// From a run's folder, or from the file itself.
 pub fn read(run: &Path) -> Result<Model> {
     let read = |path: &Path| {
-        let unreadable =
-            |cause: io::Error| Error::BadModel { path: path.to_owned(), reason: cause.to_string() };
+        let unreadable = |cause| bad_model(path, &cause);
         // The file's bytes, and the numbers made of them.
         let bytes = path.metadata().map_err(unreadable)?.len().saturating_mul(2);
         check_memory(bytes.try_into().unwrap_or(usize::MAX), || path.display().to_string())?;
@@ -104,21 +103,15 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Model> {
         problem: String,
     }
 
-    let bad = |reason: &dyn ToString| Error::BadModel {
-        path: path.to_owned(),
-        reason: reason.to_string(),
-    };
+    let bad = |reason: &dyn ToString| bad_model(path, reason);
     let (_, header) = SafeTensors::read_metadata(bytes).map_err(|cause| bad(&cause))?;
     let metadata = header.metadata().as_ref().and_then(|all| all.get(METADATA_KEY));
     let metadata = metadata.ok_or_else(|| bad(&"bilevel did not write it"))?;
     let Kind { format_version, problem } =
         serde_json::from_str(metadata).map_err(|cause| bad(&cause))?;
     if format_version > WITH_LONG_METADATA {
-        return Err(Error::NewerFormat {
-            path: path.to_owned(),
-            found: format_version,
-            known: WITH_LONG_METADATA,
-        });
+        let (found, known) = (format_version, WITH_LONG_METADATA);
+        return Err(Error::NewerFormat { path: path.to_owned(), found, known });
     }
     let tensors = SafeTensors::deserialize(bytes).map_err(|cause| bad(&cause))?;
     let tensor = |name: &str| match tensors.tensor(name).map_err(|cause| bad(&cause))? {
@@ -143,4 +136,8 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Model> {
         }
         _ => Err(bad(&format!("it is of ‹problem = {problem}›, which predicts nothing"))),
     }
+}
+
+pub fn bad_model(path: &Path, reason: &dyn ToString) -> Error {
+    Error::BadModel { path: path.to_owned(), reason: reason.to_string() }
 }

@@ -13,15 +13,9 @@ const MAX_THREADS: usize = 1_024;
 pub(crate) fn pool(threads: Option<NonZeroUsize>) -> Result<rayon::ThreadPool> {
     let threads = threads.map_or(0, NonZeroUsize::get);
     if threads > MAX_THREADS {
-        return Err(SettingError::PastLimit {
-            what: "threads",
-            count: threads,
-            limit: MAX_THREADS,
-        }
-        .into());
+        let (count, limit) = (threads, MAX_THREADS);
+        return Err(SettingError::PastLimit { what: "threads", count, limit }.into());
     }
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .build()
-        .map_err(|cause| Error::Threads { threads, cause })
+    let built = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    built.map_err(|cause| Error::Threads { threads, cause })
 }

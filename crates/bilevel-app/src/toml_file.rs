@@ -47,11 +47,8 @@ pub(crate) fn with_plain_keys(given: Table, path: &Path) -> Result<Table> {
 pub(crate) fn read_table(path: &Path, max_bytes: u64) -> Result<Table> {
     let text = read_text(path, max_bytes)?;
     let parsed: Table = text.parse().map_err(|cause: toml::de::Error| {
-        let line = text
-            .bytes()
-            .take(cause.span().map_or(0, |span| span.start))
-            .filter(|&byte| byte == b'\n')
-            .count();
+        let before = text.bytes().take(cause.span().map_or(0, |span| span.start));
+        let line = before.filter(|&byte| byte == b'\n').count();
         let shown: String = text.lines().nth(line).unwrap_or_default().chars().take(60).collect();
         bad_config(path, format!("line {}, {shown:?}: {}", line + 1, one_line(cause.message())))
     })?;

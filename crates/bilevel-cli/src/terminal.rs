@@ -54,10 +54,8 @@ pub(crate) fn warn(warnings: impl IntoIterator<Item = String>) {
 
 /// A bar on standard error, which is drawn only if that is a terminal.
 pub(crate) fn progress_bar(length: u64, unit: &str) -> ProgressBar {
-    bar(
-        length,
-        &format!("{{bar:30}} {{human_pos}}/{{human_len}} {unit}  {{elapsed}}  {{wide_msg}}"),
-    )
+    let done = "{bar:30} {human_pos}/{human_len}";
+    bar(length, &format!("{done} {unit}  {{elapsed}}  {{wide_msg}}"))
 }
 
 pub(crate) const DOWNLOADS: Watcher = Watcher {

@@ -143,10 +143,8 @@ impl Loss<'_> {
             let write = |term: &mut [f64], by_outputs: &Mat<f64>, penalized: MatRef<'_, f64>| {
                 let sum =
                     by_outputs.transpose() * features * Scale(weight) + penalized * Scale(ridge);
-                term[block.clone()]
-                    .iter_mut()
-                    .zip(by_rows(&sum))
-                    .for_each(|(own, value)| *own = value);
+                let entries = term[block.clone()].iter_mut().zip(by_rows(&sum));
+                entries.for_each(|(entry, value)| *entry = value);
             };
             by_y.iter_mut().for_each(|term| write(term, residuals, y));
             hessian_product.iter_mut().for_each(|term| write(term, &change, v));

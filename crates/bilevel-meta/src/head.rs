@@ -42,10 +42,8 @@ impl Outputs {
         let mut change = features * v.transpose();
         for (mut own, probabilities) in change.row_iter_mut().zip(self.probabilities.row_iter()) {
             let mean: f64 = own.as_ref().iter().zip(probabilities.iter()).map(|(u, p)| u * p).sum();
-            own.as_mut()
-                .iter_mut()
-                .zip(probabilities.iter())
-                .for_each(|(u, p)| *u = p * (*u - mean));
+            let pairs = own.as_mut().iter_mut().zip(probabilities.iter());
+            pairs.for_each(|(u, p)| *u = p * (*u - mean));
         }
         change
     }

@@ -86,18 +86,12 @@ impl Meta {
         settings.check()?;
         let MetaSettings { ways, tasks, test_tasks, features, precision, .. } = *settings;
         let (agents, hosted) = (network.graph().agents(), network.hosted());
-        check_limit(
-            "numbers in y over all agents",
-            &[hosted.len(), tasks, ways, features],
-            MAX_PARAMETERS,
-        )?;
+        let y_shape = [hosted.len(), tasks, ways, features];
+        check_limit("numbers in y over all agents", &y_shape, MAX_PARAMETERS)?;
         let sets = Images::read(settings, seed)?;
         let size = TaskSize::new(ways, settings.shots, &sets)?;
-        check_limit(
-            "images in tasks",
-            &[tasks.max(test_tasks), 2, size.images()],
-            MAX_TASK_IMAGES,
-        )?;
+        let most_tasks = tasks.max(test_tasks);
+        check_limit("images in tasks", &[most_tasks, 2, size.images()], MAX_TASK_IMAGES)?;
         let classes = sets.each_ref().map(|set| set.classes.len());
         let image_counts = sets.each_ref().map(|set| set.labelled().count());
         let fingerprint = fingerprint(&sets);

@@ -136,10 +136,8 @@ fn compare(py: Python<'_>, call: &Call, stop: &Stop) -> PyResult<(String, String
 fn check_derivatives(problem: &Bound<'_, PyAny>) -> PyResult<()> {
     let oracle = Arc::new(Oracle::new(problem)?);
     // The threads of the global pool would be missing in a process that is forked later.
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(1)
-        .build()
-        .map_err(|cause| failure(cause, false))?;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build();
+    let pool = pool.map_err(|cause| failure(cause, false))?;
     let work =
         |caller| pool.install(|| bilevel::problem::check_derivatives(&mut oracle.problem(caller)));
     caller::serve(problem.py(), &AtomicBool::new(false), work)?

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bilevel::data::Input;
 use bilevel::problem::LinearModel;
-use bilevel_app::{Error, Finished, model};
+use bilevel_app::{Finished, model};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use serde_json::{Value, json};
@@ -67,10 +67,10 @@ pub(crate) struct Model(LinearModel);
 impl Model {
     #[new]
     fn new(file: &[u8]) -> PyResult<Self> {
-        let path = std::path::PathBuf::from("the model");
-        match model::parse(file, &path).map_err(from_app)? {
+        let path = "the model".as_ref();
+        match model::parse(file, path).map_err(from_app)? {
             model::Model::Linear(model) => Ok(Self(*model)),
-            _ => Err(from_app(Error::BadModel { path, reason: "it is not linear".into() })),
+            _ => Err(from_app(model::bad_model(path, &"it is not linear"))),
         }
     }
 
@@ -95,11 +95,8 @@ impl Model {
     ) -> PyResult<(Vector<'py>, Vector<'py>, Vec<String>)> {
         let (mut predictions, mut probabilities) = (Vec::new(), Vec::new());
         let notices = py.detach(|| {
-            let mut parts = self.0.predict_input(
-                &Input::Arrays(Arc::clone(&rows.0)),
-                &Default::default(),
-                &[],
-            )?;
+            let input = Input::Arrays(Arc::clone(&rows.0));
+            let mut parts = self.0.predict_input(&input, &Default::default(), &[])?;
             while let Some(part) = parts.next_part()? {
                 predictions.extend(part.predictions);
                 probabilities.extend(part.probabilities);

@@ -52,12 +52,8 @@ pub(crate) struct Place<'a> {
 
 impl Place<'_> {
     pub(crate) fn refuse(self, value: &str, reason: impl Into<String>) -> FileError {
-        FileError::BadValue {
-            path: self.path.to_owned(),
-            line: self.line,
-            value: shortened(value),
-            reason: reason.into(),
-        }
+        let (path, value) = (self.path.to_owned(), shortened(value));
+        FileError::BadValue { path, line: self.line, value, reason: reason.into() }
     }
 }
 
@@ -87,11 +83,8 @@ pub(crate) fn peek(
     mut bytes: Box<dyn BufRead>,
 ) -> Result<(Vec<u8>, Box<dyn BufRead>), FileError> {
     let mut start = Vec::new();
-    bytes
-        .by_ref()
-        .take(16)
-        .read_to_end(&mut start)
-        .map_err(|cause| FileError::from_io(path, cause))?;
+    let read = bytes.by_ref().take(16).read_to_end(&mut start);
+    read.map_err(|cause| FileError::from_io(path, cause))?;
     Ok((start.clone(), Box::new(io::Cursor::new(start).chain(bytes))))
 }
 
@@ -200,10 +193,8 @@ impl Lines {
             let range = self.next..self.next + content.len();
             self.next += part.len() + 1;
             if !range.is_empty() {
-                return Ok(Some((
-                    Place { path: &self.path, line: self.line },
-                    self.text[range].trim_start(),
-                )));
+                let place = Place { path: &self.path, line: self.line };
+                return Ok(Some((place, self.text[range].trim_start())));
             }
         }
     }
@@ -220,15 +211,4 @@ impl Lines {
         }
         Ok(length > 0)
     }
-}
-
-pub(crate) fn for_each_line(
-    path: &Path,
-    mut visit: impl FnMut(Place<'_>, &str) -> Result<(), FileError>,
-) -> Result<(), FileError> {
-    let mut lines = Lines::new(path, open_text(path)?, 0);
-    while let Some((place, text)) = lines.next_line()? {
-        visit(place, text)?;
-    }
-    Ok(())
 }

@@ -56,11 +56,8 @@ impl Sampler {
         let mut rng = rng();
         for last in self.available - count..self.available {
             let candidate = rng.random_range(0..=last as u32) as usize;
-            let row = if self.marks[candidate / 64] >> (candidate % 64) & 1 == 0 {
-                candidate
-            } else {
-                last
-            };
+            let is_free = self.marks[candidate / 64] >> (candidate % 64) & 1 == 0;
+            let row = if is_free { candidate } else { last };
             self.marks[row / 64] |= 1 << (row % 64);
         }
         self.rows.clear();

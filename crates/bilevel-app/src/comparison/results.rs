@@ -80,10 +80,8 @@ impl<'a> Results<'a> {
     pub fn rows(&self) -> impl Iterator<Item = Row> {
         self.finished.iter().flat_map(|&(index, trial)| {
             let labels = self.labels(index, trial);
-            trial
-                .history
-                .iter()
-                .map(move |record| labels.clone().into_iter().chain(csv::fields(record)).collect())
+            let scorings = trial.history.iter().map(csv::fields);
+            scorings.map(move |scores| labels.clone().into_iter().chain(scores).collect())
         })
     }
 

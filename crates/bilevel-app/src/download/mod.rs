@@ -84,11 +84,8 @@ impl DataSet {
             return Ok(folder);
         }
 
-        (watcher.note)(&format!(
-            "downloading {} from {address} into {}",
-            self.name,
-            folder.display()
-        ));
+        let (name, place) = (self.name, folder.display());
+        (watcher.note)(&format!("downloading {name} from {address} into {place}"));
         let (partial, client) = (folder.with_extension("partial"), Client::new(patience, watcher));
         fs::create_dir_all(&partial).map_err(unusable)?;
         for &(name, expected) in self.files {

@@ -37,10 +37,8 @@ pub(super) fn claim(
     };
     if engine.reports() {
         let inputs = [setup.settings.inputs(), plan.supplied.other_inputs.clone()].concat();
-        folder.protect(
-            &inputs,
-            &[&[MODEL, HISTORY, SUMMARY, REPORT], &*setup.facts.files].concat(),
-        )?;
+        let written = [&[MODEL, HISTORY, SUMMARY, REPORT], &*setup.facts.files].concat();
+        folder.protect(&inputs, &written)?;
         match is_resumed {
             true => folder.choose_latest()?,
             false => folder.choose_new(overwrite)?,

@@ -58,11 +58,7 @@ impl Definition {
         let found =
             BUILT_IN.iter().chain([&supplied::DEFINITION]).find(|problem| problem.name == name);
         let choices = names().into_iter().map(String::from).collect();
-        found.ok_or(SettingError::Unknown {
-            what: "problem".to_owned(),
-            name: name.to_owned(),
-            choices,
-        })
+        found.ok_or(SettingError::Unknown { what: "problem".into(), name: name.into(), choices })
     }
 
     /// The problem of a run, which must take all that the run was given.

@@ -93,22 +93,15 @@ pub(super) fn lines(x: &Axis, y: &Axis, all: &[Series], has_marks: bool) -> Opti
 
     let (mut bands, mut curves) = (Vec::<Plot>::new(), Vec::<Plot>::new());
     for series in all {
-        let points: Vec<_> = series
-            .points
-            .iter()
-            .filter(drawable)
-            .map(|&(along, own)| (x.place(along), own))
-            .collect();
+        let drawn = series.points.iter().filter(drawable);
+        let points: Vec<_> = drawn.map(|&(along, own)| (x.place(along), own)).collect();
         let colour = COLOURS[series.style % COLOURS.len()];
         let means = || points.iter().map(|(along, own)| (*along, height(own.mean)));
         if points.iter().any(|(_, own)| own.least < own.most) {
             let edge =
                 |end: fn(&Spread) -> f64| points.iter().map(move |(_, own)| height(end(own)));
-            let band = BandPlot::new(
-                points.iter().map(|point| point.0),
-                edge(|own| own.least),
-                edge(|own| own.most),
-            );
+            let places = points.iter().map(|point| point.0);
+            let band = BandPlot::new(places, edge(|own| own.least), edge(|own| own.most));
             bands.push(band.with_color(colour).with_opacity(0.18).into());
         }
         if has_marks || points.len() == 1 {

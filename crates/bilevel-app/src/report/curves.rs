@@ -40,11 +40,8 @@ pub(super) fn progress(section: &Section<'_>) -> Gallery {
         }
         // Batches of tasks are scored at even intervals.
         let scale = if cost == Measure::Rows { Scale::Linear } else { Scale::Logarithmic };
-        Some(against(
-            quality,
-            cost.name(),
-            chart::lines(&Axis::new(cost.name(), scale), &axis, &series, false)?,
-        ))
+        let svg = chart::lines(&Axis::new(cost.name(), scale), &axis, &series, false)?;
+        Some(against(quality, cost.name(), svg))
     };
     let mut introduction = "Scores are those of the agents' mean model.".to_owned();
     if section.seeds() > 1 {
@@ -57,12 +54,8 @@ pub(super) fn progress(section: &Section<'_>) -> Gallery {
 }
 
 pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
-    let keys = section
-        .variants
-        .iter()
-        .flat_map(|variant| variant.settings)
-        .map(|setting| &setting.0)
-        .unique();
+    let settings = section.variants.iter().flat_map(|variant| variant.settings);
+    let keys = settings.map(|(key, _)| key).unique();
     let figure = |(key, quality): (&String, Measure)| {
         let series = |(style, solver): (usize, &str)| Series {
             label: solver.to_owned(),
@@ -73,16 +66,8 @@ pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
         level_others(section, quality, key, &mut series);
         series.retain(|own| !own.points.is_empty());
         let name = if key == super::STEP { "step size" } else { key };
-        Some(against(
-            quality,
-            name,
-            chart::lines(
-                &Axis::new(name, Scale::Logarithmic),
-                &quality_axis(section, quality),
-                &series,
-                true,
-            )?,
-        ))
+        let (x, y) = (Axis::new(name, Scale::Logarithmic), quality_axis(section, quality));
+        Some(against(quality, name, chart::lines(&x, &y, &series, true)?))
     };
     let qualities = section.measures([Measure::Accuracy, Measure::Rmse, Measure::Loss]);
     Gallery {
@@ -151,11 +136,8 @@ fn quality_axis(section: &Section<'_>, quality: Measure) -> Axis {
 fn curve(variant: &Variant<'_>, cost: Measure, quality: Measure) -> Vec<(f64, Spread)> {
     let trials = || variant.trials.iter();
     let diverged = trials().filter(|trial| trial.status == Status::Diverged);
-    let length = diverged
-        .map(|trial| trial.history.len())
-        .min()
-        .or(trials().map(|trial| trial.history.len()).max());
-    let length = length.unwrap_or(0);
+    let longest = trials().map(|trial| trial.history.len()).max().unwrap_or(0);
+    let length = diverged.map(|trial| trial.history.len()).min().unwrap_or(longest);
     let point = |at: usize| {
         let along = cost.spread(trials().filter_map(|trial| trial.history.get(at)))?;
         let scored = trials().map(|trial| trial.history.get(at).unwrap_or(&trial.last));

@@ -78,11 +78,8 @@ impl Measure {
         let values: Vec<f64> = records.into_iter().filter_map(|record| self.of(record)).collect();
         let least = values.iter().copied().reduce(f64::min)?;
         let most = values.iter().copied().reduce(f64::max)?;
-        Some(Spread {
-            least,
-            mean: values.iter().map(|value| value / values.len() as f64).sum(),
-            most,
-        })
+        let mean = values.iter().map(|value| value / values.len() as f64).sum();
+        Some(Spread { least, mean, most })
     }
 }
 

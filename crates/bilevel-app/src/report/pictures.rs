@@ -14,11 +14,9 @@ const MOST_NUMBERED: usize = 32;
 
 pub(super) fn all(section: &Section<'_>) -> Gallery {
     let graph = &section.setup.graph;
-    let mut introduction = format!(
-        "The graph has {} and {}.",
-        counted(graph.agents(), "agent"),
-        counted(graph.edges().count(), "edge")
-    );
+    let (agents, edges) =
+        (counted(graph.agents(), "agent"), counted(graph.edges().count(), "edge"));
+    let mut introduction = format!("The graph has {agents} and {edges}.");
     let mut figures = Vec::from_iter(draw_graph(graph));
     if let Some(variant) = curves::best(section.variants.iter()) {
         let owner = match section.variants.len() {
@@ -37,11 +35,7 @@ pub(super) fn all(section: &Section<'_>) -> Gallery {
                 let caption =
                     format!("x, the logarithm of each feature's penalty, as learned by {owner}");
                 let svg = draw_penalties(x, section.setup.facts.image_shape);
-                figures.extend(svg.map(|svg| Figure {
-                    name: "penalties".to_owned(),
-                    caption,
-                    svg,
-                }));
+                figures.extend(svg.map(|svg| Figure { name: "penalties".into(), caption, svg }));
             }
         }
     }
@@ -65,11 +59,8 @@ fn draw_graph(graph: &Graph) -> Option<Figure> {
     plot = plot.with_edges(graph.edges().map(|(from, to)| (from.to_string(), to.to_string(), 1.0)));
     let plots = vec![Plot::from(if is_small { plot.with_labels() } else { plot })];
     let layout = Layout::auto_from_plots(&plots);
-    Some(Figure {
-        name: "graph".to_owned(),
-        caption: "who talks to whom".to_owned(),
-        svg: chart::render(plots, layout),
-    })
+    let svg = chart::render(plots, layout);
+    Some(Figure { name: "graph".into(), caption: "who talks to whom".into(), svg })
 }
 
 fn draw_penalties(x: &[f64], image: Option<[usize; 2]>) -> Option<String> {
@@ -78,12 +69,8 @@ fn draw_penalties(x: &[f64], image: Option<[usize; 2]>) -> Option<String> {
             |(feature, &x): (usize, &f64)| (feature as f64, Spread { least: x, mean: x, most: x });
         let series =
             Series { label: String::new(), style: 0, points: (1..).zip(x).map(point).collect() };
-        return chart::lines(
-            &Axis::new("feature", Scale::Linear),
-            &Axis::new("x", Scale::Linear),
-            &[series],
-            x.len() <= 100,
-        );
+        let [along, up] = ["feature", "x"].map(|label| Axis::new(label, Scale::Linear));
+        return chart::lines(&along, &up, &[series], x.len() <= 100);
     };
     // The library draws the first row at the bottom.
     let rows = x.chunks(width).rev().map(<[f64]>::to_vec);
@@ -98,8 +85,6 @@ fn draw_penalties(x: &[f64], image: Option<[usize; 2]>) -> Option<String> {
         .with_show_grid(false)
         .with_axis_line_width(0.0)
         .with_equal_aspect();
-    Some(chart::render(
-        plots,
-        layout.with_x_tick_format(blank.clone()).with_y_tick_format(blank).with_tick_length(0.0),
-    ))
+    let layout = layout.with_x_tick_format(blank.clone()).with_y_tick_format(blank);
+    Some(chart::render(plots, layout.with_tick_length(0.0)))
 }

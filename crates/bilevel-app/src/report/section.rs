@@ -82,10 +82,8 @@ impl<'a> Section<'a> {
 
     /// Those of the measures that the runs have.
     pub(super) fn measures<const N: usize>(&self, wanted: [Measure; N]) -> Vec<Measure> {
-        wanted
-            .into_iter()
-            .filter(|measure| self.records().any(|record| measure.of(record).is_some()))
-            .collect()
+        let is_there = |measure: &Measure| self.records().any(|at| measure.of(at).is_some());
+        wanted.into_iter().filter(is_there).collect()
     }
 
     pub(super) fn seeds(&self) -> usize {

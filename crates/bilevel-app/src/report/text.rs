@@ -47,10 +47,8 @@ pub(crate) fn warning_of_rise(outcome: &Outcome) -> Option<String> {
 }
 
 pub fn describe_progress(record: &Record) -> String {
-    let accuracy = record
-        .scores
-        .test_accuracy
-        .map_or(String::new(), |share| format!(", test accuracy {}", percent(share)));
+    let accuracy = record.scores.test_accuracy.map(percent);
+    let accuracy = accuracy.map_or(String::new(), |share| format!(", test accuracy {share}"));
     format!("validation loss {}{accuracy}", significant(record.validation_loss, 4))
 }
 
@@ -73,12 +71,8 @@ fn outcome_lines(outcome: &Outcome) -> Lines {
         Status::Diverged => " (what follows is for the last finite x and y)",
         _ => "",
     };
-    let cost = format!(
-        "{}, {} sent, {} s",
-        counted(last.rounds as usize, "round"),
-        bytes(last.bytes_sent),
-        significant(last.solve_seconds, 3)
-    );
+    let (rounds, sent) = (counted(last.rounds as usize, "round"), bytes(last.bytes_sent));
+    let cost = format!("{rounds}, {sent} sent, {} s", significant(last.solve_seconds, 3));
     let mut lines = vec![
         ("status", format!("{}{meaning}", outcome.status)),
         ("cost", cost),

@@ -74,10 +74,8 @@ impl Setting {
         match (self.form, &mut *value) {
             (_, Value::Array(items)) => items.iter_mut().for_each(unquoted),
             (Form::Assignments, Value::Table(table)) => {
-                *table = table
-                    .iter()
-                    .map(|(key, value)| (key.replace('-', "_"), value.clone()))
-                    .collect();
+                let entries = std::mem::take(table).into_iter();
+                table.extend(entries.map(|(key, value)| (key.replace('-', "_"), value)));
             }
             (Form::Repeated | Form::Commas | Form::Words, single) => {
                 unquoted(single);

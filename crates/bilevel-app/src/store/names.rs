@@ -150,9 +150,6 @@ pub(super) fn set_aside(folder: &Path, name: &str) -> io::Result<Option<String>>
     let names = (1_u64..).map(|number| path.with_extension(format!("kept-{number}{ending}")));
     let kept = { names }.find(|own| own.symlink_metadata().is_err()).unwrap_or_default();
     fs::rename(&path, &kept)?;
-    Ok(Some(format!(
-        "{} is not as a run writes it, so it is kept as {}",
-        path.display(),
-        kept.display()
-    )))
+    let (path, kept) = (path.display(), kept.display());
+    Ok(Some(format!("{path} is not as a run writes it, so it is kept as {kept}")))
 }

@@ -188,11 +188,8 @@ mod tests {
     fn a_pass_without_its_tapes_has_the_same_gradient() {
         let settings = MetaSettings { width: 2, tasks: 1, ..MetaSettings::default() };
         let graph = bilevel::Graph::from_topology(&bilevel::Topology::Ring, 1, 0).unwrap();
-        let map = Meta::new(&settings, 0, &mut bilevel::Network::local(graph))
-            .unwrap()
-            .facts()
-            .map
-            .clone();
+        let problem = Meta::new(&settings, 0, &mut bilevel::Network::local(graph)).unwrap();
+        let map = problem.facts().map.clone();
         let [images, _] = Images::read(&settings, 0).unwrap();
         let extractor = Extractor::new(&map, &map.initial_weights(0), Precision::F32);
         let count = CHUNK * CHUNKS_AT_ONCE + 5;

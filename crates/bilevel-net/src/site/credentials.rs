@@ -79,11 +79,8 @@ impl Trust {
             other => bad_key(other.to_string()),
         })?;
         server.alpn_protocols = vec![b"h2".to_vec()];
-        Ok(Self {
-            certificates,
-            server: server.into(),
-            identity: Identity::from_pem(&members[own].certificate, key),
-        })
+        let identity = Identity::from_pem(&members[own].certificate, key);
+        Ok(Self { certificates, server: server.into(), identity })
     }
 
     /// The site that has this very certificate. One that a site has merely signed is nobody's.

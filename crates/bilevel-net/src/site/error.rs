@@ -92,12 +92,8 @@ impl fmt::Display for Event {
             Self::Linked { peer } => write!(formatter, "linked to {peer}"),
             Self::Lost { peer, cause } => write!(formatter, "lost the link to {peer}: {cause}"),
             Self::Waiting { peer, waited, trouble } => {
-                write!(
-                    formatter,
-                    "waiting for {peer}, {} s so far{}",
-                    waited.as_secs(),
-                    after_colon(trouble)
-                )
+                let (seconds, trouble) = (waited.as_secs(), after_colon(trouble));
+                write!(formatter, "waiting for {peer}, {seconds} s so far{trouble}")
             }
             Self::Refused { from, reason } => write!(formatter, "refused {from}: {reason}"),
             Self::Restarted { peer } => write!(formatter, "{peer} has restarted"),

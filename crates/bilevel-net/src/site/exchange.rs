@@ -39,11 +39,8 @@ impl Exchange {
     fn swap_messages(&mut self, links: &mut [Link]) -> Result<(), SiteError> {
         let (shared, limit) = (&*self.shared, self.shared.federation.max_message_bytes);
         if let Some(bytes) = links.iter().map(|link| link.outgoing.len()).find(|&own| own > limit) {
-            return Err(SiteError::TooLarge {
-                peer: shared.name(shared.agent),
-                bytes: bytes as u64,
-                limit,
-            });
+            let peer = shared.name(shared.agent);
+            return Err(SiteError::TooLarge { peer, bytes: bytes as u64, limit });
         }
         let messages: Vec<_> = links.iter_mut().map(take_outgoing).collect();
         let (started, mut notice, mut posted_in) = (Instant::now(), FIRST_NOTICE, None);

@@ -94,11 +94,8 @@ impl Federation {
             ("sites", self.names().join(", ")),
             ("graph", format!("{:016x}", self.graph.fingerprint())),
         ];
-        self.settings
-            .clone()
-            .into_iter()
-            .chain(own.map(|(key, value)| (key.to_owned(), value)))
-            .collect()
+        let named = own.map(|(key, value)| (key.to_owned(), value));
+        self.settings.clone().into_iter().chain(named).collect()
     }
 
     /// The time between signs of life.

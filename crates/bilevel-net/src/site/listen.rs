@@ -45,10 +45,8 @@ struct Door {
 
 pub(super) async fn serve(shared: Arc<Shared>, listener: TcpListener) {
     let (admitted, connections) = mpsc::channel(1);
-    let (door, patience) = (
-        Door { shared: Arc::clone(&shared), logged: Arc::default() },
-        shared.federation.link_timeout(),
-    );
+    let door = Door { shared: Arc::clone(&shared), logged: Arc::default() };
+    let patience = shared.federation.link_timeout();
     tokio::spawn(door.clone().accept(listener, admitted));
     let server = Server::builder()
         .initial_stream_window_size(WINDOW_BYTES)
@@ -109,10 +107,8 @@ impl Door {
         if agent == self.shared.agent || self.shared.lock().peers.contains_key(&agent) {
             Ok(agent)
         } else {
-            Err(format!(
-                "its certificate is that of {}, which is no neighbour",
-                self.shared.name(agent)
-            ))
+            let name = self.shared.name(agent);
+            Err(format!("its certificate is that of {name}, which is no neighbour"))
         }
     }
 

@@ -29,8 +29,8 @@ type Sink<'a> = BufWriter<Summing<'a>>;
 pub(crate) trait Stored {
     fn store(&self, sink: &mut Sink<'_>) -> io::Result<()>;
 
-    /// Becomes the next value in the file.
-    fn restore(&mut self, file: &mut BufReader<File>) -> io::Result<()>;
+    /// Becomes the next value in the file. A `dyn` reader is not inlined into each type's decoder.
+    fn restore(&mut self, file: &mut dyn Read) -> io::Result<()>;
 }
 
 impl<T: Serialize + DeserializeOwned> Stored for T {
@@ -41,7 +41,7 @@ impl<T: Serialize + DeserializeOwned> Stored for T {
         })
     }
 
-    fn restore(&mut self, file: &mut BufReader<File>) -> io::Result<()> {
+    fn restore(&mut self, file: &mut dyn Read) -> io::Result<()> {
         *self = rmp_serde::from_read(file).map_err(io::Error::other)?;
         Ok(())
     }

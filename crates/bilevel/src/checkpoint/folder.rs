@@ -31,7 +31,7 @@ pub(crate) struct Folder {
 impl Folder {
     pub(crate) fn open(
         settings: CheckpointSettings,
-        identity: Identity,
+        mut identity: Identity,
         hosted: Range<usize>,
     ) -> Result<Self, CheckpointError> {
         let CheckpointSettings { folder: path, every, problem_settings, problem_defaults } =
@@ -40,17 +40,10 @@ impl Folder {
             .and_then(|()| Lock::try_acquire(&path.join(format!(".lock-{}", hosted.start))))
             .map_err(|cause| CheckpointError::Write { path: path.clone(), cause })?
             .ok_or_else(|| CheckpointError::InUse { folder: path.clone() })?;
-        let identity = identity.with_settings(problem_settings, problem_defaults);
-        Ok(Self {
-            path,
-            every,
-            identity,
-            hosted,
-            shared: None,
-            attempted: None,
-            failure: None,
-            _lock: lock,
-        })
+        identity.settings.extend(problem_settings);
+        identity.defaults.extend(problem_defaults);
+        let (shared, attempted, failure) = Default::default();
+        Ok(Self { path, every, identity, hosted, shared, attempted, failure, _lock: lock })
     }
 
     /// Round 0 is due too, so that processes have a checkpoint in common from the start.
@@ -68,10 +61,8 @@ impl Folder {
         let round = network.rounds();
         let (path, previous) = (self.file(round), self.shared.filter(|&own| own != round));
         self.attempted = Some(round);
-        self.failure = self
-            .write(&path, parts)
-            .err()
-            .map(|cause| CheckpointError::Write { path: path.clone(), cause });
+        let failure = self.write(&path, parts).err();
+        self.failure = failure.map(|cause| CheckpointError::Write { path: path.clone(), cause });
         let is_shared =
             network.agree_per_process(self.failure.is_none(), |all, more| *all &= more)?;
         match (is_shared, self.shared == Some(round)) {
@@ -107,9 +98,8 @@ impl Folder {
         &mut self,
         network: &mut Network,
     ) -> Result<(Option<Checkpoint>, Resumed)> {
-        let files = self
-            .list()
-            .map_err(|cause| CheckpointError::Read { path: self.path.clone(), cause })?;
+        let unreadable = |cause| CheckpointError::Read { path: self.path.clone(), cause };
+        let files = self.list().map_err(unreadable)?;
         let (mut usable, mut refused) = (BTreeSet::new(), Vec::new());
         for (round, path) in files.into_iter().rev() {
             match self.read(&path) {

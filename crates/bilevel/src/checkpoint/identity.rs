@@ -18,16 +18,6 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
-    pub(super) fn with_settings(
-        mut self,
-        more: BTreeMap<String, String>,
-        defaults: BTreeMap<String, String>,
-    ) -> Self {
-        self.settings.extend(more);
-        self.defaults.extend(defaults);
-        self
-    }
-
     /// Names the first difference from the run that wrote the file at `path`.
     pub(crate) fn check(&self, saved: &Self, path: &Path) -> Result<(), CheckpointError> {
         let path = path.to_owned();

@@ -36,10 +36,8 @@ pub(super) fn review(
         (!classes.is_empty() && !held.is_empty())
             .then(|| Notice::LackingClasses { rows: rows.to_owned(), classes })
     };
-    let mut notices: Vec<_> = files
-        .iter()
-        .filter_map(|file| lacking(&file.store().name, &Vec::from_iter(file.targets())))
-        .collect();
+    let of_file = |file: &Dataset| lacking(&file.store().name, &Vec::from_iter(file.targets()));
+    let mut notices: Vec<_> = files.iter().filter_map(of_file).collect();
     if notices.len() > MOST_NAMED_FILES {
         notices.clear();
     }

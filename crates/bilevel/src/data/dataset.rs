@@ -87,12 +87,8 @@ impl Dataset {
         targets: Vec<f64>,
     ) -> Result<Self> {
         if Some(values.len()) != targets.len().checked_mul(width) {
-            return Err(DataError::Shape {
-                values: values.len(),
-                rows: targets.len(),
-                features: width,
-            }
-            .into());
+            let (values, rows) = (values.len(), targets.len());
+            return Err(DataError::Shape { values, rows, features: width }.into());
         }
         for (numbers, per_row) in [(&values, width), (&targets, 1)] {
             if let Some(at) = numbers.iter().position(|value| !value.is_finite()) {
@@ -100,15 +96,8 @@ impl Dataset {
                 return Err(DataError::NotFinite { value: numbers[at], origin }.into());
             }
         }
-        Self::new(Store {
-            name: name.to_owned(),
-            kind,
-            width,
-            values: Values::Dense(values),
-            targets,
-            lines: None,
-            encoding: None,
-        })
+        let (name, values) = (name.to_owned(), Values::Dense(values));
+        Self::new(Store { name, kind, width, values, targets, lines: None, encoding: None })
     }
 
     pub(super) fn new(mut store: Store) -> Result<Self> {
@@ -119,11 +108,11 @@ impl Dataset {
         if let Values::Bytes(bytes) = &mut store.values {
             bytes.extend([0; MAX_LANES]);
         }
-        Ok(Self {
-            rows: (0..store.targets.len() as u32).collect(),
-            store: Arc::new(store),
-            labels: None,
-        })
+        Ok(Self::all_of(Arc::new(store)))
+    }
+
+    fn all_of(store: Arc<Store>) -> Self {
+        Self { rows: (0..store.targets.len() as u32).collect(), store, labels: None }
     }
 
     /// The number of rows.
@@ -192,11 +181,7 @@ impl Dataset {
     /// All the rows of its store, sparse, with only these features, which are in ascending order.
     pub(crate) fn with_features(&self, indices: &[usize]) -> Result<Self> {
         let Store { name, targets, lines, encoding, .. } = &*self.store;
-        let all = Self {
-            rows: (0..targets.len() as u32).collect(),
-            labels: None,
-            store: Arc::clone(&self.store),
-        };
+        let all = Self::all_of(Arc::clone(&self.store));
         limits::check_memory(12 * all.nonzeros(), || format!("the non-zeros of {name}"))?;
         let mut sparse = SparseRows::with_capacity(all.nonzeros());
         for row in 0..all.len() {
@@ -230,23 +215,15 @@ impl Dataset {
 
     pub(crate) fn origin(&self, row: usize) -> Origin {
         let row = self.rows[row] as usize;
-        Origin {
-            source: self.store.name.clone(),
-            row,
-            line: self.store.lines.as_ref().map(|lines| lines[row]),
-        }
+        let line = self.store.lines.as_ref().map(|lines| lines[row]);
+        Origin { source: self.store.name.clone(), row, line }
     }
 
     pub(crate) fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
         let chosen: Vec<usize> = rows.into_iter().collect();
-        Self {
-            store: Arc::clone(&self.store),
-            rows: chosen.iter().map(|&row| self.rows[row]).collect(),
-            labels: self
-                .labels
-                .as_ref()
-                .map(|labels| chosen.iter().map(|&row| labels[row]).collect()),
-        }
+        let rows = chosen.iter().map(|&row| self.rows[row]).collect();
+        let labels = self.labels.as_ref().map(|all| chosen.iter().map(|&row| all[row]).collect());
+        Self { store: Arc::clone(&self.store), rows, labels }
     }
 
     /// The number of stored values.
@@ -308,13 +285,8 @@ impl Dataset {
 
 impl fmt::Debug for Dataset {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            formatter,
-            "{} rows of {}: {}",
-            self.len(),
-            self.store.name,
-            self.kind().describe(self.width())
-        )
+        let kind = self.kind().describe(self.width());
+        write!(formatter, "{} rows of {}: {kind}", self.len(), self.store.name)
     }
 }
 

@@ -85,11 +85,8 @@ impl Dealer<'_> {
         let totals = [self.settings.train_rows, self.settings.validation_rows, None];
         let totals = totals.map(|total| total.unwrap_or(self.agents * Synthetic::ROWS));
         let rows = totals.into_iter().fold(0, usize::saturating_add);
-        limits::check(
-            "synthetic values",
-            rows.saturating_mul(synthetic.features.max(1)),
-            MAX_GENERATED_VALUES,
-        )?;
+        let values = rows.saturating_mul(synthetic.features.max(1));
+        limits::check("synthetic values", values, MAX_GENERATED_VALUES)?;
         let (hosted, features) = (rows / self.agents * self.hosted.len(), synthetic.features);
         // Each value is held as it was drawn, and once more for the kernel.
         limits::check_memory(2 * size_of::<f64>() * hosted * (features + 1), || {
@@ -101,13 +98,8 @@ impl Dealer<'_> {
             let rows = |role: Role| {
                 synthetic.generate(self.seed, agent, role as u64, counts[role as usize][agent])
             };
-            Ok(Shard {
-                train: rows(Role::Train)?,
-                validation: rows(Role::Validation)?,
-                test: rows(Role::Test)?,
-                site: None,
-                is_test_own: true,
-            })
+            let shard = Shard::new(rows(Role::Train)?, rows(Role::Validation)?);
+            Ok(Shard { test: rows(Role::Test)?, ..shard })
         };
         self.hosted.clone().map(shard).collect()
     }
@@ -128,9 +120,8 @@ impl Dealer<'_> {
             self.read(paths, role)?.try_map(|own| files::plain(&own, train.width(), notices))
         };
         let validation = read(&self.settings.validation, Role::Validation)?;
-        let test = own_test
-            .map(Files::Shared)
-            .map_or_else(|| read(&self.settings.test, Role::Test), Ok)?;
+        let given = own_test.map(Files::Shared);
+        let test = given.map_or_else(|| read(&self.settings.test, Role::Test), Ok)?;
         self.deal_rows([Files::Shared(train), validation, test], None, network)
     }
 
@@ -149,9 +140,8 @@ impl Dealer<'_> {
         let tables: Vec<_> = self.hosted.clone().enumerate().map(spoken_for).collect();
         let agreement = Agreement::reach(&tables, settings, network, notices)?;
         let sites = train.all().first().zip(settings.site.as_ref());
-        let sites = sites
-            .map(|(table, column)| Sites::new(table, column, Some(self.agents)))
-            .transpose()?;
+        let sites = sites.map(|(table, column)| Sites::new(table, column, Some(self.agents)));
+        let sites = sites.transpose()?;
         if self.hosted.len() == self.agents {
             notices.extend(agreement.labels.idle_merges(train.all().iter().map(|own| &**own)));
         }
@@ -202,15 +192,11 @@ impl Dealer<'_> {
         };
         let validation = self.validation(validation, &mut train, network)?;
         let train = self.draw(train, self.settings.train_rows, Role::Train, network)?;
-        let mut names = names.into_iter();
-        let shard = |(train, validation, test)| Shard {
-            train,
-            validation,
-            test,
-            site: names.next(),
-            is_test_own,
-        };
-        Ok(itertools::izip!(train, validation, test).map(shard).collect())
+        let sites = names.into_iter().map(Some).chain(std::iter::repeat(None));
+        let parts = itertools::izip!(train, validation, test, sites);
+        let shard =
+            |(train, validation, test, site)| Shard { train, validation, test, site, is_test_own };
+        Ok(parts.map(shard).collect())
     }
 
     fn split(&self, rows: &Dataset, role: Role) -> Result<Vec<Dataset>> {
@@ -218,18 +204,14 @@ impl Dealer<'_> {
             self.check_enough(rows.len().min(self.settings.train_rows.unwrap_or(usize::MAX)))?;
         }
         let partition = self.settings.partition.unwrap_or_default();
-        Ok(partition
-            .split(rows, self.agents, self.seed, role as u64)?
-            .drain(self.hosted.clone())
-            .collect())
+        let targets = Vec::from_iter(rows.targets());
+        let parts = partition.assign_as(&targets, self.agents, self.seed, role as u64)?;
+        Ok(parts[self.hosted.clone()].iter().map(|part| rows.select(part.clone())).collect())
     }
 
     fn check_enough(&self, rows: usize) -> Result<(), DataError> {
-        if rows < self.agents {
-            Err(DataError::MoreAgentsThanRows { agents: self.agents, rows })
-        } else {
-            Ok(())
-        }
+        let agents = self.agents;
+        if rows < agents { Err(DataError::MoreAgentsThanRows { agents, rows }) } else { Ok(()) }
     }
 
     /// The validation rows: those of the files, or else some that are taken out of `train`.

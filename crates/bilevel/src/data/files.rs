@@ -73,14 +73,11 @@ pub(super) fn labelled(
 ) -> Result<Dataset> {
     let targets = agreement.labels.targets(&table, agreement.label_in(&table)?)?;
     if targets.iter().all(|target| target.is_nan()) {
-        return Err(DataError::NoLabels {
-            file: table.source.clone(),
-            column: agreement.labels.label.clone(),
-        }
-        .into());
+        let (file, column) = (table.source.clone(), agreement.labels.label.clone());
+        return Err(DataError::NoLabels { file, column }.into());
     }
     notices.extend(agreement.lacking_columns(&table));
-    let all = rows_of(&table, (Values::Cells(Arc::clone(&table)), 0), targets)?;
+    let all = Dataset::new(store_of(&table, (Values::Cells(Arc::clone(&table)), 0), targets))?;
     Ok(without_unlabelled(&all, notices))
 }
 
@@ -89,10 +86,8 @@ pub(super) fn plain(table: &Table, features: usize, notices: &mut Vec<Notice>) -
     let encoding = Encoding::plain(features);
     let values = encoded(&encoding, table, &mut Gaps::default())?;
     let label = if table.sparse.is_some() { 0 } else { table.require(&encoding.labels.label)? };
-    Ok(without_unlabelled(
-        &rows_of(table, values, encoding.labels.targets(table, label)?)?,
-        notices,
-    ))
+    let rows = Dataset::new(store_of(table, values, encoding.labels.targets(table, label)?))?;
+    Ok(without_unlabelled(&rows, notices))
 }
 
 /// A table's features, and their number.
@@ -105,14 +100,6 @@ pub(super) fn encoded(
         (Features::Dense(values), width) => (Values::Dense(values), width),
         (Features::Sparse(rows), width) => (Values::Sparse(rows), width),
     })
-}
-
-pub(super) fn rows_of(
-    table: &Table,
-    features: (Values, usize),
-    targets: Vec<f64>,
-) -> Result<Dataset> {
-    Dataset::new(store_of(table, features, targets))
 }
 
 pub(super) fn store_of(
@@ -134,10 +121,8 @@ pub(super) fn store_of(
 fn without_unlabelled(all: &Dataset, notices: &mut Vec<Notice>) -> Dataset {
     let kept = all.select(all.targets().enumerate().filter(|own| !own.1.is_nan()).map(|own| own.0));
     if kept.len() < all.len() {
-        notices.push(Notice::Unlabelled {
-            file: all.store().name.clone(),
-            rows: all.len() - kept.len(),
-        });
+        let (file, rows) = (all.store().name.clone(), all.len() - kept.len());
+        notices.push(Notice::Unlabelled { file, rows });
     }
     kept
 }

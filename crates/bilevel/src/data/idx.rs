@@ -32,21 +32,10 @@ impl Dataset {
     }
 }
 
-fn images_of(
-    path: &Path,
-    [height, width]: [usize; 2],
-    pixels: Vec<u8>,
-    targets: Vec<f64>,
-) -> Result<Dataset> {
-    Dataset::new(Store {
-        name: path.display().to_string(),
-        kind: Kind::Image([height, width]),
-        width: height.saturating_mul(width),
-        values: Values::Bytes(pixels),
-        targets,
-        lines: None,
-        encoding: None,
-    })
+fn images_of(path: &Path, shape: [usize; 2], bytes: Vec<u8>, targets: Vec<f64>) -> Result<Dataset> {
+    let (name, kind) = (path.display().to_string(), Kind::Image(shape));
+    let (width, values) = (shape[0].saturating_mul(shape[1]), Values::Bytes(bytes));
+    Dataset::new(Store { name, kind, width, values, targets, lines: None, encoding: None })
 }
 
 pub(super) fn is_shown_by(start: &[u8]) -> bool {
@@ -100,12 +89,8 @@ fn read<const DIMENSIONS: usize>(
     if file.read_up_to(1)?.is_empty() {
         return Ok((sizes, values));
     }
-    Err(FileError::wrong_format(
-        path,
-        expected,
-        format!("more bytes follow than its sizes {sizes:?} allow"),
-    )
-    .into())
+    let found = format!("more bytes follow than its sizes {sizes:?} allow");
+    Err(FileError::wrong_format(path, expected, found).into())
 }
 
 /// A file whose header has been read.
@@ -153,11 +138,9 @@ impl<const DIMENSIONS: usize> Idx<DIMENSIONS> {
             return Ok(values);
         }
         let Self { sizes, values_read, .. } = *self;
-        Err(self
-            .truncated(format!(
-                "its header gives the sizes {sizes:?}, but {values_read} bytes follow"
-            ))
-            .into())
+        let detail =
+            format!("its header gives the sizes {sizes:?}, but {values_read} bytes follow");
+        Err(self.truncated(detail).into())
     }
 
     fn truncated(&self, detail: String) -> FileError {

@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_distr::{Gamma, Open01};
 
-use super::{DataError, Dataset};
+use super::DataError;
 use crate::limits::MAX_CLASSES;
 use crate::random::{Purpose, stream};
 use crate::setting::{Fraction, Positive, serde_as_text};
@@ -35,19 +35,8 @@ impl Partition {
         self.assign_as(targets, agents, seed, 0)
     }
 
-    /// The rows of every agent. `role` keeps the shuffles of different files apart.
-    pub(super) fn split(
-        self,
-        rows: &Dataset,
-        agents: usize,
-        seed: u64,
-        role: u64,
-    ) -> Result<Vec<Dataset>> {
-        let parts = self.assign_as(&rows.targets().collect::<Vec<_>>(), agents, seed, role)?;
-        Ok(parts.into_iter().map(|part| rows.select(part)).collect())
-    }
-
-    fn assign_as(
+    /// `role` keeps the shuffles of different files apart.
+    pub(super) fn assign_as(
         self,
         targets: &[f64],
         agents: usize,
@@ -139,16 +128,13 @@ impl FromStr for Partition {
     type Err = SettingError;
 
     fn from_str(text: &str) -> Result<Self, SettingError> {
+        const CHOICES: [&str; 4] = ["iid", "sorted", "dirichlet:A", "class-share:S"];
         match (text, text.split_once(':')) {
             ("iid", _) => Ok(Self::Iid),
             ("sorted", _) => Ok(Self::Sorted),
             (_, Some(("dirichlet", concentration))) => concentration.parse().map(Self::Dirichlet),
             (_, Some(("class-share", share))) => share.parse().map(Self::ClassShare),
-            _ => Err(SettingError::unknown(
-                "partition",
-                text,
-                &["iid", "sorted", "dirichlet:A", "class-share:S"],
-            )),
+            _ => Err(SettingError::unknown("partition", text, &CHOICES)),
         }
     }
 }

@@ -95,41 +95,24 @@ impl DataSettings {
 
     pub(super) fn check(&self) -> Result<(), SettingError> {
         let is_synthetic = matches!(self.source, Source::Synthetic(_));
-        let is_dealt = self.training_files() > 1;
         let TableSettings { label, merge, site, ignore, categorical, missing, .. } = &self.table;
         let has_columns = label.is_some()
             || !merge.is_empty()
             || [ignore, categorical, missing].iter().any(|own| !own.is_empty());
         let generated = "with synthetic data, which each agent generates";
+        let (has_test, has_fraction) = (!self.test.is_empty(), self.test_fraction.is_some());
+        let (files, validation) = (self.training_files(), self.validation.len());
+        let (is_split, has_sites) = (self.partition.is_some(), site.is_some());
+        let built_in = "with data that is not in the user's tables";
         let conflicts = [
-            (
-                !self.test.is_empty() && self.test_fraction.is_some(),
-                "a test fraction",
-                "with a test file",
-            ),
-            (
-                is_dealt && self.validation.len() != 1 && self.partition.is_some(),
-                "a partition",
-                "with a file for each agent",
-            ),
-            (
-                site.is_some() && self.training_files() != 1,
-                "a column of sites",
-                "without a single training file",
-            ),
-            (site.is_some() && self.partition.is_some(), "a partition", "with a column of sites"),
-            (
-                has_columns && self.training_files() == 0,
-                "a setting for columns or labels",
-                "with data that is not in the user's tables",
-            ),
-            (is_synthetic && self.partition.is_some(), "a partition", generated),
-            (is_synthetic && self.test_fraction.is_some(), "a test fraction", generated),
-            (
-                is_synthetic && (!self.test.is_empty() || !self.validation.is_empty()),
-                "a file",
-                generated,
-            ),
+            (has_test && has_fraction, "a test fraction", "with a test file"),
+            (files > 1 && validation != 1 && is_split, "a partition", "with a file for each agent"),
+            (has_sites && files != 1, "a column of sites", "without a single training file"),
+            (has_sites && is_split, "a partition", "with a column of sites"),
+            (has_columns && files == 0, "a setting for columns or labels", built_in),
+            (is_synthetic && is_split, "a partition", generated),
+            (is_synthetic && has_fraction, "a test fraction", generated),
+            (is_synthetic && (has_test || validation > 0), "a file", generated),
         ];
         if let Some((_, setting, context)) = conflicts.into_iter().find(|conflict| conflict.0) {
             return Err(SettingError::conflict(setting, context));

@@ -25,11 +25,8 @@ impl Sites {
         let (column, mut cells) = (table.require(reference)?, BTreeSet::new());
         for (row, cell) in table.column(column).enumerate() {
             if cell == Cell::MISSING {
-                return Err(table.refuse(
-                    row,
-                    column,
-                    "names no site, but with ‹site› every row must",
-                ));
+                let reason = "names no site, but with ‹site› every row must";
+                return Err(table.refuse(row, column, reason));
             } else if cells.insert(cell) && cells.len() > MAX_AGENTS {
                 let reason = format!(
                     "is past the limit of {MAX_AGENTS} agents; is this the column for ‹site›?"
@@ -38,11 +35,8 @@ impl Sites {
             }
         }
         if let Some(agents) = agents.filter(|&agents| agents != cells.len()) {
-            return Err(DataError::SiteCount {
-                file: table.source.clone(),
-                sites: cells.len(),
-                agents,
-            });
+            let (file, sites) = (table.source.clone(), cells.len());
+            return Err(DataError::SiteCount { file, sites, agents });
         }
         let names = cells.into_iter().map(|cell| table.text(column, cell));
         let names = names.sorted_by(|a, b| in_natural_order(a, b)).collect();
@@ -53,11 +47,8 @@ impl Sites {
     pub(super) fn split(&self, rows: &Dataset) -> Option<Vec<Dataset>> {
         let table = rows.table()?;
         let column = table.position(&self.column)?;
-        let cells = self
-            .names
-            .iter()
-            .enumerate()
-            .map(|(agent, name)| Some((table.cell(column, name)?, agent)));
+        let named = self.names.iter().enumerate();
+        let cells = named.map(|(agent, name)| Some((table.cell(column, name)?, agent)));
         let agents: BTreeMap<Cell, usize> = cells.flatten().collect();
         let mut parts = vec![Vec::new(); self.names.len()];
         for (row, stored) in rows.stored_rows().enumerate() {

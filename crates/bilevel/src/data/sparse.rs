@@ -17,11 +17,8 @@ impl<T: Copy> Default for SparseRows<T> {
 
 impl<T: Copy> SparseRows<T> {
     pub(crate) fn with_capacity(nonzeros: usize) -> Self {
-        Self {
-            bounds: vec![0],
-            columns: Vec::with_capacity(nonzeros),
-            values: Vec::with_capacity(nonzeros),
-        }
+        let (columns, values) = (Vec::with_capacity(nonzeros), Vec::with_capacity(nonzeros));
+        Self { bounds: vec![0], columns, values }
     }
 
     /// Makes room for just so many more rows, and so many non-zeros in all.

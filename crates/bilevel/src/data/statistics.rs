@@ -112,9 +112,8 @@ fn summarize(rows: &Dataset, inputs: &[Input]) -> Result<Vec<Summary>, DataError
                 cell if inputs[at].has_categories => {
                     *counts[at].entry(cell).or_default() += 1;
                     if counts[at].len() > MAX_CATEGORIES {
-                        return Err(DataError::TooManyCategories {
-                            column: inputs[at].name.clone(),
-                        });
+                        let column = inputs[at].name.clone();
+                        return Err(DataError::TooManyCategories { column });
                     }
                 }
                 cell => summaries[at].numbers.extend(cell.number()),
@@ -132,10 +131,7 @@ fn summarize(rows: &Dataset, inputs: &[Input]) -> Result<Vec<Summary>, DataError
 fn lookalikes(column: &str, names: &[String]) -> Option<Notice> {
     let mut seen = HashMap::new();
     names.iter().find_map(|name| {
-        let other = seen.insert(folded(name), name)?;
-        Some(Notice::Lookalikes {
-            column: column.to_owned(),
-            values: [other.clone(), name.clone()],
-        })
+        let values = [seen.insert(folded(name), name)?.clone(), name.clone()];
+        Some(Notice::Lookalikes { column: column.to_owned(), values })
     })
 }

@@ -1,6 +1,6 @@
 //! A file's rows a part at a time, encoded as a model's training rows were.
 
-use super::files::{encoded, rows_of};
+use super::files::{encoded, store_of};
 use super::read::Reader;
 use super::table::Gaps;
 use super::{DataError, Dataset, Encoding, Input, Notice, TableSettings, idx};
@@ -62,13 +62,8 @@ impl Stream {
                 encoding.admit(&reader.table)?;
             }
             let encoding = encoding.cloned().unwrap_or_else(|| Encoding::plain(0));
-            return Ok(Self {
-                encoding,
-                source,
-                gaps: Gaps::default(),
-                unscored: None,
-                kept: Vec::new(),
-            });
+            let (gaps, unscored, kept) = Default::default();
+            return Ok(Self { encoding, source, gaps, unscored, kept });
         };
         let encoding = match encoding {
             Some(own) if !own.is_sparse() => own.clone(),
@@ -104,11 +99,10 @@ impl Stream {
             labels.targets(&table, column).map_err(note).ok()
         });
         let targets = targets.unwrap_or_else(|| vec![f64::NAN; table.len()]);
-        let rows = rows_of(&table, encoded(&self.encoding, &table, &mut self.gaps)?, targets)?;
-        let kept = self
-            .kept
-            .iter()
-            .map(|&column| table.fields[column].spellings.clone().unwrap_or_default());
+        let features = encoded(&self.encoding, &table, &mut self.gaps)?;
+        let rows = Dataset::new(store_of(&table, features, targets))?;
+        let spellings = |&column: &usize| table.fields[column].spellings.clone();
+        let kept = self.kept.iter().map(spellings).map(Option::unwrap_or_default);
         Ok(Part { rows, kept: kept.collect() })
     }
 

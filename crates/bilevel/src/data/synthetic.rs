@@ -48,9 +48,8 @@ impl Synthetic {
         let (mut values, mut targets) = (Vec::with_capacity(rows * self.features), Vec::new());
         for row in 0..rows {
             values.extend((0..self.features).map(|_| spread * normal()));
-            targets.push(
-                (dot(&truth, &values[row * self.features..]) + LABEL_NOISE * normal()).signum(),
-            );
+            let margin = dot(&truth, &values[row * self.features..]);
+            targets.push((margin + LABEL_NOISE * normal()).signum());
         }
         Dataset::dense("synthetic", Kind::Generated, values, self.features, targets)
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Graph;
 use crate::Result;
-use crate::file::{Count, FileError, Place, count, for_each_line};
+use crate::file::{Count, FileError, Lines, Place, count, open_text};
 use crate::limits::{MAX_AGENTS, MAX_EDGES};
 
 const EXPECTED: &str = "a list of edges or a matrix of weights";
@@ -39,22 +39,19 @@ pub(super) fn read(path: &Path) -> Result<Graph> {
 fn read_numbers(path: &Path) -> Result<Vec<Vec<f64>>, FileError> {
     let mut lines: Vec<Vec<f64>> = Vec::new();
     let limits = || format!("past the limits of {MAX_AGENTS} agents and {MAX_EDGES} edges");
-    for_each_line(path, |place, text| {
+    let mut file = Lines::new(path, open_text(path)?, 0);
+    while let Some((place, text)) = file.next_line()? {
         // Semicolons or tabs between the cells leave the comma free to be a decimal mark.
         let text =
             if text.contains([';', '\t']) { text.replace(',', ".") } else { text.to_owned() };
         // NetworkX writes `{}` after an edge with no attributes.
         let cells =
             text.split([' ', '\t', ',', ';', '"']).filter(|cell| !matches!(*cell, "" | "{}"));
-        let is_header =
-            lines.is_empty() && text.trim_start_matches('"').starts_with(char::is_alphabetic);
-        if is_header {
-            return Ok(());
+        if lines.is_empty() && text.trim_start_matches('"').starts_with(char::is_alphabetic) {
+            continue;
         }
-        let numbers = cells
-            .take(MAX_AGENTS + 1)
-            .map(|cell| number(place, cell))
-            .collect::<Result<Vec<f64>, _>>()?;
+        let numbers = cells.take(MAX_AGENTS + 1).map(|cell| number(place, cell));
+        let numbers = numbers.collect::<Result<Vec<f64>, _>>()?;
         let width = lines.first().map_or(numbers.len(), Vec::len);
         // Lines of more than three numbers can only be a square matrix.
         let most_lines = if width > 3 { MAX_AGENTS } else { 2 * MAX_EDGES + MAX_AGENTS };
@@ -77,8 +74,7 @@ fn read_numbers(path: &Path) -> Result<Vec<Vec<f64>>, FileError> {
                 return Err(place.refuse(&text, reason));
             }
         }
-        Ok(())
-    })?;
+    }
     Ok(lines)
 }
 

@@ -53,15 +53,8 @@ impl ChangingGraph {
         Ok((schedule != Schedule::Fixed || drop.get() > 0.0).then(|| {
             let edges: Vec<_> = graph.weighted_edges().collect();
             let (chosen, degrees) = (edges.clone(), vec![0; graph.agents()]);
-            Self {
-                schedule,
-                drop: drop.get(),
-                seed,
-                edges,
-                chosen,
-                degrees,
-                rows: graph.rows.clone(),
-            }
+            let rows = graph.rows.clone();
+            Self { schedule, drop: drop.get(), seed, edges, chosen, degrees, rows }
         }))
     }
 

@@ -69,11 +69,10 @@ impl Graph {
                 check_size(agents, agents * (agents - 1) / 2)?;
                 pairs(agents).collect()
             }
-            Topology::Exponential => (0..)
-                .map(|power| 1 << power)
-                .take_while(|&by| by < agents)
-                .flat_map(shifted)
-                .collect(),
+            Topology::Exponential => {
+                let powers = (0..).map(|power| 1 << power).take_while(|&by| by < agents);
+                powers.flat_map(shifted).collect()
+            }
             Topology::Random(probability) => random(agents, probability.get(), seed)?,
             Topology::Edges(edges) => edges.clone(),
             Topology::File(path) => {
@@ -128,18 +127,8 @@ impl FromStr for Topology {
     type Err = SettingError;
 
     fn from_str(text: &str) -> Result<Self, SettingError> {
-        const CHOICES: [&str; 10] = [
-            "ring",
-            "ring:W",
-            "path",
-            "star",
-            "torus",
-            "complete",
-            "exponential",
-            "random:P",
-            "edges:I-J,...",
-            "a file",
-        ];
+        let fixed = ["ring", "ring:W", "path", "star", "torus", "complete", "exponential"];
+        let choices = [&fixed[..], &["random:P", "edges:I-J,...", "a file"]].concat();
         Ok(match (text, text.split_once(':')) {
             ("ring", _) => Self::Ring,
             ("path", _) => Self::Path,
@@ -155,7 +144,9 @@ impl FromStr for Topology {
             _ if text.contains(['.', '/', '\\']) || Path::new(text).exists() => {
                 Self::File(text.into())
             }
-            _ => return Err(SettingError::unknown("topology", text, &CHOICES)),
+            _ => {
+                return Err(SettingError::unknown("topology", text, &choices));
+            }
         })
     }
 }

@@ -46,25 +46,13 @@ impl<T: Real> Matrix<T> {
         match &self.storage {
             Storage::Pixels(images) => {
                 let row = |row: usize| images.pixels_from(row);
-                tiles::forward(
-                    simd,
-                    &gather(rows, row),
-                    &gather(ahead, row),
-                    width,
-                    weights,
-                    outputs,
-                );
+                let (rows, ahead) = (gather(rows, row), gather(ahead, row));
+                tiles::forward(simd, &rows, &ahead, width, weights, outputs);
             }
             Storage::Dense(values) => {
                 let row = |row: usize| &values[row * width..];
-                tiles::forward(
-                    simd,
-                    &gather(rows, row),
-                    &gather(ahead, row),
-                    width,
-                    weights,
-                    outputs,
-                );
+                let (rows, ahead) = (gather(rows, row), gather(ahead, row));
+                tiles::forward(simd, &rows, &ahead, width, weights, outputs);
             }
             Storage::Sparse(matrix) => sparse::forward(matrix, rows, weights, outputs),
         }
@@ -86,22 +74,12 @@ impl<T: Real> Matrix<T> {
         let width = self.features;
         match &self.storage {
             Storage::Pixels(images) => {
-                tiles::backward(
-                    simd,
-                    &gather(rows, |row| images.pixels_from(row)),
-                    width,
-                    coefficients,
-                    sums,
-                );
+                let rows = gather(rows, |row| images.pixels_from(row));
+                tiles::backward(simd, &rows, width, coefficients, sums);
             }
             Storage::Dense(values) => {
-                tiles::backward(
-                    simd,
-                    &gather(rows, |row| &values[row * width..]),
-                    width,
-                    coefficients,
-                    sums,
-                );
+                let rows = gather(rows, |row| &values[row * width..]);
+                tiles::backward(simd, &rows, width, coefficients, sums);
             }
             Storage::Sparse(matrix) => sparse::backward(matrix, rows, coefficients, sums),
         }

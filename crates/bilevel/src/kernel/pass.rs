@@ -43,11 +43,8 @@ impl<T: Real> Pass<'_, T> {
         let chunk_rows = self.chunk_rows(rows.len());
         let used = rows.len().div_ceil(chunk_rows);
         while chunks.len() < used {
-            chunks.push(Chunk {
-                sums: Sums::new(self.matrix.features),
-                outputs: Vec::new(),
-                tangents: Vec::new(),
-            });
+            let sums = Sums::new(self.matrix.features);
+            chunks.push(Chunk { sums, outputs: Vec::new(), tangents: Vec::new() });
         }
         let tasks = chunks.par_iter_mut().zip(rows.par_chunks(chunk_rows)).with_max_len(1);
         tasks.for_each(|(chunk, rows)| self.arch.dispatch(Task { pass: self, rows, chunk }));
@@ -86,12 +83,8 @@ impl<T: Real> WithSimd for Task<'_, T> {
             pass.matrix.forward(simd, block, ahead, pass.weights, &mut chunk.outputs);
             pass.link(block, chunk);
             if !summed.is_empty() {
-                pass.matrix.backward(
-                    simd,
-                    block,
-                    &chunk.outputs[summed.clone()],
-                    &mut chunk.sums.columns,
-                );
+                let coefficients = &chunk.outputs[summed.clone()];
+                pass.matrix.backward(simd, block, coefficients, &mut chunk.sums.columns);
             }
         }
     }
@@ -103,15 +96,11 @@ impl<T: Real> Pass<'_, T> {
     fn link(&self, block: &[u32], chunk: &mut Chunk<T>) {
         let (wanted, loss) = (self.wanted, self.layout.loss);
         let (mut targets, mut weights) = ([T::zero(); BLOCK_ROWS], [1.0; BLOCK_ROWS]);
-        targets
-            .iter_mut()
-            .zip(block)
-            .for_each(|(target, &row)| *target = self.targets[row as usize]);
+        let rows = targets.iter_mut().zip(block);
+        rows.for_each(|(target, &row)| *target = self.targets[row as usize]);
         if let Some(odds) = self.row_odds {
-            weights
-                .iter_mut()
-                .zip(block)
-                .for_each(|(weight, &row)| *weight = sigmoid(odds[row as usize]));
+            let rows = weights.iter_mut().zip(block);
+            rows.for_each(|(weight, &row)| *weight = sigmoid(odds[row as usize]));
         }
         let rows_if = |is_wanted: bool| 0..if is_wanted { block.len() } else { 0 };
 

@@ -26,12 +26,8 @@ impl Predictor {
         let mut row_outputs = Vec::new();
         let rows: Vec<u32> = (0..self.matrix.rows as u32).collect();
         for block in rows.chunks(BLOCK_ROWS) {
-            Arch::new().dispatch(Forward {
-                matrix: &self.matrix,
-                block,
-                weights: &weights,
-                outputs: &mut outputs,
-            });
+            let (matrix, weights) = (&self.matrix, &weights);
+            Arch::new().dispatch(Forward { matrix, block, weights, outputs: &mut outputs });
             for (at, &row) in block.iter().enumerate() {
                 row_outputs.clear();
                 row_outputs.extend(outputs.iter().map(|output| output[at]));

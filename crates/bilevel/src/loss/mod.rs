@@ -129,3 +129,34 @@ losses! {
     /// (y.a - b)^2 / 2.
     Squared = "squared" => squared::Squared,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::real::BLOCK_ROWS;
+
+    #[test]
+    fn every_loss_has_the_derivatives_of_its_value() {
+        const STEP: f64 = 1e-5;
+        let names = Loss::NAMES.iter().map(|name| name.parse::<Loss>().unwrap());
+        for (loss, size, target) in itertools::iproduct!(names, [0.3, -2.0, 6.0], [0.0, 1.0]) {
+            let count = if loss.labels() == Labels::Classes { 3 } else { 1 };
+            let (z, u) = (&[1.0, -0.5, 0.8][..count], &[0.7, 1.1, -0.4][..count]);
+            let along = |step: f64| z.iter().zip(u).map(move |(z, u)| size * z + step * u);
+            // Along u, the slope and the curvature.
+            let derivatives = |step: f64| {
+                let mut outputs = Vec::from_iter(along(step).map(|z| [z; BLOCK_ROWS]));
+                let mut tangents = Vec::from_iter(u.iter().map(|&u| [u; BLOCK_ROWS]));
+                loss.differentiate(&[target; BLOCK_ROWS], &mut outputs, &mut tangents);
+                [outputs, tangents].map(|all| all.iter().zip(u).map(|(a, u)| a[0] * u).sum::<f64>())
+            };
+            let [ahead, behind] =
+                [STEP, -STEP].map(|at| [loss.value(along(at), target), derivatives(at)[0]]);
+            for (order, given) in derivatives(0.0).into_iter().enumerate() {
+                let measured = (ahead[order] - behind[order]) / (2.0 * STEP);
+                assert!((given - measured).abs() < 1e-7 * (1.0 + given.abs()), "{loss}, {order}");
+            }
+            assert!((loss.link(loss.inverse_link(size)) - size).abs() < 1e-9, "{loss}");
+        }
+    }
+}

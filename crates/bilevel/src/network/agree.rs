@@ -7,6 +7,9 @@ use super::remote::find;
 use super::{Network, NetworkError};
 use crate::stack::{add_scaled, is_finite};
 
+/// Sees the sender, the receiver's value, and what came from another process.
+type Check<T> = fn(usize, &T, &T) -> Result<(), NetworkError>;
+
 impl Network {
     /// Merges one value from every agent, and gives all of them the same result.
     ///
@@ -17,7 +20,7 @@ impl Network {
         values: Vec<T>,
         merge: impl Fn(&mut T, T),
     ) -> Result<T, NetworkError> {
-        self.agree_checking(values, |_, _, _| Ok(()), merge)
+        self.agree_checking(values, |_, _, _| Ok(()), &merge)
     }
 
     /// Like [`agree`](Self::agree), for rows of one length that are merged entry by entry.
@@ -26,21 +29,17 @@ impl Network {
         rows: Vec<Vec<T>>,
         merge: impl Fn(&mut T, T),
     ) -> Result<Vec<T>, NetworkError> {
-        self.agree_checking(
-            rows,
-            |peer, own, row| check_length(peer, own, row),
-            |all, more| {
-                all.iter_mut().zip(more).for_each(|(all, more)| merge(all, more));
-            },
-        )
+        self.agree_checking(rows, |peer, own, row| check_length(peer, own, row), &|all, more| {
+            all.iter_mut().zip(more).for_each(|(all, more)| merge(all, more));
+        })
     }
 
-    /// `check` sees the sender, the receiver's value, and what came from another process.
+    /// It is generic in the value alone, which spares compiling it anew for each caller.
     fn agree_checking<T: Clone + Serialize + DeserializeOwned>(
         &mut self,
         mut values: Vec<T>,
-        check: impl Fn(usize, &T, &T) -> Result<(), NetworkError>,
-        merge: impl Fn(&mut T, T),
+        check: Check<T>,
+        merge: &dyn Fn(&mut T, T),
     ) -> Result<T, NetworkError> {
         let Self { layout, hosted, remote, .. } = self;
         if values.len() != hosted.len() {
@@ -97,7 +96,7 @@ impl Network {
             check_length(peer, own, row)?;
             is_finite(row).then_some(()).ok_or(NetworkError::NotFinite { peer })
         };
-        self.agree_checking(self.shares(rows), check, |sum, more| add_scaled(sum, 1.0, &more))
+        self.agree_checking(self.shares(rows), check, &|sum, more| add_scaled(sum, 1.0, &more))
     }
 
     /// Dividing before summing keeps the mean of finite rows finite.

@@ -95,16 +95,8 @@ impl Network {
         transport: Option<Box<dyn Transport>>,
     ) -> Self {
         let remote = Remote::new(&layout.graph, &hosted, transport);
-        let mixed = Vec::new();
-        Self {
-            layout,
-            hosted,
-            remote,
-            changing: None,
-            mixed,
-            log: Log::default(),
-            halt_at: u64::MAX,
-        }
+        let (changing, mixed, log) = Default::default();
+        Self { layout, hosted, remote, changing, mixed, log, halt_at: u64::MAX }
     }
 
     /// The whole graph.

@@ -28,12 +28,8 @@ impl Remote {
                 links.push(Link { local, remote, outgoing: Vec::new(), incoming: Vec::new() });
             }
         }
-        Self {
-            expected: vec![0; links.len()],
-            inboxes: vec![Vec::new(); links.len()],
-            links,
-            transport,
-        }
+        let (expected, inboxes) = (vec![0; links.len()], vec![Vec::new(); links.len()]);
+        Self { links, expected, inboxes, transport }
     }
 
     pub(super) fn is_empty(&self) -> bool {

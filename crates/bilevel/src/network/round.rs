@@ -49,10 +49,8 @@ impl Network {
         for (stack, differences) in stacks.into_iter().zip(differences) {
             self.gather(stack, offset, differences, &|sum, own, row, weight, is_own| {
                 if !is_own {
-                    sum.iter_mut()
-                        .zip(own)
-                        .zip(row)
-                        .for_each(|((sum, own), other)| *sum += weight * (own - other));
+                    let terms = sum.iter_mut().zip(own).zip(row);
+                    terms.for_each(|((sum, own), other)| *sum += weight * (own - other));
                 }
             });
             offset += stack.row(0).len();

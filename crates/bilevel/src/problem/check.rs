@@ -27,10 +27,8 @@ pub fn check_derivatives(problem: &mut dyn Problem) -> Result<(), ProblemError> 
     let mut evaluate = |x: &Stack, y: &Stack| -> Result<Vec<Terms>, ProblemError> {
         let wanted = Wanted { inner_loss: true, outer_loss: true, ..Wanted::DIRECTIONS };
         let mut terms = Terms::for_agents(x, y);
-        problem.evaluate(
-            &Query { x, y, v: &v, wanted, sample: Sample::FULL, tasks: &tasks },
-            &mut terms,
-        )?;
+        let query = Query { x, y, v: &v, wanted, sample: Sample::FULL, tasks: &tasks };
+        problem.evaluate(&query, &mut terms)?;
         for (agent, terms) in terms.iter().enumerate() {
             terms.check_lengths(agent, x.row(agent).len(), y.row(agent).len())?;
         }

@@ -134,15 +134,9 @@ impl Cleaning {
             {
                 let (origin, weight) = (data.origin(row), sigmoid(x[first + row]));
                 let (prediction, loss) = (fit.prediction, fit.loss.unwrap_or(f64::INFINITY));
-                suspects.push(Suspect {
-                    agent,
-                    origin,
-                    label,
-                    prediction,
-                    loss,
-                    weight,
-                    original_label,
-                });
+                let suspect =
+                    Suspect { agent, origin, label, prediction, loss, weight, original_label };
+                suspects.push(suspect);
             }
             suspects[first..].sort_by(|a, b| b.loss.total_cmp(&a.loss));
         }
@@ -153,10 +147,8 @@ impl Cleaning {
 impl Problem for Cleaning {
     fn start(&self) -> Vec<Point> {
         let y = &self.linear.start;
-        self.training
-            .iter()
-            .map(|(rows, _)| Point { x: vec![self.x0; rows.len()], y: y.clone() })
-            .collect()
+        let lengths = self.training.iter().map(|(rows, _)| rows.len());
+        lengths.map(|rows| Point { x: vec![self.x0; rows], y: y.clone() }).collect()
     }
 
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
@@ -187,10 +179,8 @@ impl Problem for Cleaning {
         let mut scores = self.linear.score(y, network)?;
         if self.is_corrupted {
             let own = self.training.par_iter().zip(y.rows()).map(|((data, rows), y)| {
-                let losses = rows
-                    .fits(self.linear.schema(), y)
-                    .into_iter()
-                    .map(|fit| fit.loss.unwrap_or(f64::INFINITY));
+                let fits = rows.fits(self.linear.schema(), y).into_iter();
+                let losses = fits.map(|fit| fit.loss.unwrap_or(f64::INFINITY));
                 losses.zip(data.changed_labels().map(|was| was.is_some())).collect()
             });
             scores.cleaning_auc = area_under_roc(own.collect(), network)?;

@@ -76,10 +76,8 @@ impl Quadratic {
             coefficients.check(agent, x_length, y_length)?;
         }
         let mean = Mat::from_fn(y_length, y_length, |row, column| {
-            agents
-                .iter()
-                .map(|agent| agent.curvature[row][column] / agents.len() as f64)
-                .sum::<f64>()
+            let entries = agents.iter().map(|agent| agent.curvature[row][column]);
+            entries.map(|entry| entry / agents.len() as f64).sum::<f64>()
         });
         match mean.self_adjoint_eigenvalues(Side::Lower).map_or(f64::NAN, |ascending| ascending[0])
         {
@@ -140,10 +138,8 @@ impl Objective for Quadratic {
     }
 
     fn diagonal(&self, _: &[f64], _: &[f64], diagonal: &mut [f64]) {
-        diagonal
-            .iter_mut()
-            .enumerate()
-            .for_each(|(row, entry)| *entry = self.0.curvature[row][row]);
+        let entries = diagonal.iter_mut().enumerate();
+        entries.for_each(|(row, entry)| *entry = self.0.curvature[row][row]);
     }
 
     fn fingerprint(&self) -> u64 {

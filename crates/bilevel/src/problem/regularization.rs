@@ -86,13 +86,8 @@ impl Regularization {
         let plentiful = linear.rows().validation >= (10 * all_features(&linear)).max(1_000);
         let default = if plentiful { Penalty::PerFeature } else { Penalty::Shared };
         let strengths = vec![vec![0.0; features]; network.hosted().len()];
-        Ok(Self {
-            linear,
-            penalty: settings.penalty.unwrap_or(default),
-            x0: settings.x0.get(),
-            held_x: None,
-            strengths,
-        })
+        let penalty = settings.penalty.unwrap_or(default);
+        Ok(Self { linear, penalty, x0: settings.x0.get(), held_x: None, strengths })
     }
 
     /// The agents' rows and their model.
@@ -141,12 +136,8 @@ impl Problem for Regularization {
                 fill_strengths(linear, query.x.row(index), strengths);
                 linear.add_penalty(strengths, query, index, terms);
                 if query.wanted.mixed_product {
-                    write_mixed_product(
-                        schema,
-                        strengths,
-                        [query.y.row(index), query.v.row(index)],
-                        terms,
-                    );
+                    let [y, v] = [query.y, query.v].map(|stack| stack.row(index));
+                    write_mixed_product(schema, strengths, [y, v], terms);
                 }
             },
         );

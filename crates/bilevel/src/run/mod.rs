@@ -121,10 +121,8 @@ impl<'a> Run<'a> {
         let (seed, drop) = (settings.seed, settings.drop.unwrap_or(Fraction(0.0)));
         network.set_changes(ChangingGraph::new(network.graph(), settings.schedule, drop, seed)?);
         let tolerance = settings.tolerance.map(NonNegative::get);
-        let (method, context) = (
-            solver.method(),
-            Context { network: &network, problem, hints, seed, batch: settings.batch, tolerance },
-        );
+        let (method, batch) = (solver.method(), settings.batch);
+        let context = Context { network: &network, problem, hints, seed, batch, tolerance };
         let recursion = method.start(at.clone(), &context)?;
         let tolerance = tolerance.filter(|&own| own > 0.0 && !method.stops_by_itself());
         Ok(Self {

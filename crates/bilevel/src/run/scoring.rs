@@ -62,22 +62,13 @@ impl Scorer {
         network: &mut Network,
     ) -> Result<Scored> {
         let mean = &mut self.mean;
-        let apart = centre(x, &mut mean.x, Network::mean_of_finite, network)?.hypot(centre(
-            y,
-            &mut mean.y,
-            Network::mean_of_finite,
-            network,
-        )?);
+        let apart = centre(x, &mut mean.x, Network::mean_of_finite, network)?;
+        let apart = apart.hypot(centre(y, &mut mean.y, Network::mean_of_finite, network)?);
 
-        let terms = oracle.measure(
-            mean.each(),
-            Wanted { outer_loss: true, ..Wanted::NOTHING },
-            Scope::Recent,
-        )?;
-        let losses = Stack::new(
-            "the validation loss",
-            terms.iter().map(|terms| vec![terms.outer_loss]).collect(),
-        );
+        let wanted = Wanted { outer_loss: true, ..Wanted::NOTHING };
+        let terms = oracle.measure(mean.each(), wanted, Scope::Recent)?.iter();
+        let losses =
+            Stack::new("the validation loss", terms.map(|terms| vec![terms.outer_loss]).collect());
         network.inspect(&losses, network.rounds());
 
         let moves = mean.x.rows().iter().flatten().zip(self.start_x.rows().iter().flatten());

@@ -251,10 +251,8 @@ impl<'a> Oracle<'a> {
 
 /// Moves one term of each agent into a stack, by trading buffers with it.
 fn take(terms: &mut [Terms], stack: &mut Stack, term: impl Fn(&mut Terms) -> &mut Vec<f64>) {
-    terms
-        .iter_mut()
-        .zip(stack.rows_mut())
-        .for_each(|(terms, row)| std::mem::swap(row, term(terms)));
+    let agents = terms.iter_mut().zip(stack.rows_mut());
+    agents.for_each(|(terms, row)| std::mem::swap(row, term(terms)));
 }
 
 fn form_directions(terms: &mut [Terms], g: &mut Triple, with_gx: bool) {

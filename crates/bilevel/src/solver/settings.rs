@@ -31,11 +31,8 @@ pub(super) fn change<S: Serialize + DeserializeOwned>(
         let (what, name) = (format!("{solver} setting"), key.to_owned());
         return Err(SettingError::Unknown { what, name, choices });
     }
-    let invalid = |value: String, reason: &str| SettingError::Invalid {
-        key: key.to_owned(),
-        value,
-        reason: reason.to_owned(),
-    };
+    let invalid =
+        |value, why: &str| SettingError::Invalid { key: key.into(), value, reason: why.into() };
     let value = toml::Value::try_from(value)
         .map_err(|cause| invalid("?".to_owned(), &cause.to_string()))?;
     let mut table = table(settings);

@@ -44,11 +44,8 @@ impl Finding for Suspects {
     fn in_report(&self) -> Excerpt {
         let introduction = "Each agent's training rows whose labels fit the cleaned model worst. The \
                             weight is what a row came to count for, from 0 to 1. All rows are in";
-        Excerpt {
-            heading: "Suspect rows",
-            introduction: introduction.into(),
-            table: self.worst(10, 200),
-        }
+        let table = self.worst(10, 200);
+        Excerpt { heading: "Suspect rows", introduction: introduction.into(), table }
     }
 
     fn in_text(&self) -> Option<Vec<Vec<String>>> {

@@ -56,11 +56,8 @@ fn write(
     for (row, &prediction) in part.predictions.iter().enumerate() {
         let kept = part.kept.iter().map(|column| column[row].clone());
         let probabilities = part.probabilities[row * classes..][..classes].iter();
-        output.row(
-            kept.chain([schema.label(prediction)])
-                .map(shown)
-                .chain(probabilities.map(|own| format!("{own:?}"))),
-        )?;
+        let texts = kept.chain([schema.label(prediction)]).map(shown);
+        output.row(texts.chain(probabilities.map(|own| format!("{own:?}"))))?;
     }
     Ok(())
 }

@@ -60,11 +60,8 @@ impl Connection<'_> {
             return Some(Body::Farewell(farewell));
         };
         let end = message.len().min(cursor.offset + PIECE_BYTES);
-        let piece = Piece {
-            number: cursor.number,
-            length: message.len() as u64,
-            bytes: message.slice(cursor.offset..end),
-        };
+        let bytes = message.slice(cursor.offset..end);
+        let piece = Piece { number: cursor.number, length: message.len() as u64, bytes };
         (cursor.number, cursor.offset) =
             if end == message.len() { (cursor.number + 1, 0) } else { (cursor.number, end) };
         Some(Body::Piece(piece))

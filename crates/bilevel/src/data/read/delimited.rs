@@ -123,11 +123,10 @@ impl Rows for Delimited {
         loop {
             if !self.advance()? {
                 return Ok(false);
-            } else if !self
-                .header
-                .as_ref()
-                .is_some_and(|names| self.records.cells().eq(names.iter().map(String::as_str)))
-            {
+            }
+            let is_same =
+                |names: &Vec<String>| self.records.cells().eq(names.iter().map(|name| &**name));
+            if !self.header.iter().any(is_same) {
                 break;
             }
         }

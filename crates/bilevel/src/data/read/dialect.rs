@@ -58,13 +58,8 @@ impl Dialect {
         // Semicolons are for places where 1.234 is a thousand and more.
         let is_open = delimiter == b';' && decimal.is_none() && !shows(Decimal::Point);
         let doubtful = cells().find(|cell| is_open && has_thousands(cell, '.')).cloned();
-        Self {
-            delimiter,
-            spelling: Spelling::new(&settings.missing, decimal),
-            doubtful,
-            rows,
-            width,
-        }
+        let spelling = Spelling::new(&settings.missing, decimal);
+        Self { delimiter, spelling, doubtful, rows, width }
     }
 
     /// In hundredths: the rows that have the usual width, and then the cells that are numbers.

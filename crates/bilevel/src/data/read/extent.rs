@@ -45,7 +45,7 @@ impl Reader {
     fn count_text(&self, path: &Path, room: usize) -> Option<Extent> {
         let (so_far, held) = (self.table.extent(), self.table.held_bytes());
         // Pairs with a value of zero are not stored, so those that have been read give the share.
-        let share = self.rows.stored_share();
+        let share = so_far.nonzeros as f64 / self.rows.pairs_read().max(1) as f64;
         let extent = |count: file::Count| Extent {
             rows: count.lines,
             nonzeros: (share * count.marks as f64) as usize,

@@ -12,19 +12,11 @@ const TELLING_COUNT: usize = 4;
 /// Where every category below occurs this often, one that occurs only on top stands out.
 const USUAL_CATEGORY: usize = 5;
 
+/// What follows `skipped` records of titles and comments. An unclear one could be a header or a row.
 pub(super) enum Start {
-    /// After this many records of titles and comments.
-    Header {
-        skipped: usize,
-        names: Row,
-    },
-    Rows {
-        skipped: usize,
-    },
-    /// The record after these could be either.
-    Unclear {
-        skipped: usize,
-    },
+    Header { skipped: usize, names: Row },
+    Rows { skipped: usize },
+    Unclear { skipped: usize },
 }
 
 pub(super) fn find(dialect: &Dialect, settings: &TableSettings) -> Start {
@@ -79,18 +71,13 @@ impl Dialect {
     }
 
     fn number(&self, cell: &str) -> Option<f64> {
-        if let Content::Number(value) = self.spelling.read(cell, false) {
-            Some(value)
-        } else {
-            None
-        }
+        let Content::Number(value) = self.spelling.read(cell, false) else { return None };
+        Some(value)
     }
 
     /// A header has words above columns of numbers. Failing those, its words occur nowhere below.
     fn is_header(&self, first: &Row, rest: &[Row], settings: &TableSettings) -> Option<bool> {
-        if settings
-            .possible_names()
-            .any(|name| self.is_word(name) && first.iter().any(|cell| cell == name))
+        if settings.possible_names().any(|name| self.is_word(name) && first.contains(&name.into()))
         {
             return Some(true);
         }
@@ -99,12 +86,8 @@ impl Dialect {
 
         // pandas numbers the columns that have no names, and leaves that of its index empty.
         let has_index = first[0].is_empty();
-        let counted = first
-            .iter()
-            .skip(has_index.into())
-            .zip(0..)
-            .take_while(|(cell, at)| **cell == u32::to_string(at))
-            .count();
+        let numbered = first.iter().skip(has_index.into()).zip(0..);
+        let counted = numbered.take_while(|(cell, at)| **cell == u32::to_string(at)).count();
         let has_fractions =
             |&at: &usize| numbers_below(at + usize::from(has_index)).any(|own| own.fract() != 0.0);
         let is_unlike_rest = (0..counted).filter(has_fractions).count() >= 2;

@@ -11,8 +11,7 @@ struct Libsvm {
     lines: Lines,
     zero_based: bool,
     entries: Vec<(usize, f64)>,
-    /// Those that have been read, and those of them that were not zero.
-    pairs: [usize; 2],
+    pairs_read: usize,
 }
 
 /// Whether the first line with more than a label goes on with a pair. A row of a table can look so
@@ -42,13 +41,13 @@ pub(super) fn open(lines: Lines, settings: &TableSettings) -> Result<Opened> {
         return Err(SettingError::conflict(format!("‹label = {label:?}›"), context).into());
     }
     let rows =
-        Libsvm { lines, zero_based: settings.zero_based, entries: Vec::new(), pairs: [0; 2] };
+        Libsvm { lines, zero_based: settings.zero_based, entries: Vec::new(), pairs_read: 0 };
     Ok((Table::blank_sparse(source, 0)?, Box::new(rows)))
 }
 
 impl Rows for Libsvm {
     fn push_next(&mut self, table: &mut Table) -> Result<bool> {
-        let Self { lines, zero_based, entries, pairs } = self;
+        let Self { lines, zero_based, entries, pairs_read } = self;
         let Some((place, text)) = lines.next_line()? else { return Ok(false) };
         let mut words = text.split_whitespace();
         let label = words.next().unwrap_or_default();
@@ -74,12 +73,12 @@ impl Rows for Libsvm {
             return Err(place.refuse(&index.to_string(), "is a duplicate index").into());
         }
         table.push_sparse(entries.iter().copied());
-        *pairs = [pairs[0] + entries.len(), table.extent().nonzeros];
+        *pairs_read += entries.len();
         Ok(true)
     }
 
-    fn stored_share(&self) -> f64 {
-        self.pairs[1] as f64 / self.pairs[0].max(1) as f64
+    fn pairs_read(&self) -> usize {
+        self.pairs_read
     }
 }
 
@@ -91,15 +90,10 @@ fn entry(place: Place<'_>, word: &str, zero_based: bool) -> Result<(usize, f64),
         parsed.ok_or_else(|| place.refuse(word, "is not a LIBSVM index:value pair"))?;
     let value =
         finite(value).ok_or_else(|| place.refuse(word, "does not end in a finite number"))?;
-    match index.checked_sub(u128::from(!zero_based)) {
-        None => Err(place.refuse(
-            word,
-            "has index 0, but indices start at 1; pass ‹zero_based› if they start at 0",
-        )),
-        Some(column) if column < MAX_FEATURES as u128 => Ok((column as usize, value)),
-        Some(_) => {
-            Err(place
-                .refuse(word, format!("has an index past the limit of {MAX_FEATURES} features")))
-        }
-    }
+    let reason = match index.checked_sub(u128::from(!zero_based)) {
+        Some(column) if column < MAX_FEATURES as u128 => return Ok((column as usize, value)),
+        Some(_) => &format!("has an index past the limit of {MAX_FEATURES} features"),
+        None => "has index 0, but indices start at 1; pass ‹zero_based› if they start at 0",
+    };
+    Err(place.refuse(word, reason))
 }

@@ -70,9 +70,9 @@ trait Rows {
         None
     }
 
-    /// Of the `index:value` pairs so far, the share that is not zero.
-    fn stored_share(&self) -> f64 {
-        0.0
+    /// The `index:value` pairs so far, with those that are zero.
+    fn pairs_read(&self) -> usize {
+        0
     }
 }
 
@@ -164,15 +164,11 @@ fn open_text(path: &Path, mut text: Box<dyn BufRead>, settings: &TableSettings) 
         let new = &start[start.len() - count..];
         line_ends += new.iter().filter(|byte| matches!(byte, b'\n' | b'\r')).count();
         if new.contains(&0) {
-            return Err(
-                not_a_table(path, "it is binary, or UTF-16 without a byte-order mark").into()
-            );
+            let found = "it is binary, or UTF-16 without a byte-order mark";
+            return Err(not_a_table(path, found).into());
         } else if start.len() > MAX_LINE_BYTES {
-            return Err(not_a_table(
-                path,
-                format!("its first lines are past the limit of {MAX_LINE_BYTES} bytes"),
-            )
-            .into());
+            let found = format!("its first lines are past the limit of {MAX_LINE_BYTES} bytes");
+            return Err(not_a_table(path, found).into());
         } else if count < SAMPLE_BYTES as usize {
             break true;
         } else if line_ends / 2 >= SAMPLE_LINES.saturating_add(settings.skip_lines) {

@@ -26,18 +26,11 @@ pub(super) struct Array {
     values: Box<dyn Read>,
 }
 
-pub(super) fn open(
-    path: &Path,
-    bytes: impl Read + 'static,
-    settings: &TableSettings,
-) -> Result<Opened> {
-    let array = Array::open(path, Box::new(bytes))?;
+pub(super) fn open(path: &Path, file: Box<dyn Read>, settings: &TableSettings) -> Result<Opened> {
+    let array = Array::open(path, file)?;
     if !array.is_table() {
-        return Err(not_a_table(
-            path,
-            format!("it holds {}, and a table has 2 dimensions", array.describe()),
-        )
-        .into());
+        let found = format!("it holds {}, and a table has 2 dimensions", array.describe());
+        return Err(not_a_table(path, found).into());
     }
     side_by_side(path, vec![(String::new(), array)], settings)
 }
@@ -53,13 +46,8 @@ impl Array {
             _ => FileError::from_io(path, cause),
         })?;
         let shape = header.shape().iter().map(|&size| size as usize).collect();
-        Ok(Self {
-            path: path.to_owned(),
-            shape,
-            dtype: header.dtype(),
-            order: header.order(),
-            values,
-        })
+        let (dtype, order) = (header.dtype(), header.order());
+        Ok(Self { path: path.to_owned(), shape, dtype, order, values })
     }
 
     pub(super) fn is_table(&self) -> bool {
@@ -76,11 +64,8 @@ impl Array {
         if bytes.len() == count {
             return Ok(());
         }
-        Err(FileError::Truncated {
-            path: self.path.clone(),
-            detail: format!("its header promises {}", self.describe()),
-        }
-        .into())
+        let detail = format!("its header promises {}", self.describe());
+        Err(FileError::Truncated { path: self.path.clone(), detail }.into())
     }
 
     /// Refuses an array whose values, at so many bytes each, do not fit.
@@ -224,12 +209,8 @@ impl Rows for Arrays {
             for ((decoder, size), column) in cells.zip(&mut columns) {
                 let bytes = rest.split_off(..*size).unwrap_or_default();
                 let invalid = |cause: io::Error| {
-                    table.refuse_value(
-                        table.len(),
-                        column,
-                        bytes.escape_ascii(),
-                        format!("is damaged: {cause}"),
-                    )
+                    let reason = format!("is damaged: {cause}");
+                    table.refuse_value(table.len(), column, bytes.escape_ascii(), reason)
                 };
                 let text;
                 let content = match decoder {

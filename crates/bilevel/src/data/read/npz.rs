@@ -49,11 +49,8 @@ pub(super) fn open(
         return Err(not_a_table(path, found).into());
     }
     let names: Vec<String> = chosen.into_iter().map(|own| own.0.clone()).collect();
-    let (table, rows) = side_by_side(
-        path,
-        names.iter().filter_map(|name| arrays.remove_entry(name)).collect(),
-        settings,
-    )?;
+    let named = names.iter().filter_map(|name| arrays.remove_entry(name));
+    let (table, rows) = side_by_side(path, named.collect(), settings)?;
     match (&names[..], &settings.label) {
         ([_, labels], Some(label)) if table.find(label) != Some(table.fields.len() - 1) => {
             let context =
@@ -78,10 +75,9 @@ fn unpack(path: &Path, mut file: impl Read) -> Result<BTreeMap<String, Array>> {
     for index in 0..archive.len() {
         let member = archive.by_index(index).map_err(damaged)?;
         let Some(name) = member.name().strip_suffix(".npy").map(str::to_owned) else {
-            let found = format!(
-                "it is a zip archive of {:?}; unpack it, or save a workbook as CSV",
-                member.name()
-            );
+            let name = member.name();
+            let found =
+                format!("it is a zip archive of {name:?}; unpack it, or save a workbook as CSV");
             return Err(not_a_table(path, found).into());
         };
         let (size, mut bytes) = (member.size(), Vec::new());

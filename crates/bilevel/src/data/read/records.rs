@@ -53,16 +53,14 @@ pub(super) enum Next {
 
 impl<R: Read> Records<R> {
     pub(super) fn new(text: R, delimiter: u8, line_end: u8) -> Self {
+        let bounded = Bounded { text, delimiter, bytes: 0, delimiters: 0 };
         // With one terminator, a carriage return before it is padding, and lines are counted right.
         let reader = ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
             .delimiter(delimiter)
             .terminator(Terminator::Any(line_end))
-            .from_reader(
-                Bounded { text, delimiter, bytes: 0, delimiters: 0 }
-                    .chain(Cursor::new([line_end, END, line_end])),
-            );
+            .from_reader(bounded.chain(Cursor::new([line_end, END, line_end])));
         Self { reader, record: ByteRecord::new(), is_spaced: delimiter == b' ', line_end, line: 0 }
     }
 

@@ -53,11 +53,8 @@ pub(super) fn open(
     let label =
         position.filter(|at| (1..=columns).contains(at)).map(|at| at - 1).ok_or_else(|| {
             let (file, column) = (source.clone(), settings.label.clone().unwrap_or_default());
-            DataError::NoColumn {
-                file,
-                column,
-                found: format!("it has the columns 1 to {columns}"),
-            }
+            let found = format!("it has the columns 1 to {columns}");
+            DataError::NoColumn { file, column, found }
         });
     let label = if unlabelled_width == Some(columns) { None } else { Some(label?) };
     let table = Table::blank_sparse(source, columns - usize::from(label.is_some()))?;
@@ -113,10 +110,8 @@ impl Archive<'_> {
             ("coo", [_]) => self.indices("row")?.into_iter().zip(self.indices("col")?).collect(),
             ("bsr", &[_, height, width]) => {
                 let cells = |(row, column): (usize, usize)| {
-                    let [top, left] = [
-                        row.saturating_mul(height).min(rows),
-                        column.saturating_mul(width).min(columns),
-                    ];
+                    let top = row.saturating_mul(height).min(rows);
+                    let left = column.saturating_mul(width).min(columns);
                     (top..top + height).cartesian_product(left..left + width)
                 };
                 self.compressed()?.into_iter().flat_map(cells).take(values.len() + 1).collect()
@@ -134,21 +129,16 @@ impl Archive<'_> {
                 return Ok(entries.collect());
             }
             _ => {
-                return Err(self
-                    .damaged(format!("its format is {format:?}, and its data {described}"))
-                    .into());
+                let found = format!("its format is {format:?}, and its data {described}");
+                return Err(self.damaged(found).into());
             }
         };
         if places.len() != values.len() {
-            return Err(self
-                .damaged(format!("its indices do not fit its data, {described}"))
-                .into());
+            let found = format!("its indices do not fit its data, {described}");
+            return Err(self.damaged(found).into());
         }
-        Ok(places
-            .into_iter()
-            .zip(values)
-            .map(|((row, column), value)| (row, column, value))
-            .collect())
+        let entries = places.into_iter().zip(values);
+        Ok(entries.map(|((row, column), value)| (row, column, value)).collect())
     }
 }
 

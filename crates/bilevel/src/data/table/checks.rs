@@ -1,5 +1,6 @@
 //! Columns that would be misread if they were taken as they come.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::cell::finite;
@@ -61,11 +62,8 @@ impl Inspection<'_> {
         };
         let name = &table.fields[column].name;
         let keep = format!("‹categorical = {name:?}›");
-        let leave = if self.is_label {
-            "another ‹label›".to_owned()
-        } else {
-            format!("‹ignore = {name:?}›")
-        };
+        let leave =
+            if self.is_label { "another ‹label›" } else { &format!("‹ignore = {name:?}›") };
 
         // Many distinct numbers beside a few words are a number column, however often the words occur.
         let has_stray_words = all.numbers > 0 && all.numbers >= all.distinct;
@@ -107,34 +105,20 @@ fn is_dressed_number(word: &str) -> bool {
 
 pub(super) fn stray_word(table: &Table, row: usize, column: usize) -> DataError {
     let name = &table.fields[column].name;
-    refuse_word(
-        table,
-        row,
-        column,
-        &format!("‹categorical = {name:?}› if the column holds categories, or ‹ignore = {name:?}›"),
-    )
+    let others = format!("if the column holds categories, or ‹ignore = {name:?}›");
+    refuse_word(table, row, column, &others)
 }
 
 pub(super) fn stray_label(table: &Table, row: usize, column: usize) -> DataError {
-    let name = &table.fields[column].name;
-    refuse_word(
-        table,
-        row,
-        column,
-        &format!(
-            "‹categorical = {name:?}› if it is a class of its own, or ‹merge› to join it to another"
-        ),
-    )
+    refuse_word(table, row, column, "if it is a class of its own, or ‹merge› to join it to another")
 }
 
-fn refuse_word(table: &Table, row: usize, column: usize, other_ways: &str) -> DataError {
+fn refuse_word(table: &Table, row: usize, column: usize, advice: &str) -> DataError {
+    let other_ways = format!("‹categorical = {:?}› {advice}", table.fields[column].name);
     let word = table.text(column, table.row(row)[column]);
     let reason = if is_dressed_number(&word) {
-        let mark = if word.contains(',') {
-            "‹decimal = point› or ‹decimal = comma› to say which it has, "
-        } else {
-            ""
-        };
+        let mark = "‹decimal = point› or ‹decimal = comma› to say which it has, ";
+        let mark = if word.contains(',') { mark } else { "" };
         format!("is not a plain number; save the column without units, or pass {mark}{other_ways}")
     } else if table.len() > 1 && table.column(column).all(|cell| cell.number().is_none()) {
         format!(
@@ -151,10 +135,7 @@ fn refuse_word(table: &Table, row: usize, column: usize, other_ways: &str) -> Da
 
 /// Whether a column of enough rows goes up by one from each to the next.
 pub(super) fn counts_rows(table: &Table, column: usize) -> bool {
-    let next = table.column(column).skip(1).map(Cell::number);
+    let mut pairs = table.column(column).map(Cell::number).tuple_windows();
     table.len() as u64 >= FEWEST_IDENTIFIERS
-        && table
-            .column(column)
-            .zip(next)
-            .all(|(cell, next)| next.is_some() && cell.number().map(|own| own + 1.0) == next)
+        && pairs.all(|(one, next)| next.is_some() && one.map(|one| one + 1.0) == next)
 }

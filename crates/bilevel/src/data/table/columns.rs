@@ -83,11 +83,8 @@ impl Outline {
         let mut tallies = vec![Tally::default(); table.fields.len()];
         for row in 0..table.len() {
             for (column, (tally, &cell)) in tallies.iter_mut().zip(table.row(row)).enumerate() {
-                tally.count(if column == label && merged.contains_key(&cell) {
-                    Cell::MISSING
-                } else {
-                    cell
-                });
+                let is_merged = column == label && merged.contains_key(&cell);
+                tally.count(if is_merged { Cell::MISSING } else { cell });
             }
         }
         let columns = table.fields[..width].iter().zip(tallies).enumerate().map(
@@ -103,6 +100,7 @@ impl Outline {
                 (field.name.clone(), profile)
             },
         );
+        let references = settings.references().flat_map(|whole| table.each_of(whole));
         let found = |reference: &str| {
             let column = if table.sparse.is_some() { 0 } else { table.find(reference)? };
             Some(((reference.to_owned(), table.fields[column].name.clone()), file.clone()))
@@ -114,11 +112,7 @@ impl Outline {
             narrowest: Some((table.fields.len(), file.clone())),
             widest: Some((width, file.clone())),
             columns: columns.collect(),
-            found: settings
-                .references()
-                .flat_map(|whole| table.each_of(whole))
-                .filter_map(found)
-                .collect(),
+            found: references.filter_map(found).collect(),
         })
     }
 
@@ -154,11 +148,8 @@ impl Outline {
             && self.layouts.contains_key(&Layout::Numbered)
             && least < most
         {
-            return unlike(
-                [first, second],
-                [least, most].map(|own| format!("{own} columns")),
-                BY_POSITION,
-            );
+            let has = [least, most].map(|count| format!("{count} columns"));
+            return unlike([first, second], has, BY_POSITION);
         }
         if let Some([(one, first), (other, second)]) = self.labels.iter().next_array() {
             let has = [one, other].map(|own| format!("{own:?} in the label's place"));
@@ -198,11 +189,8 @@ fn label_column(table: &Table, settings: &TableSettings, width: usize) -> Result
         _ if table.sparse.is_some() => Ok(0),
         None => Ok((0..width).rfind(is_free).ok_or(DataError::NoFeatures)?),
         Some(label) => Some(table.require(label)?).filter(is_free).ok_or_else(|| {
-            SettingError::conflict(
-                format!("‹label = {label:?}›"),
-                "with ‹ignore› or ‹site› of the same column",
-            )
-            .into()
+            let context = "with ‹ignore› or ‹site› of the same column";
+            SettingError::conflict(format!("‹label = {label:?}›"), context).into()
         }),
     }
 }
@@ -257,11 +245,7 @@ impl Agreement {
             if let Some(unknown) = unknown {
                 return Err(table.lacks(unknown).into());
             }
-            if table
-                .sparse
-                .as_ref()
-                .is_some_and(|own| settings.zero_based && !own.rows.has_column(0))
-            {
+            if settings.zero_based && table.sparse.iter().any(|block| !block.rows.has_column(0)) {
                 notices.push(Notice::NoIndexZero { file: table.source.clone() });
             }
             inspect(table, &all, &labels, notices)?;
@@ -270,11 +254,10 @@ impl Agreement {
         let is_text = |profile: &ColumnProfile| profile.is_declared || profile.tally.words > 0;
         if all.columns.get(label).is_some_and(is_text) || labels.merges_into_words() {
             let names = |tables: &[Option<&Table>; 2]| {
-                let own = tables
-                    .iter()
-                    .flatten()
-                    .filter_map(|table| Some((table, table.position(label)?)));
-                own.map(|(table, column)| labels.names_in(table, column)).flatten_ok().collect()
+                let tables = tables.iter().flatten();
+                let each =
+                    tables.filter_map(|table| Some(labels.names_in(table, table.position(label)?)));
+                each.flatten_ok().collect()
             };
             let names = tables.iter().map(names).collect::<Result<_, DataError>>()?;
             labels.set_names(network.agree(names, BTreeSet::extend)?)?;

@@ -155,11 +155,8 @@ impl Encoding {
             match table.fields.len() + 1 {
                 with_label if with_label < width => return Err(wrong_width(table, width)),
                 with_label if with_label == width => {
-                    for (position, field) in
-                        (2..).zip(&mut table.fields).skip(label.saturating_sub(1))
-                    {
-                        field.name = usize::to_string(&position);
-                    }
+                    let later = (2_usize..).zip(&mut table.fields).skip(label.saturating_sub(1));
+                    later.for_each(|(position, field)| field.name = position.to_string());
                 }
                 _ => {}
             }
@@ -184,11 +181,8 @@ impl Encoding {
 
     /// What [`encode`](Self::encode) takes for a row's features, with its target and its line.
     pub(in crate::data) fn bytes_per_row(&self) -> usize {
-        16 + if self.is_mostly_zero() {
-            12 * self.columns.len()
-        } else {
-            8 * self.features().count()
-        }
+        let (sparse, dense) = (12 * self.columns.len(), 8 * self.features().count());
+        16 + if self.is_mostly_zero() { sparse } else { dense }
     }
 
     /// Each row's features, and their number.
@@ -211,10 +205,8 @@ impl Encoding {
             for (source, [missing, unknown]) in sources.iter().zip(&mut gaps.0) {
                 let cell = source.column.map_or(Cell::MISSING, |column| table.row(row)[column]);
                 *missing += u64::from(cell == Cell::MISSING);
-                match source
-                    .read(cell)
-                    .map_err(|fault| fault(table, row, source.column.unwrap_or(0)))?
-                {
+                let column = source.column.unwrap_or(0);
+                match source.read(cell).map_err(|fault| fault(table, row, column))? {
                     None => *unknown += 1,
                     Some((_, 0.0)) => {}
                     Some((feature, value)) if is_sparse => sparse.push(feature, value),
@@ -225,10 +217,8 @@ impl Encoding {
                 sparse.end_row();
             }
         }
-        Ok((
-            if is_sparse { Features::Sparse(Arc::new(sparse)) } else { Features::Dense(dense) },
-            features,
-        ))
+        let rows = if is_sparse { Features::Sparse(sparse.into()) } else { Features::Dense(dense) };
+        Ok((rows, features))
     }
 
     fn sources(&self, table: &Table) -> Result<Vec<Source>, DataError> {
@@ -271,10 +261,8 @@ impl Encoding {
             Some(counts).filter(|counts| !counts.is_empty())
         });
         let imputed = missing.map(|counts| Notice::Imputed { counts });
-        imputed
-            .into_iter()
-            .chain(unknown.map(|counts| Notice::UnknownCategories { counts }))
-            .collect()
+        let unknown = unknown.map(|counts| Notice::UnknownCategories { counts });
+        imputed.into_iter().chain(unknown).collect()
     }
 }
 
@@ -293,11 +281,8 @@ impl Source {
     fn read(&self, cell: Cell) -> Result<Option<(usize, f64)>, Fault> {
         match (&self.categories, cell.number()) {
             _ if cell == Cell::MISSING && self.fill.1.is_nan() => Err(|table, row, column| {
-                table.refuse(
-                    row,
-                    column,
-                    "is missing, and only a model that was learned from tables can impute",
-                )
+                let reason = "is missing, and only a model that was learned from tables can impute";
+                table.refuse(row, column, reason)
             }),
             _ if cell == Cell::MISSING => Ok(Some(self.fill)),
             (Some(categories), _) => Ok(categories.get(&cell).map(|&feature| (feature, 1.0))),

@@ -40,10 +40,8 @@ impl Table {
     }
 
     /// The most that a run holds for so much of it: the cells, and beside them the features.
-    pub(in crate::data) fn peak_bytes(
-        &self,
-        Extent { rows, nonzeros, word_bytes }: Extent,
-    ) -> usize {
+    pub(in crate::data) fn peak_bytes(&self, extent: Extent) -> usize {
+        let Extent { rows, nonzeros, word_bytes } = extent;
         let read = self.fields.iter().filter(|field| field.purpose != Purpose::Ignored).count();
         let per_row = size_of::<f64>() * (self.fields.len() + read) + BYTES_PER_ROW;
         rows.saturating_mul(per_row)
@@ -68,10 +66,8 @@ impl Table {
         }
     }
 
-    pub(in crate::data) fn describe(
-        &self,
-        Extent { rows, nonzeros, word_bytes }: Extent,
-    ) -> String {
+    pub(in crate::data) fn describe(&self, extent: Extent) -> String {
+        let Extent { rows, nonzeros, word_bytes } = extent;
         let content = match self.sparse {
             Some(_) => format!("{nonzeros} non-zeros"),
             None if word_bytes > rows * self.fields.len() => {

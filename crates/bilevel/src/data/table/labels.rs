@@ -33,10 +33,8 @@ impl FromStr for Merge {
             Content::Missing => None,
         };
         let merge = text.split_once('=').and_then(|(class, labels)| {
-            Some(Self {
-                class: name(class)?,
-                labels: labels.split(',').map(name).collect::<Option<_>>()?,
-            })
+            let labels = labels.split(',').map(name).collect::<Option<_>>()?;
+            Some(Self { class: name(class)?, labels })
         });
         merge
             .ok_or_else(|| SettingError::out_of_range(format!("{text:?}"), "CLASS=LABEL,LABEL,..."))

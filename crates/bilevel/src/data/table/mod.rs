@@ -32,7 +32,7 @@ use crate::limits::{self, MAX_CATEGORIES, MAX_CELLS, MAX_COLUMNS, MAX_ROWS};
 use crate::{Result, SettingError};
 
 /// Rows of numbers, text and gaps, in named or numbered columns.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Table {
     pub(super) source: String,
     pub(super) has_header: bool,
@@ -89,25 +89,11 @@ impl Table {
             let name =
                 names.next().filter(|name| !name.is_empty()).map(|name| name.nfc().collect());
             let is_named = name.is_some();
-            Field {
-                name: name.unwrap_or_else(|| position.to_string()),
-                is_named,
-                ..Field::default()
-            }
+            let name = name.unwrap_or_else(|| position.to_string());
+            Field { name, is_named, ..Field::default() }
         };
         let fields = (1..=width).map(field).collect();
-        let (cells, lines) = (Vec::new(), Vec::new());
-        Ok(Self {
-            source,
-            has_header,
-            fields,
-            cells,
-            rows: 0,
-            word_bytes: 0,
-            first_row: 0,
-            lines,
-            sparse: None,
-        })
+        Ok(Self { source, has_header, fields, ..Self::default() })
     }
 
     /// No rows yet, and a label beside sparse features.
@@ -134,19 +120,14 @@ impl Table {
             spellings: field.spellings.as_ref().map(|_| Vec::new()),
             ..*field
         };
+        let blank = |block: &SparseBlock| SparseBlock { rows: Arc::default(), ..*block };
         let rest = Self {
             source: self.source.clone(),
             has_header: self.has_header,
             fields: self.fields.iter().map(emptied).collect(),
-            cells: Vec::new(),
-            rows: 0,
-            word_bytes: 0,
             first_row: self.first_row + self.rows,
-            lines: Vec::new(),
-            sparse: self
-                .sparse
-                .as_ref()
-                .map(|own| SparseBlock { width: own.width, rows: Arc::default() }),
+            sparse: self.sparse.as_ref().map(blank),
+            ..Self::default()
         };
         std::mem::replace(self, rest)
     }
@@ -233,28 +214,17 @@ impl Table {
     }
 
     pub(super) fn positions(&self) -> HashMap<&str, usize> {
-        self.fields
-            .iter()
-            .enumerate()
-            .rev()
-            .map(|(column, field)| (&field.name[..], column))
-            .collect()
+        let numbered = self.fields.iter().enumerate().rev();
+        numbered.map(|(column, field)| (&field.name[..], column)).collect()
     }
 
     /// The column with this name, or else at this position from 1.
     pub(super) fn find(&self, reference: &str) -> Option<usize> {
         let position = || reference.trim().parse::<usize>().ok()?.checked_sub(1);
-        let loosely = || {
-            self.fields
-                .iter()
-                .positions(|field| folded(&field.name) == folded(reference))
-                .exactly_one()
-                .ok()
-        };
-        self.position(reference.trim())
-            .or_else(position)
-            .or_else(loosely)
-            .filter(|&at| at < self.fields.len())
+        let is_alike = |field: &Field| folded(&field.name) == folded(reference);
+        let loosely = || self.fields.iter().positions(is_alike).exactly_one().ok();
+        let found = self.position(reference.trim()).or_else(position).or_else(loosely);
+        found.filter(|&at| at < self.fields.len())
     }
 
     /// The reference itself if it is a column's, and else its parts between commas, as in a flag.

@@ -120,12 +120,8 @@ impl Card {
         if count as u64 <= limit {
             return Ok(());
         }
-        Err(DeviceError::PastLimit {
-            adapter: self.adapter.name.clone(),
-            what,
-            count: count as u64,
-            limit,
-        })
+        let adapter = self.adapter.name.clone();
+        Err(DeviceError::PastLimit { adapter, what, count: count as u64, limit })
     }
 
     /// A buffer for a shader.

@@ -126,10 +126,8 @@ impl Gpu {
             batch.rows.len() as u64
         });
         let rows_read: Vec<_> = rows_read.collect();
-        terms
-            .iter_mut()
-            .zip(rows_read.chunks(2))
-            .for_each(|(terms, rows)| terms.rows_read = rows.iter().sum());
+        let agents = terms.iter_mut().zip(rows_read.chunks(2));
+        agents.for_each(|(terms, rows)| terms.rows_read = rows.iter().sum());
         Ok(())
     }
 }

@@ -51,11 +51,8 @@ impl Segment {
         let (mut parts, mut offset) = (Vec::new(), 0);
         for (side, rows) in cuts {
             let own = sides[side].select(rows.clone());
-            card.queue.write_buffer(
-                &buffers[0],
-                (offset * shape.row_bytes()) as u64,
-                &stored(&own, shape, encoder)?,
-            );
+            let bytes = stored(&own, shape, encoder)?;
+            card.queue.write_buffer(&buffers[0], (offset * shape.row_bytes()) as u64, &bytes);
             // Each copy on its way takes as much memory again.
             card.queue.submit([]);
             card.wait()?;
@@ -100,13 +97,8 @@ impl Segment {
                     weight: pass.row_weight(row) as f32,
                 }
             }));
-            jobs.push(extent.push(
-                shape,
-                rows.len(),
-                pass.columns,
-                pass.summed.clone(),
-                first_weight,
-            ));
+            let summed = pass.summed.clone();
+            jobs.push(extent.push(shape, rows.len(), pass.columns, summed, first_weight));
             let wanted = pass.request.wanted();
             wants_rows |= wanted.loss || wanted.curvature || wanted.influences;
         }

@@ -57,10 +57,8 @@ pub(super) fn typical_squares(tally: &[Sums], rows: usize, has_intercept: bool) 
     let mean_square = tally.iter().map(spread).sum::<f64>() / cells;
     let density = tally.iter().map(|own| own.nonzeros).sum::<f64>() / cells;
     let typical = |own: &Sums| {
-        [density * spread(own) / own.nonzeros, mean_square]
-            .into_iter()
-            .find(|own| own.is_normal())
-            .unwrap_or(1.0)
+        let candidates = [density * spread(own) / own.nonzeros, mean_square];
+        candidates.into_iter().find(|square| square.is_normal()).unwrap_or(1.0)
     };
     tally.iter().map(typical).collect()
 }

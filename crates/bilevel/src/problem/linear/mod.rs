@@ -139,11 +139,8 @@ impl Linear {
         };
         used.iter().try_for_each(|used| used.narrow(shards, &mut schema))?;
         let shards = &*shards;
-        limits::check(
-            "parameters over all agents",
-            hosted.len() * schema.parameters(),
-            MAX_PARAMETERS,
-        )?;
+        let parameters = hosted.len() * schema.parameters();
+        limits::check("parameters over all agents", parameters, MAX_PARAMETERS)?;
         check_memory(shards, &schema, settings.precision, weighting)?;
         let rows = count_rows(shards, &schema, network)?;
         let for_tables = if schema.intercept { Scale::Standard } else { Scale::Rms };

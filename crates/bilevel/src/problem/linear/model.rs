@@ -100,10 +100,8 @@ impl LinearModel {
         keep: &[String],
     ) -> Result<PredictionStream<'_>> {
         let Schema { table, features, .. } = &self.schema;
-        Ok(PredictionStream {
-            model: self,
-            stream: Stream::open(input, table.as_ref(), *features, settings, keep)?,
-        })
+        let stream = Stream::open(input, table.as_ref(), *features, settings, keep)?;
+        Ok(PredictionStream { model: self, stream })
     }
 }
 

@@ -28,11 +28,8 @@ impl Scaling {
         let mut deviation: Vec<f64> = pooled.iter().map(deviation).collect();
         // Dividing would let the rarest categories escape the penalty.
         let categories = schema.table.iter().flat_map(Encoding::features).map(|own| own.1);
-        deviation
-            .iter_mut()
-            .zip(categories)
-            .filter(|own| own.1.is_some())
-            .for_each(|own| *own.0 = 1.0);
+        let features = deviation.iter_mut().zip(categories);
+        features.filter(|(_, category)| category.is_some()).for_each(|(spread, _)| *spread = 1.0);
         Ok(Self { mean, deviation })
     }
 }

@@ -37,11 +37,8 @@ impl Rows {
         self.predictor.for_each_row(y, |row, outputs| {
             let target = schema.encode(self.targets[row]);
             let loss = target.map(|target| schema.loss.value(outputs.iter().copied(), target));
-            fits.push(Fit {
-                prediction: schema.predicted(outputs),
-                loss,
-                first_output: outputs[0],
-            });
+            let (prediction, first_output) = (schema.predicted(outputs), outputs[0]);
+            fits.push(Fit { prediction, loss, first_output });
         });
         fits
     }

@@ -118,11 +118,8 @@ impl Inner {
             });
         }
 
-        network.differences(
-            [&at.y, &at.v],
-            levels.each_mut().map(|level| &mut level.differences),
-            reduction,
-        )?;
+        let differences = levels.each_mut().map(|level| &mut level.differences);
+        network.differences([&at.y, &at.v], differences, reduction)?;
         let gain = GAIN_MARGIN * curvature.care() * (1.0 - beta + *gap).min(1.0) / curvature.step();
         for (level, variable) in levels.iter_mut().zip([&mut at.y, &mut at.v]) {
             variable.for_each_row_with(&mut level.correction, &|index, row, correction| {

@@ -35,11 +35,8 @@ pub(super) struct Recipe {
 impl Pairs {
     pub(super) fn new(length: usize) -> Self {
         let zeros = || vec![0.0; length];
-        Self {
-            pairs: (0..MEMORY).map(|_| [zeros(), zeros()]).collect(),
-            count: 0,
-            scratch: zeros(),
-        }
+        let pairs = (0..MEMORY).map(|_| [zeros(), zeros()]).collect();
+        Self { pairs, count: 0, scratch: zeros() }
     }
 
     /// Makes room for a new step and change of gradient, for the caller to fill in.
