@@ -20,7 +20,7 @@ def row(name: str, data: Any, ours: Any, theirs: Any, scoring: str) -> list[str]
         start = time.perf_counter()
         scores.append(abs(cross_val_score(model, *data, cv=folds, scoring=scoring).mean()))
         seconds.append(time.perf_counter() - start)
-    return [name, *(f"{own:.4g}" for own in scores), f"{seconds[0] / seconds[1]:.1f}"]
+    return [name, *(f"{score:.4g}" for score in scores), f"{seconds[0] / seconds[1]:.1f}"]
 
 
 def rows() -> Iterator[list[str]]:

@@ -31,7 +31,7 @@ def write_images(folder: Path) -> None:
 def main(rehearse: bool) -> None:
     FEATURES.append("gpu")
     warnings = run("--device", "gpu", "--rounds", 0)["warnings"]
-    if not rehearse and any("software adapter" in own for own in warnings):
+    if not rehearse and any("software adapter" in warning for warning in warnings):
         raise SystemExit("there is no real GPU, so nothing can be measured; see --rehearse")
     rounds, repeats, device = (10, 1, "cpu") if rehearse else (500, 5, "gpu")
     peers = {"in_jax": ["batched"], "in_torch": ["batched"] if rehearse else ["batched", "graph"]}
@@ -53,8 +53,8 @@ def main(rehearse: bool) -> None:
         ]:
             print(shape)
             contenders: dict[str, Contender] = {
-                f"bilevel, {own}": partial(run, *common, *shape.split(), "--device", own)
-                for own in ("gpu", "cpu")
+                f"bilevel, {device}": partial(run, *common, *shape.split(), "--device", device)
+                for device in ("gpu", "cpu")
             }
             for peer, forms in peers.items():
                 form, contender = fastest_form(peer, folder, rounds, forms, device, full_agents)

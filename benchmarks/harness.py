@@ -92,7 +92,7 @@ def race(
     """
     # Taking turns spreads any drift of the machine over all of them.
     turns = [{name: go() for name, go in contenders.items()} for _ in range(repeats)]
-    if equal_in and len({own[equal_in] for turn in turns for own in turn.values()}) > 1:
+    if equal_in and len({result[equal_in] for turn in turns for result in turn.values()}) > 1:
         raise SystemExit("the results differ")
     times = {name: median(round_milliseconds(turn[name]) for turn in turns) for name in contenders}
     first = next(iter(times.values()))
@@ -103,10 +103,10 @@ def race(
                 name,
                 f"{times[name]:.2f}",
                 f"{times[name] / first:.2f}",
-                f"{own['test_accuracy']:.2%}",
-                own.get("adapter", "cpu"),
+                f"{result['test_accuracy']:.2%}",
+                result.get("adapter", "cpu"),
             ]
-            for name, own in turns[0].items()
+            for name, result in turns[0].items()
         ),
     )
     return times

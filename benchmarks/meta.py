@@ -21,7 +21,10 @@ def main(folder: Path) -> None:
     times = {name: median(round_milliseconds(turn[name]) for turn in turns) for name in contenders}
     print_table(
         ["implementation", "ms per round", "times bilevel's"],
-        ([name, f"{own:.0f}", f"{own / times['bilevel']:.2f}"] for name, own in times.items()),
+        (
+            [name, f"{seconds:.0f}", f"{seconds / times['bilevel']:.2f}"]
+            for name, seconds in times.items()
+        ),
     )
 
 

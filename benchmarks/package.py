@@ -14,10 +14,11 @@ BUILT_IN_ROUNDS, JAX_ROUNDS = 300, 100
 def take_turns(unit: str, turns: int, contenders: dict[str, Callable[[], float]]) -> None:
     """Prints each one's median, and the first one's as a multiple of it."""
     results = [[measure() for measure in contenders.values()] for _ in range(turns)]
-    medians = [median(own) for own in zip(*results, strict=True)]
+    medians = [median(column) for column in zip(*results, strict=True)]
     rows = zip(contenders, medians, strict=True)
     print_table(
-        ["", unit, "ratio"], ([name, f"{own:.3g}", f"{medians[0] / own:.2f}"] for name, own in rows)
+        ["", unit, "ratio"],
+        ([name, f"{value:.3g}", f"{medians[0] / value:.2f}"] for name, value in rows),
     )
 
 
@@ -42,10 +43,12 @@ def main(mnist: Path) -> None:
     }
     take_turns("ms per round", 3, in_jax)
 
-    peaks = {own: run_peer("in_package", "memory", own)["peaks"] for own in ("jax", "torch")}
+    peaks = {
+        library: run_peer("in_package", "memory", library)["peaks"] for library in ("jax", "torch")
+    }
     print_table(
         ["adapter", "peak MB at 1,000 rounds", "at 10,000"],
-        ([name, f"{own[1]:.1f}", f"{own[-1]:.1f}"] for name, own in peaks.items()),
+        ([name, f"{peak[1]:.1f}", f"{peak[-1]:.1f}"] for name, peak in peaks.items()),
     )
 
 

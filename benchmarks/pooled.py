@@ -50,16 +50,16 @@ def reuters(data: Path, _: Path, seed: int) -> Results:
 def compare(job: Callable[[Path, Path, int], Results], data: Path) -> list[str]:
     with TemporaryDirectory() as scratch:
         ours, theirs = zip(*(job(data, Path(scratch), seed) for seed in range(SPLITS)), strict=True)
-    scores = [own.get("test_rmse") or 100 * own["test_accuracy"] for own in ours]
+    scores = [run.get("test_rmse") or 100 * run["test_accuracy"] for run in ours]
     unit = 1 if "test_rmse" in ours[0] else 100
-    seconds = [mean(own["seconds"] for own in side) for side in (ours, theirs)]
+    seconds = [mean(run["seconds"] for run in side) for side in (ours, theirs)]
     return [
         job.__name__,
         f"{mean(scores):.3f} ({min(scores):.2f} to {max(scores):.2f})",
-        f"{unit * mean(own['score'] for own in theirs):.3f}",
-        *(f"{own:.2f}" for own in (*seconds, seconds[0] / seconds[1])),
-        f"{max(own['peak_megabytes'] for own in ours):.0f}",
-        " ".join(f"{own['status']}@{own['rounds']}" for own in ours),
+        f"{unit * mean(run['score'] for run in theirs):.3f}",
+        *(f"{value:.2f}" for value in (*seconds, seconds[0] / seconds[1])),
+        f"{max(run['peak_megabytes'] for run in ours):.0f}",
+        " ".join(f"{run['status']}@{run['rounds']}" for run in ours),
     ]
 
 

@@ -21,7 +21,7 @@ def table_row(rng: random.Random) -> str:
 def sparse_row(rng: random.Random) -> str:
     """20 non-zeros among 10,000 features."""
     columns = sorted(rng.sample(range(1, 10_001), 20))
-    return " ".join([str(sum(columns) % 2), *(f"{own}:{rng.random():.4f}" for own in columns)])
+    return " ".join([str(sum(columns) % 2), *(f"{index}:{rng.random():.4f}" for index in columns)])
 
 
 def costs(row: Callable[[random.Random], str], rows: int, scratch: Path) -> list[float]:
@@ -40,7 +40,7 @@ def costs(row: Callable[[random.Random], str], rows: int, scratch: Path) -> list
             *(predicting["seconds"], predicting["peak_megabytes"]),
         ]
 
-    return [min(own) for own in zip(*(turn() for _ in range(REPEATS)), strict=True)]
+    return [min(times) for times in zip(*(turn() for _ in range(REPEATS)), strict=True)]
 
 
 if __name__ == "__main__":

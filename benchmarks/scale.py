@@ -24,7 +24,8 @@ def main(folder: Path) -> None:
         run("--data", folder, "--solver", "adasdbo", "--rounds", n) for n in (100, 1_000, 10_000)
     )
     print_table(
-        ["rounds", "peak MB"], ([own["rounds"], f"{own['peak_megabytes']:.1f}"] for own in runs)
+        ["rounds", "peak MB"],
+        ([result["rounds"], f"{result['peak_megabytes']:.1f}"] for result in runs),
     )
 
     table = []

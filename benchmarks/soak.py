@@ -91,7 +91,7 @@ def main(kills: int, overwrites: int, seed: int) -> int:
         print_table(list(more), [list(more.values())])
         counts += more
     faults = ["results lost or changed", "checkpoints lost", "neither", "resumed wrongly"]
-    return 1 if any(counts[own] for own in faults) else 0
+    return 1 if any(counts[fault] for fault in faults) else 0
 
 
 if __name__ == "__main__":

@@ -44,7 +44,11 @@ def is_whole_and_new(found: Files, new: Files, old: Files) -> bool:
     return (
         all(found[name] == new[name] for name in steady)
         and all(found[name] != old.get(name) for name in new if new[name] != old.get(name))
-        and all(own.rstrip().endswith(b">") for name, own in found.items() if name.endswith(PAGES))
+        and all(
+            content.rstrip().endswith(b">")
+            for name, content in found.items()
+            if name.endswith(PAGES)
+        )
         and found["history.csv"].count(b"\n") == new["history.csv"].count(b"\n")
         and json.loads(found["summary.json"])["solver"] == "adasdbo"
     )
@@ -78,7 +82,9 @@ def soak(root: Path, trials: int, rng: random.Random) -> Counter[str]:
     lines = [NEW, [*NEW, "--checkpoint-every", "20"]]
     assert start(*OLD, "--out", root / "old").wait() == 0
     started = time.perf_counter()
-    assert all(start(*own, "--out", root / f"new-{at}").wait() == 0 for at, own in enumerate(lines))
+    assert all(
+        start(*line, "--out", root / f"new-{at}").wait() == 0 for at, line in enumerate(lines)
+    )
     life = (time.perf_counter() - started) / len(lines)
     old, news = files(root / "old"), [files(root / f"new-{at}") for at in range(len(lines))]
 
@@ -102,7 +108,8 @@ def soak(root: Path, trials: int, rng: random.Random) -> Counter[str]:
             state = "old" if found == old else "new" if is_whole_and_new(found, new, old) else None
             # A checkpoint that had no room is missing from the new result, with a warning.
             results = [
-                {name: own[name] for name in own if "ckpt" not in name} for own in (found, new)
+                {name: files[name] for name in files if "ckpt" not in name}
+                for files in (found, new)
             ]
             if not state and is_full and is_whole_and_new(results[0], results[1], old):
                 state = "new" if not {*found} & {name for name in old if "ckpt" in name} else None
@@ -111,7 +118,7 @@ def soak(root: Path, trials: int, rng: random.Random) -> Counter[str]:
             ballast.unlink()
             start("run", "--resume", out).wait()
             allowed = [
-                own["model.safetensors"] for own in ([old, new] if state == "old" else [new])
+                files["model.safetensors"] for files in ([old, new] if state == "old" else [new])
             ]
             counts["resumed wrongly"] += files(out).get("model.safetensors") not in allowed
             shutil.rmtree(out)

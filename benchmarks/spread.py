@@ -36,7 +36,9 @@ def free_ports(count: int) -> list[int]:
 def on_sites(settings: dict[str, int | str], delay: float) -> Summary:
     """The summary of the site that was slowest."""
     ports = {f"site-{number}": port for number, port in enumerate(free_ports(SITES))}
-    text = "[settings]\n" + "".join(f"{key} = {json.dumps(own)}\n" for key, own in settings.items())
+    text = "[settings]\n" + "".join(
+        f"{key} = {json.dumps(value)}\n" for key, value in settings.items()
+    )
     with TemporaryDirectory() as root:
         for name, port in ports.items():
             subprocess.check_output([binary(), "node", "keygen", name], cwd=root)
@@ -61,7 +63,7 @@ def main(folder: Path) -> None:
     FEATURES.append("mpi")
     for solver in ("auto", "adasdbo"):
         settings = {"data": str(folder), "solver": solver, "rounds": ROUNDS, "score-every": ROUNDS}
-        flags: list[object] = [f"--{key}={own}" for key, own in settings.items()]
+        flags: list[object] = [f"--{key}={value}" for key, value in settings.items()]
         ranks: dict[str, Contender] = {
             f"{solver}, ranks: {count}": partial(on_ranks, flags, count) for count in (2, 1)
         }

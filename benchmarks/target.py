@@ -32,7 +32,7 @@ def main(folder: Path) -> None:
         f"AdaSDBO in PyTorch, agents {form}": lambda _: peer(1_500, TARGET, form),
     }
     turns = [{name: go(seed) for name, go in contenders.items()} for seed in range(REPEATS)]
-    assert all(own["test_accuracy"] >= TARGET for turn in turns for own in turn.values())
+    assert all(result["test_accuracy"] >= TARGET for turn in turns for result in turn.values())
 
     def middle(name: str, key: str) -> float:
         return float(median(turn[name][key] for turn in turns))
@@ -41,8 +41,13 @@ def main(folder: Path) -> None:
     print_table(
         ["implementation", "rounds", "seconds", "times auto's"],
         (
-            [name, f"{middle(name, 'rounds'):.0f}", f"{own:.3f}", f"{own / seconds['auto']:.0f}"]
-            for name, own in seconds.items()
+            [
+                name,
+                f"{middle(name, 'rounds'):.0f}",
+                f"{times:.3f}",
+                f"{times / seconds['auto']:.0f}",
+            ]
+            for name, times in seconds.items()
         ),
     )
 

@@ -9,10 +9,13 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 Name = tuple[str, ...]
-NOT_CODE = re.compile(r"""//.*|r#"(?s:.*?)"#|'\\?"'|"(?:\\(?s:.)|[^"\\])*"|^#\[cfg\(test\)\]\n.*\{\n(?s:.*)""", re.M)
+NOT_CODE = re.compile(
+    r"""//.*|r#"(?s:.*?)"#|'\\?"'|"(?:\\(?s:.)|[^"\\])*"|^#\[cfg\(test\)\]\n.*\{\n(?s:.*)""", re.M
+)
 USE = re.compile(r"\buse\s+([\w:{},*\s]+);")
 PATH = re.compile(r"(?<![\w:])[a-z_]+(?:::\w+)+")
 
@@ -33,7 +36,9 @@ def find_ring(source: Path) -> list[str]:
     for file in source.rglob("*.rs"):
         parts = file.relative_to(source).with_suffix("").parts
         if "tests" not in parts and parts != ("main",):
-            code[tuple(part for part in parts if part not in ("mod", "lib"))] = NOT_CODE.sub("", file.read_text())
+            code[tuple(part for part in parts if part not in ("mod", "lib"))] = NOT_CODE.sub(
+                "", file.read_text()
+            )
     names = {module: dict(imports(text)) for module, text in code.items()}
 
     def home(module: Name, path: Name, seen: tuple[tuple[Name, str], ...] = ()) -> Name:
@@ -55,17 +60,23 @@ def find_ring(source: Path) -> list[str]:
             other = home(module, path)
             for depth, (a, b) in enumerate(zip(module, other, strict=False), 1):
                 if a != b:
-                    uses[module[:depth]][other[:depth]] = f"{'::'.join(module)} uses {'::'.join(path)}"
+                    uses[module[:depth]][other[:depth]] = (
+                        f"{'::'.join(module)} uses {'::'.join(path)}"
+                    )
                     break
     try:
         TopologicalSorter(uses).prepare()
     except CycleError as error:
         ring = error.args[1]
-        return [uses[user][used] for used, user in zip(ring, ring[1:], strict=False)]
+        return [uses[user][used] for used, user in pairwise(ring)]
     return []
 
 
 if __name__ == "__main__":
     sources = sorted(Path(__file__).parents[1].glob("crates/*/src"))
-    rings = [f"{path.parent.name}: {', and '.join(ring)}" for path in sources if (ring := find_ring(path))]
+    rings = [
+        f"{path.parent.name}: {', and '.join(ring)}"
+        for path in sources
+        if (ring := find_ring(path))
+    ]
     sys.exit("\n".join(rings) or None)

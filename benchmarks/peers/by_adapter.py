@@ -29,8 +29,8 @@ def inner(x: Array, y: Rows, rows: Rows) -> Array:
 
 
 def through_adapter(pixels: Any, labels: Any, rounds: int) -> tuple[float, Any]:
-    parts = [np.split(own, [10_000]) for own in np.arange(len(labels)).reshape(AGENTS, -1)]
-    train, validation = ([(pixels[own[at]], labels[own[at]]) for own in parts] for at in (0, 1))
+    parts = [np.split(part, [10_000]) for part in np.arange(len(labels)).reshape(AGENTS, -1)]
+    train, validation = ([(pixels[part[at]], labels[part[at]]) for part in parts] for at in (0, 1))
     problem = bilevel.jax.Problem(
         outer=outer, inner=inner, x=START[0], y=START[1], train=train, validation=validation
     )
@@ -41,8 +41,8 @@ def through_adapter(pixels: Any, labels: Any, rounds: int) -> tuple[float, Any]:
 
 def by_hand(pixels: Any, labels: Any, rounds: int, batched: bool) -> tuple[float, Any]:
     def solve(batches: Array, pixels: Array, labels: Array) -> Any:
-        def step(own: Any) -> Any:
-            (x, y, v, m), rows = own
+        def step(state: Any) -> Any:
+            (x, y, v, m), rows = state
             train, validation = ((pixels[each], labels[each]) for each in rows)
             gy, pull = jax.vjp(lambda x, y: jax.grad(inner, 1)(x, y, train), x, y)
             g = jax.tree.map(jnp.subtract, jax.grad(outer, (0, 1))(x, y, validation), pull(v))
@@ -69,7 +69,7 @@ def by_hand(pixels: Any, labels: Any, rounds: int, batched: bool) -> tuple[float
 
 
 def descend(point: Any, direction: Any, size: Array) -> Any:
-    return jax.tree.map(lambda own, slope: own - slope / size, point, direction)
+    return jax.tree.map(lambda entry, slope: entry - slope / size, point, direction)
 
 
 def main(folder: Path, rounds: int, way: str) -> None:

@@ -48,7 +48,7 @@ def main(folder: Path, rounds: int, target: float, agents: str) -> None:
     seconds, made, accuracy = 0.0, 0, 0.0
     while made < rounds and accuracy < target:
         started = time.perf_counter()
-        parts = [batches[made].split(at_once, 1), *(own.split(at_once) for own in (x, y, v))]
+        parts = [batches[made].split(at_once, 1), *(stack.split(at_once) for stack in (x, y, v))]
         gx, gy, gv = map(torch.cat, zip(*map(directions, *parts), strict=True))
         squares = torch.stack([g.square().sum((1, 2), keepdim=True) for g in (gx, gy, gv)], 1)
         m = (m * m + squares).sqrt()

@@ -49,13 +49,13 @@ def step_agent(state: State, batches: list[Rows]) -> State:
 
 def solve(job: Job, batches: Array | None, pixels: Array, labels: Array) -> State:
     def fetch(rows: Any) -> list[Rows]:
-        return [(pixels[own], labels[own]) for own in rows]
+        return [(pixels[chosen], labels[chosen]) for chosen in rows]
 
     full = fetch(job.own_rows())
 
     def one_round(state: State, rows: Array | None) -> tuple[State, None]:
-        def step(own: tuple[State, Any]) -> State:
-            return step_agent(own[0], own[1] if rows is None else fetch(own[1]))
+        def step(carried: tuple[State, Any]) -> State:
+            return step_agent(carried[0], carried[1] if rows is None else fetch(carried[1]))
 
         agents = state, full if rows is None else rows.swapaxes(0, 1)
         stepped = jax.vmap(step)(agents) if job.form == "batched" else jax.lax.map(step, agents)

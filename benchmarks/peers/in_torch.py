@@ -26,8 +26,8 @@ class Directions:
         self.full = []
         if job.full_agents:
             self.full = [
-                (self.pixels[own].float(), self.onehot[own].mT)
-                for own in map(torch.as_tensor, job.own_rows())
+                (self.pixels[rows].float(), self.onehot[rows].mT)
+                for rows in map(torch.as_tensor, job.own_rows())
             ]
         else:
             self.gathered = torch.empty(self.at_once * BATCH, FEATURES, dtype=self.pixels.dtype)
@@ -36,9 +36,9 @@ class Directions:
     def fetch(self, rows: Tensor, side: int, agents: slice) -> tuple[Tensor, Tensor]:
         if self.full:
             return self.full[side][0][agents], self.full[side][1][agents]
-        own = rows[side, agents]
-        torch.index_select(self.pixels, 0, own.flatten(), out=self.gathered)
-        return self.widened.copy_(self.gathered).view(-1, BATCH, FEATURES), self.onehot[own].mT
+        chosen = rows[side, agents]
+        torch.index_select(self.pixels, 0, chosen.flatten(), out=self.gathered)
+        return self.widened.copy_(self.gathered).view(-1, BATCH, FEATURES), self.onehot[chosen].mT
 
     def of(
         self, agents: slice, rows: Tensor, weights: Tensor, intercepts: Tensor
@@ -58,8 +58,8 @@ class Directions:
 
     def __call__(self, rows: Tensor, weights: Tensor, intercepts: Tensor) -> list[Tensor]:
         groups = (slice(at, at + self.at_once) for at in range(0, len(weights), self.at_once))
-        parts = zip(*(self.of(own, rows, weights, intercepts) for own in groups), strict=True)
-        return [torch.cat(own) for own in parts]
+        parts = zip(*(self.of(group, rows, weights, intercepts) for group in groups), strict=True)
+        return [torch.cat(column) for column in parts]
 
 
 def step(state: State, rows: Tensor, directions: Directions, mixing: Tensor) -> State:
@@ -109,7 +109,7 @@ def main(job: Job) -> None:
     )
     directions, mixing = Directions(job), torch.as_tensor(ring(job.agents))
     shapes = [(FEATURES,), (2 * CLASSES, FEATURES), (2 * CLASSES,)]
-    state = *(torch.zeros(job.agents, *own) for own in shapes), torch.full((job.agents, 3), M0)
+    state = *(torch.zeros(job.agents, *shape) for shape in shapes), torch.full((job.agents, 3), M0)
     one_round: Callable[[State, Tensor], State] = partial(
         step, directions=directions, mixing=mixing
     )

@@ -39,8 +39,8 @@ def directions(images: Tensor, labels: Tensor, x: Tensor, y: Tensor, v: Tensor) 
     training, validation = taped.detach().split(ROWS, 1)
     probabilities = (taped.detach() @ y.mT).softmax(-1)
     inner, outer = ((probabilities - labels) / ROWS).split(ROWS, 1)
-    along, own = training @ v.mT, probabilities[:, :ROWS]
-    change = own * (along - (own * along).sum(-1, keepdim=True)) / ROWS
+    along, fitted = training @ v.mT, probabilities[:, :ROWS]
+    change = fitted * (along - (fitted * along).sum(-1, keepdim=True)) / ROWS
     by_x = torch.autograd.grad(taped, weights, torch.cat([-inner @ v - change @ y, outer @ y], 1))
     gv = change.mT @ training + RIDGE * v - outer.mT @ validation
     return [torch.cat([part.flatten(1) for part in by_x], 1), inner.mT @ training + RIDGE * y, gv]
@@ -50,7 +50,7 @@ def draw_tasks(classes: Tensor) -> Tensor:
     """Image numbers as [task, agent, image]: training and then validation, class by class."""
     members = [(classes == label).nonzero()[:, 0] for label in range(10)]
     chosen = [members[label] for _ in range(TASKS) for label in torch.randperm(10)[:WAYS]]
-    drawn = torch.stack([own[torch.randperm(len(own))[: 2 * SHOTS]] for own in chosen])
+    drawn = torch.stack([images[torch.randperm(len(images))[: 2 * SHOTS]] for images in chosen])
     return drawn.view(TASKS, WAYS, 2, AGENTS, -1).permute(0, 3, 2, 1, 4).flatten(2)
 
 
@@ -61,7 +61,9 @@ def main(folder: Path, rounds: int, agents: str) -> None:
     pixels = (pixels - pixels.mean((0, 1, 2))) / pixels.std((0, 1, 2))
     tasks, ring = draw_tasks(records[:, 0]), torch.from_numpy(RING)
     labels = one_hot(torch.arange(WAYS).repeat_interleave(ROWS // WAYS).repeat(2))
-    start = [torch.randn(own) * (2 / np.prod(own[1:])) ** 0.5 * (len(own) > 1) for own in SHAPES]
+    start = [
+        torch.randn(shape) * (2 / np.prod(shape[1:])) ** 0.5 * (len(shape) > 1) for shape in SHAPES
+    ]
     x = torch.cat([part.flatten() for part in start]).repeat(AGENTS, 1)
     y, v = torch.zeros(2, AGENTS, TASKS, WAYS, FEATURES)
     m, at_once = torch.full((AGENTS, 3), M0), AGENTS if agents == "batched" else 1
@@ -73,7 +75,7 @@ def main(folder: Path, rounds: int, agents: str) -> None:
     for task in range(rounds + 1):
         if task == 1:
             started = time.perf_counter()
-        parts = (own.split(at_once) for own in (tasks[task], x, y[:, task], v[:, task]))
+        parts = (stack.split(at_once) for stack in (tasks[task], x, y[:, task], v[:, task]))
         gx, gy, gv = map(torch.cat, zip(*map(of_agents, *parts), strict=True))
         m = (m * m + torch.stack([g.flatten(1).square().sum(1) for g in (gx, gy, gv)], 1)).sqrt()
         larger = m[:, 1:].amax(1, keepdim=True)

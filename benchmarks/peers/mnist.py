@@ -87,7 +87,7 @@ class Job:
     def report(self, seconds: float, device: str, *stacks: Any) -> None:
         """Takes the agents' weights and intercepts."""
         accuracy = read(self.folder, "t10k").accuracy(
-            *(np.asarray(own).mean(0)[:CLASSES] for own in stacks)
+            *(np.asarray(stack).mean(0)[:CLASSES] for stack in stacks)
         )
         times = {"solve_seconds": seconds, "rounds": self.rounds}
         print(json.dumps(times | {"test_accuracy": accuracy, "adapter": device}))
@@ -98,7 +98,7 @@ def draw_batches(rounds: int, seed: int = 0) -> NDArray[np.int64]:
     rng = np.random.default_rng(seed)
     pools = deal(AGENTS, rng)
     draws = [
-        [[rng.choice(own, BATCH, replace=False) for own in pool] for pool in pools]
+        [[rng.choice(rows, BATCH, replace=False) for rows in pool] for pool in pools]
         for _ in range(rounds)
     ]
     return np.sort(draws, axis=-1)

@@ -150,8 +150,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         groups = np.split(order, np.flatnonzero(np.diff(column.values[order])) + 1)
         names, rows = np.asarray(sites).ravel(), getattr(X, "iloc", X)
         return [
-            _rows.table(f"site {names[own[0]]}", rows[own], targets[own], as_is=True)
-            for own in groups
+            _rows.table(f"site {names[group[0]]}", rows[group], targets[group], as_is=True)
+            for group in groups
         ]
 
     def _set_weights(self, y: Floats) -> None:

@@ -38,7 +38,7 @@ class Oracle:
 
         everything = Wanted(*[True] * len(Wanted._fields))
         y, all_rows = [self.start_y] * len(self.rows), [None] * len(self.rows)
-        v = [np.ones_like(own) for own in y]
+        v = [np.ones_like(row) for row in y]
         point = self.start_x, y, v
         first, again = (self.evaluate(point, everything, all_rows, all_rows) for _ in range(2))
         if self.fault:
@@ -60,10 +60,12 @@ class Oracle:
     ) -> dict[str, Floats]:
         """Each term, for one agent after another."""
         terms = self._problem._evaluate(Query(*point, Wanted(*wanted), train, validation))
-        joined = {name: np.hstack(own, dtype=np.float64) for name, own in terms.items()}
+        joined = {name: np.hstack(each, dtype=np.float64) for name, each in terms.items()}
         for name in FUNCTIONS:
             if name in joined and not np.isfinite(joined[name]).all():
-                agent = next(at for at, own in enumerate(terms[name]) if not np.isfinite(own).all())
+                agent = next(
+                    at for at, term in enumerate(terms[name]) if not np.isfinite(term).all()
+                )
                 self.fault = self.fault or f"{FUNCTIONS[name]} of agent {agent} is not finite"
         # Solvers step by gradients alone, and would not notice a loss that is not a number.
         for loss, gradient in ("inner_loss", "inner_gradient"), ("outer_loss", "outer_gradient_y"):
@@ -76,8 +78,8 @@ class Oracle:
         scores = self._problem._score(*self._problem._answer(x, y))
         if not hasattr(scores, "keys") or not scores.keys() <= set(SCORES):
             raise InputError(f"score must give a dict with keys among {SCORES}: got {scores!r}")
-        numbers = {name: float(own) for name, own in scores.items()}
-        return json.dumps({name: own for name, own in numbers.items() if np.isfinite(own)})
+        numbers = {name: float(score) for name, score in scores.items()}
+        return json.dumps({name: score for name, score in numbers.items() if np.isfinite(score)})
 
     def review(self, summary: dict[str, Any], x: Floats, y: Floats) -> list[str]:
         """What to say of a run that has ended in order."""
@@ -89,7 +91,7 @@ class Oracle:
             )
         each = zip(self.low, self._problem._each_x(x), self.high, strict=True)
         if summary["solver"] != "auto" and any(
-            ((own < low) | (own > high)).any() for low, own, high in each
+            ((entries < low) | (entries > high)).any() for low, entries, high in each
         ):
             notes.append("x has left its bounds, to which only the solver auto keeps")
         return notes

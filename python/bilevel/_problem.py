@@ -101,13 +101,13 @@ class Problem(ABC):
         score: Callable[[Any, Any], Mapping[str, float]] | None,
     ) -> None:
         lists = {"train": train, "validation": validation} | ({"x": x} if private_x else {})
-        for name, own in lists.items():
-            if not isinstance(own, list) or not own or len(own) != len(train):
-                found = f"{len(own)} entries" if isinstance(own, list) else type(own).__name__
+        for name, given in lists.items():
+            if not isinstance(given, list) or not given or len(given) != len(train):
+                found = f"{len(given)} entries" if isinstance(given, list) else type(given).__name__
                 raise InputError(
                     f"{name} must be a list with an entry for each agent of train: got {found}"
                 )
-        starts = [self._variable("x", own) for own in (x if private_x else [x])]
+        starts = [self._variable("x", start) for start in (x if private_x else [x])]
         starts *= len(train) // len(starts)
         self._y, self._start_y = self._variable("y", y)
         self._start_x = [vector for _, vector in starts]
@@ -146,7 +146,7 @@ class Problem(ABC):
     def _variable(self, name: str, tree: Any) -> tuple[Layout, Floats]:
         leaves, rebuild = self._flatten(tree)
         leaves = [self._floating(leaf) for leaf in leaves]
-        shapes, dtypes = tuple(tuple(own.shape) for own in leaves), tuple(o.dtype for o in leaves)
+        shapes, dtypes = tuple(tuple(leaf.shape) for leaf in leaves), tuple(o.dtype for o in leaves)
         layout = Layout(shapes, dtypes, rebuild)
         if sum(layout.sizes) == 0:
             raise InputError(f"{name} holds no numbers")
@@ -164,11 +164,11 @@ class Problem(ABC):
         return Data(leaves, rebuild, lengths.pop()[0] if lengths else 0)
 
     def _bound(self, bound: Any, default: float) -> list[Floats]:
-        def of(agent: int, own: Any) -> Floats:
+        def of(agent: int, given: Any) -> Floats:
             shapes = self._agents[agent].x.shapes
-            if own is None or np.isscalar(own):
-                return np.full(len(self._start_x[agent]), default if own is None else own, float)
-            leaves = [self._to_numpy(leaf) for leaf in self._flatten(own)[0]]
+            if given is None or np.isscalar(given):
+                return np.full(len(self._start_x[agent]), default if given is None else given, float)
+            leaves = [self._to_numpy(leaf) for leaf in self._flatten(given)[0]]
             try:
                 return join([np.broadcast_to(*pair) for pair in zip(leaves, shapes, strict=True)])
             except ValueError:
@@ -181,20 +181,20 @@ class Problem(ABC):
     def _answer(self, x: Floats, y: Floats) -> tuple[Any, Any]:
         """A run's x and y in the user's own shapes."""
         parts = zip(self._agents, self._each_x(x), strict=True)
-        each = (self._shaped(agent.x, own) for agent, own in parts)
+        each = (self._shaped(agent.x, part) for agent, part in parts)
         return list(each) if self._private_x else next(each), self._shaped(self._y, y)
 
     def _each_x(self, x: Floats) -> list[Floats]:
         if not self._private_x:
             return [x] * len(self._agents)
-        return np.split(x, np.cumsum([len(own) for own in self._start_x])[:-1])
+        return np.split(x, np.cumsum([len(start) for start in self._start_x])[:-1])
 
     def _groups(self, structure: Callable[[Any], Any]) -> list[list[int]]:
         """The agents whose x and data are alike in shape, and can so be served as one batch."""
         groups = defaultdict(list)
         for index, agent in enumerate(self._agents):
             sides = (agent.train, agent.validation)
-            arrays = [[(tuple(own.shape), own.dtype) for own in side.leaves] for side in sides]
+            arrays = [[(tuple(leaf.shape), leaf.dtype) for leaf in side.leaves] for side in sides]
             parts = [(side.rebuild, len(side.leaves)) for side in sides]
             parts.append((agent.x.rebuild, len(agent.x.shapes)))
             nesting = [structure(rebuild(range(count))) for rebuild, count in parts]
@@ -234,7 +234,7 @@ def by_agent(groups: Mapping[tuple[int, ...], Mapping[str, Any]]) -> dict[str, S
     for group, terms in groups.items():
         for name, values in terms.items():
             rows[name].update(zip(group, values, strict=True))
-    return {name: [own[at] for at in range(len(own))] for name, own in rows.items()}
+    return {name: [cells[at] for at in range(len(cells))] for name, cells in rows.items()}
 
 
 def check_scalar(loss: Any, name: str, agent: int) -> None:

@@ -23,9 +23,9 @@ def _columns(rows: Iterable[dict[str, Any]]) -> Columns:
     rows = list(rows)
 
     def array(values: list[Any]) -> NDArray[Any]:
-        if any(isinstance(own, str | dict) for own in values):
+        if any(isinstance(value, str | dict) for value in values):
             return np.array(values, object)
-        return np.array([np.nan if own is None else own for own in values])
+        return np.array([np.nan if value is None else value for value in values])
 
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: array([row.get(name) for row in rows]) for name in names}

@@ -37,21 +37,21 @@ def table(name: str, features: Any, labels: Any = None, *, as_is: bool = False) 
     """
     columns, sparse, names = [], None, None
     if is_frame(features):
-        names = [str(own) for own in features.columns]
+        names = [str(label) for label in features.columns]
         by_position = getattr(features, "iloc", features)
-        columns = [column(own, by_position[:, at]) for at, own in enumerate(names)]
+        columns = [column(title, by_position[:, at]) for at, title in enumerate(names)]
         block = np.empty((len(features), 0))
     elif is_sparse(features):
         matrix = features.tocsr()
         _check_matrix(name, matrix)
-        bounds, indices = (own.astype(np.int64) for own in (matrix.indptr, matrix.indices))
+        bounds, indices = (array.astype(np.int64) for array in (matrix.indptr, matrix.indices))
         sparse = matrix.shape[1], bounds, indices, matrix.data.astype(np.float64)
         block = np.empty((matrix.shape[0], 0))
     else:
         block = np.asarray(_unmasked(features))
         _check_matrix(name, block)
         if block.dtype.kind not in "biuf":
-            columns = [column(str(at + 1), own) for at, own in enumerate(block.T)]
+            columns = [column(str(at + 1), cells) for at, cells in enumerate(block.T)]
             block = np.empty((len(block), 0))
 
     if labels is not None or sparse:
@@ -64,14 +64,14 @@ def table(name: str, features: Any, labels: Any = None, *, as_is: bool = False) 
         while label in (names or ()):
             label += "_"
         columns.append(column(label, labels if np.ndim(labels) == 1 else np.ravel(labels)))
-    values = np.column_stack([block, *(own.values for own in columns)]) if columns else block
-    texts = {at: own for at, own in enumerate(columns, block.shape[1]) if own.words is not None}
+    values = np.column_stack([block, *(made.values for made in columns)]) if columns else block
+    texts = {at: made for at, made in enumerate(columns, block.shape[1]) if made.words is not None}
     return _native.Arrays(
         name,
-        [own.name for own in columns] if names and not _are_positions(features.columns) else None,
+        [made.name for made in columns] if names and not _are_positions(features.columns) else None,
         np.asarray(values, np.float64),
-        {at: own.words or [] for at, own in texts.items()},
-        [at for at, own in texts.items() if own.is_categorical or (as_is and _has_text(own))],
+        {at: made.words or [] for at, made in texts.items()},
+        [at for at, made in texts.items() if made.is_categorical or (as_is and _has_text(made))],
         sparse,
     )
 
@@ -84,8 +84,8 @@ def _are_positions(names: Any) -> bool:
     return list(names) == list(range(len(names)))
 
 
-def _has_text(own: Column) -> bool:
-    return bool(own.words) and _numbers(np.array(own.words, object)) is None
+def _has_text(made: Column) -> bool:
+    return bool(made.words) and _numbers(np.array(made.words, object)) is None
 
 
 def _check_matrix(name: str, matrix: Any) -> None:

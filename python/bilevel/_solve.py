@@ -104,7 +104,7 @@ def _tables(role: str, settings: dict[str, Any]) -> list[_native.Arrays]:
     """Takes the role's rows out of the settings, unless they are in files."""
     given = settings.get(role)
     each = given if isinstance(given, list) else [given]
-    if given is None or all(isinstance(own, str | os.PathLike) for own in each):
+    if given is None or all(isinstance(item, str | os.PathLike) for item in each):
         return []
     del settings[role]
 
@@ -117,7 +117,7 @@ def _tables(role: str, settings: dict[str, Any]) -> list[_native.Arrays]:
             return _rows.table(name, rows)
         raise InputError(f"{name} must be (X, labels) or a data frame: got {type(rows).__name__}")
 
-    return [table(f"{role}[{at}]" if each is given else role, own) for at, own in enumerate(each)]
+    return [table(f"{role}[{at}]" if each is given else role, rows) for at, rows in enumerate(each)]
 
 
 def _plain(value: Any) -> Any:
@@ -129,9 +129,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):
-        return {str(key): _plain(own) for key, own in value.items() if own is not None}
+        return {str(key): _plain(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple | range):
-        return [_plain(own) for own in value]
+        return [_plain(item) for item in value]
     return value
 
 

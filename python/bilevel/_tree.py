@@ -36,9 +36,9 @@ def flatten(tree: Any, other: Flatten | None = None) -> tuple[list[Any], Rebuild
         if isinstance(node, list | tuple):
             items, make = [visit(item) for item in node], getattr(node, "_make", type(node))
             return lambda new: make([item(new) for item in items])
-        own, rebuild = other(node) if other else ([node], lambda new: new[0])
-        leaves.extend(own)
-        return lambda new: rebuild([next(new) for _ in own])
+        found, rebuild = other(node) if other else ([node], lambda new: new[0])
+        leaves.extend(found)
+        return lambda new: rebuild([next(new) for _ in found])
 
     build = visit(tree)
     return leaves, lambda new: build(iter(new))

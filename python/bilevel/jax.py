@@ -31,11 +31,11 @@ class Problem(_problem.TwoLosses):
         """Alike agents, their data stacked, and one compiled function for all their terms."""
 
         def all_terms(wanted: Wanted, *stacks: Any) -> Any:
-            own = partial(self._terms, group[0], wanted)
+            of_group = partial(self._terms, group[0], wanted)
             # On a CPU, a compiled loop keeps each agent's batch in cache, which vmap does not.
             if jax.default_backend() == "cpu":
-                return jax.lax.map(lambda one: own(*one), stacks)
-            return jax.vmap(own)(*stacks)
+                return jax.lax.map(lambda one: of_group(*one), stacks)
+            return jax.vmap(of_group)(*stacks)
 
         leaves = [
             (self._agents[at].train.leaves, self._agents[at].validation.leaves) for at in group
@@ -73,7 +73,7 @@ class Problem(_problem.TwoLosses):
         # All calls are dispatched before any is waited for.
         pending = {}
         for group, data, compiled in self._batches:
-            point = [stacked(own, group) for own in (query.x, query.y, query.v)]
+            point = [stacked(rows, group) for rows in (query.x, query.y, query.v)]
             rows = stacked(query.train, group), stacked(query.validation, group)
             pending[tuple(group)] = compiled(query.wanted, point, data, rows)
         return by_agent({group: jax.device_get(terms) for group, terms in pending.items()})

@@ -57,7 +57,7 @@ class Problem(_problem.Problem):
 
     def _flatten(self, tree: Any) -> tuple[list[Any], Rebuild]:
         leaves, rebuild = flatten(tree)
-        return [own if hasattr(own, "tocsr") else np.asarray(own) for own in leaves], rebuild
+        return [leaf if hasattr(leaf, "tocsr") else np.asarray(leaf) for leaf in leaves], rebuild
 
     def _to_numpy(self, leaf: Any) -> NDArray[Any]:
         return np.asarray(leaf)
@@ -86,7 +86,7 @@ class Problem(_problem.Problem):
         terms: dict[str, Any] = {}
 
         def call(method: str, names: list[str], data: Any, *vectors: Floats) -> None:
-            point = [self._shaped(self._y, own) for own in (query.y[index], *vectors)]
+            point = [self._shaped(self._y, vector) for vector in (query.y[index], *vectors)]
             x = self._shaped(agent.x, query.x[index])
             values = getattr(self._objective, method)(x, *point, data)
             values = [values] if len(names) == 1 else values
@@ -114,7 +114,9 @@ class Problem(_problem.Problem):
         is_by_x = name in ("mixed_product", "outer_gradient_x")
         leaves, expected = flatten(value)[0], (self._agents[agent].x if is_by_x else self._y).shapes
         if (shapes := tuple(map(np.shape, leaves))) != expected:
-            found, due = (" and ".join(map(str, own)) or "of None" for own in (shapes, expected))
+            found, due = (
+                " and ".join(map(str, listed)) or "of None" for listed in (shapes, expected)
+            )
             raise InputError(
                 f"{FUNCTIONS[name]} of agent {agent} has the shape {found}, "
                 f"but {'x' if is_by_x else 'y'} has {due}"

@@ -27,7 +27,7 @@ class Problem(_problem.TwoLosses):
 
     def _prepare(self, y: Any) -> None:
         self._device = self._flatten(y)[0][0].device
-        dtypes = {*self._y.dtypes, *(dtype for own in self._agents for dtype in own.x.dtypes)}
+        dtypes = {*self._y.dtypes, *(dtype for agent in self._agents for dtype in agent.x.dtypes)}
         self._dtype = torch.float64 if torch.float64 in dtypes else torch.float32
         self._alike = self._groups(repr)
         # For each loss and each group's first agent, the group's data as one batch.
@@ -58,7 +58,9 @@ class Problem(_problem.TwoLosses):
 
     def _terms(self, group: list[int], query: Query) -> dict[str, Any]:
         wanted, terms = query.wanted, {}
-        x, y, v = (self._stacked(own, group).to(self._dtype) for own in (query.x, query.y, query.v))
+        x, y, v = (
+            self._stacked(rows, group).to(self._dtype) for rows in (query.x, query.y, query.v)
+        )
         point = x.requires_grad_(), y.requires_grad_()
         # An agent's loss reads only its own rows of x and y, so the sum's gradient holds them all.
         if wanted.inner:
@@ -73,7 +75,7 @@ class Problem(_problem.TwoLosses):
             if wanted.outer_gradients:
                 gradients = _gradients(losses.sum(), point)
                 terms["outer_gradient_x"], terms["outer_gradient_y"] = gradients
-        return {name: own.detach().cpu().numpy() for name, own in terms.items()}
+        return {name: term.detach().cpu().numpy() for name, term in terms.items()}
 
     def _stacked(self, rows: Sequence[Any], group: list[int], dtype: Any = None) -> Any:
         return torch.from_numpy(np.stack([rows[at] for at in group], dtype=dtype)).to(self._device)
@@ -94,19 +96,23 @@ class Problem(_problem.TwoLosses):
 
         def together(leaves: list[Any]) -> Any:
             if chosen is not None:
-                leaves = [own[torch.arange(len(group))[:, None], chosen] for own in leaves]
+                leaves = [leaf[torch.arange(len(group))[:, None], chosen] for leaf in leaves]
             batched = torch.vmap(lambda x, y, *own: loss(x, y, data[0].rebuild(own)))
             return batched(*point, *leaves)
 
         key = name, group[0]
         if (stack := self._stacks.get(key)) is not None:
             return together(stack)
-        batches = (own.batch(None if chosen is None else chosen[at]) for at, own in enumerate(data))
+        batches = (
+            rows.batch(None if chosen is None else chosen[at]) for at, rows in enumerate(data)
+        )
         losses = torch.stack(list(map(loss, *point, batches, group)))
         if key not in self._stacks and len(group) > 1:
             # The losses have just worked in turn, so any failure here is vmap's, as on a branch.
             try:
-                stack = [torch.stack(own) for own in zip(*(o.leaves for o in data), strict=True)]
+                stack = [
+                    torch.stack(alike) for alike in zip(*(o.leaves for o in data), strict=True)
+                ]
                 _gradients(together(stack).sum(), point)
             except Exception:  # noqa: BLE001
                 stack = None
@@ -121,20 +127,24 @@ def _leaves(node: Any) -> tuple[list[Any], Rebuild]:
             array = np.asarray(node)
             node = array.astype(array.dtype.newbyteorder("="), order="C")
         return [torch.as_tensor(node).detach()], lambda new: new[0]
-    free = [own for own in node.parameters() if own.requires_grad]
-    fixed = {id(own): own for own in node.parameters() if not own.requires_grad}
+    free = [weight for weight in node.parameters() if weight.requires_grad]
+    fixed = {id(weight): weight for weight in node.parameters() if not weight.requires_grad}
 
     def rebuild(new: Sequence[Any]) -> Any:
         return copy.deepcopy(node, fixed | dict(zip(map(id, free), new, strict=True)))
 
-    return [own.detach() for own in free], rebuild
+    return [weight.detach() for weight in free], rebuild
 
 
 def _with_parameters(node: Any) -> tuple[list[Any], Rebuild]:
     """Gives a module that holds plain tensors parameters again, so that it can be trained on."""
     if isinstance(node, torch.nn.Module):
-        plain = (own for own in node.parameters() if not isinstance(own, torch.nn.Parameter))
-        node = copy.deepcopy(node, {id(own): torch.nn.Parameter(own.clone()) for own in plain})
+        plain = (
+            weight for weight in node.parameters() if not isinstance(weight, torch.nn.Parameter)
+        )
+        node = copy.deepcopy(
+            node, {id(weight): torch.nn.Parameter(weight.clone()) for weight in plain}
+        )
     return [], lambda _: node
 
 
@@ -145,7 +155,7 @@ def _viewed(layout: Layout, vector: Any) -> Any:
 
 def _gradients(value: Any, inputs: Sequence[Any], create_graph: bool = False) -> Sequence[Any]:
     if not value.requires_grad:
-        return [torch.zeros_like(own) for own in inputs]
+        return [torch.zeros_like(value) for value in inputs]
     gradients: Sequence[Any] = torch.autograd.grad(
         value, inputs, create_graph=create_graph, allow_unused=True, materialize_grads=True
     )

@@ -58,7 +58,7 @@ pub(crate) fn to_bytes(setup: &Setup, outcome: &Outcome) -> io::Result<Vec<u8>> 
         ];
         let long = long.map(|text| TensorView::new(Dtype::U8, vec![text.len()], text.as_bytes()));
         let tensors =
-            tensors.into_iter().chain(long.transpose()?.map(|own| (METADATA_TENSOR, own)));
+            tensors.into_iter().chain(long.transpose()?.map(|view| (METADATA_TENSOR, view)));
         safetensors::serialize(tensors, Some(HashMap::from([(METADATA_KEY.to_owned(), header)])))
     };
     let bytes = match serialize(json(FORMAT_VERSION, schema, map)?, None) {
@@ -115,10 +115,10 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Model> {
     }
     let tensors = SafeTensors::deserialize(bytes).map_err(|cause| bad(&cause))?;
     let tensor = |name: &str| match tensors.tensor(name).map_err(|cause| bad(&cause))? {
-        own if own.dtype() == Dtype::F64 => {
-            Ok(own.data().as_chunks().0.iter().map(|&word| f64::from_le_bytes(word)).collect())
+        view if view.dtype() == Dtype::F64 => {
+            Ok(view.data().as_chunks().0.iter().map(|&word| f64::from_le_bytes(word)).collect())
         }
-        own => Err(bad(&format!("{name} has the type {}, and not F64", own.dtype()))),
+        view => Err(bad(&format!("{name} has the type {}, and not F64", view.dtype()))),
     };
     let metadata = match format_version {
         WITH_LONG_METADATA => tensors.tensor(METADATA_TENSOR).map_err(|cause| bad(&cause))?.data(),

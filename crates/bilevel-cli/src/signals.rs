@@ -45,7 +45,7 @@ fn watch_others(raised: &Arc<AtomicBool>) -> io::Result<()> {
 
     // Under nohup a run is meant to outlast its terminal.
     for signal in
-        [SIGHUP, SIGXCPU].into_iter().filter(|&own| !bilevel_host::signal::is_ignored(own))
+        [SIGHUP, SIGXCPU].into_iter().filter(|&signal| !bilevel_host::signal::is_ignored(signal))
     {
         flag::register(signal, Arc::clone(raised))?;
     }

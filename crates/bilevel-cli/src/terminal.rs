@@ -15,9 +15,9 @@ pub(crate) fn print(text: &str) -> Result<()> {
 
 /// JSON, with the control characters that it would leave as they are in its own escapes.
 pub(crate) fn json(value: &serde_json::Value) -> String {
-    let show = |own: char| match own {
-        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(own)),
-        _ => own.into(),
+    let show = |character: char| match character {
+        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(character)),
+        _ => character.into(),
     };
     format!("{value:#}").chars().map(show).collect()
 }

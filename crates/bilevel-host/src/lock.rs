@@ -16,7 +16,7 @@ enum Hold {
     /// file keeps nobody out, but shows whether another process has come since.
     Token {
         path: PathBuf,
-        own: Vec<u8>,
+        token: Vec<u8>,
         earlier: Vec<u8>,
     },
 }
@@ -29,10 +29,10 @@ impl Lock {
             Ok(()) => Ok(Some(Self(Hold::System(file)))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(_)) => {
-                let own = RandomState::new().hash_one(path).to_le_bytes().to_vec();
+                let token = RandomState::new().hash_one(path).to_le_bytes().to_vec();
                 let earlier = fs::read(path)?;
-                fs::write(path, &own)?;
-                Ok(Some(Self(Hold::Token { path: path.to_owned(), own, earlier })))
+                fs::write(path, &token)?;
+                Ok(Some(Self(Hold::Token { path: path.to_owned(), token, earlier })))
             }
         }
     }
@@ -52,7 +52,7 @@ impl Lock {
     pub fn is_held(&self) -> bool {
         match &self.0 {
             Hold::System(_) => true,
-            Hold::Token { path, own, .. } => fs::read(path).is_ok_and(|token| token == *own),
+            Hold::Token { path, token, .. } => fs::read(path).is_ok_and(|found| found == *token),
         }
     }
 }

@@ -40,18 +40,18 @@ struct Use {
 
 impl Use {
     fn now() -> Option<Self> {
-        let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+        let (mut system, id) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
         system.refresh_memory();
         let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory();
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, wanted);
-        let (process, machine) = (system.process(own)?, system.total_memory());
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, wanted);
+        let (process, machine) = (system.process(id)?, system.total_memory());
         let with_swap = |bytes: u64| bytes.saturating_add(system.total_swap());
-        let group = process.cgroup_limits().map(|own| own.total_memory);
+        let group = process.cgroup_limits().map(|limits| limits.total_memory);
         Some(Self {
             resident: process.memory(),
             mapped: process.virtual_memory(),
             machine: (machine > 0).then(|| with_swap(machine)),
-            group: group.filter(|&own| own < machine).map(with_swap),
+            group: group.filter(|&limit| limit < machine).map(with_swap),
         })
     }
 }

@@ -117,7 +117,7 @@ impl Loss<'_> {
     ) -> (f64, usize) {
         let Wanted { mut by_y, mut hessian_product, by_x, mixed_product } = wanted;
         if !wants_loss
-            && [&by_y, &hessian_product, &by_x, &mixed_product].iter().all(|own| own.is_none())
+            && [&by_y, &hessian_product, &by_x, &mixed_product].iter().all(|term| term.is_none())
         {
             return (0.0, 0);
         }

@@ -40,9 +40,9 @@ impl Outputs {
     /// S.
     pub(crate) fn change_along(&self, features: MatRef<'_, f64>, v: MatRef<'_, f64>) -> Mat<f64> {
         let mut change = features * v.transpose();
-        for (mut own, probabilities) in change.row_iter_mut().zip(self.probabilities.row_iter()) {
-            let mean: f64 = own.as_ref().iter().zip(probabilities.iter()).map(|(u, p)| u * p).sum();
-            let pairs = own.as_mut().iter_mut().zip(probabilities.iter());
+        for (mut row, probabilities) in change.row_iter_mut().zip(self.probabilities.row_iter()) {
+            let mean: f64 = row.as_ref().iter().zip(probabilities.iter()).map(|(u, p)| u * p).sum();
+            let pairs = row.as_mut().iter_mut().zip(probabilities.iter());
             pairs.for_each(|(u, p)| *u = p * (*u - mean));
         }
         change
@@ -82,8 +82,8 @@ pub(crate) fn predict(features: MatRef<'_, f64>, head: MatRef<'_, f64>) -> Vec<(
     let mut probabilities = features * head.transpose();
     let likeliest = |row: usize| {
         softmax(&mut probabilities, row);
-        let own = probabilities.row(row).iter().copied().enumerate();
-        own.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
+        let of_classes = probabilities.row(row).iter().copied().enumerate();
+        of_classes.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
     };
     (0..features.nrows()).map(likeliest).collect()
 }

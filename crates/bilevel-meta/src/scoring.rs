@@ -30,7 +30,7 @@ impl TestTasks {
         let pass = extractor.forward(&self.images, views, false);
         let features = |part: &Part| {
             let rows =
-                part.views.iter().map(|view| self.used.partition_point(|&own| own < view.image));
+                part.views.iter().map(|view| self.used.partition_point(|&used| used < view.image));
             let (rows, all) = (rows.collect::<Vec<_>>(), pass.features());
             Mat::from_fn(rows.len(), all.ncols(), |row, column| all[(rows[row], column)])
         };
@@ -39,7 +39,7 @@ impl TestTasks {
             let (features, labels) = (features(queries), &queries.labels);
             let predictions = head::predict(features.as_ref(), head.as_ref());
             let right =
-                predictions.iter().zip(labels).filter(|(own, label)| own.0 == **label).count();
+                predictions.iter().zip(labels).filter(|(guess, label)| guess.0 == **label).count();
             let loss = Outputs::new(features.as_ref(), labels, head.as_ref()).loss;
             (right as f64 / labels.len() as f64, loss / labels.len() as f64)
         };
@@ -48,8 +48,8 @@ impl TestTasks {
         let count = self.tasks.len() as f64;
         let [accuracy, loss] =
             [&accuracies, &losses].map(|values| values.iter().sum::<f64>() / count);
-        let variance =
-            accuracies.iter().map(|own| (own - accuracy).powi(2)).sum::<f64>() / (count - 1.0);
+        let variance = accuracies.iter().map(|of_task| (of_task - accuracy).powi(2)).sum::<f64>()
+            / (count - 1.0);
         let mut scores = Scores::default();
         (scores.test_accuracy, scores.test_loss) = (Some(accuracy), Some(loss));
         scores.test_accuracy_margin = Some(STANDARD_ERRORS * (variance / count).sqrt());

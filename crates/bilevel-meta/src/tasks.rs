@@ -103,8 +103,8 @@ impl Owners {
         let owners = |labels: Vec<usize>| -> Result<Vec<usize>> {
             let targets: Vec<f64> = labels.iter().map(|&label| label as f64).collect();
             let mut owners = vec![0; labels.len()];
-            for (agent, own) in partition.assign(&targets, agents, seed)?.into_iter().enumerate() {
-                own.into_iter().for_each(|at| owners[at] = agent);
+            for (agent, held) in partition.assign(&targets, agents, seed)?.into_iter().enumerate() {
+                held.into_iter().for_each(|at| owners[at] = agent);
             }
             Ok(owners)
         };

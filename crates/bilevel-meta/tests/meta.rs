@@ -23,7 +23,11 @@ fn tiny(architecture: Architecture) -> MetaSettings {
 fn solve(problem: &mut dyn Problem, network: Network, solver: &Solver, iterations: u64) -> Outcome {
     let mut run = Run::new(problem, network, solver, &RunSettings::default()).unwrap();
     let mut outcome = run.advance_to(Budget::iterations(iterations)).unwrap();
-    outcome.history.iter_mut().chain([&mut outcome.last]).for_each(|own| own.solve_seconds = 0.0);
+    outcome
+        .history
+        .iter_mut()
+        .chain([&mut outcome.last])
+        .for_each(|record| record.solve_seconds = 0.0);
     outcome
 }
 
@@ -46,9 +50,12 @@ impl Problem for Moved {
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
         self.meta.evaluate(query, terms)?;
         if query.wanted.mixed_product {
-            let share = |own: &Terms, at: usize| own.outer_gradient_x[at] - own.mixed_product[at];
-            let mean =
-                |at| terms.iter().map(|own| share(own, at)).sum::<f64>() / terms.len() as f64;
+            let share = |of_agent: &Terms, at: usize| {
+                of_agent.outer_gradient_x[at] - of_agent.mixed_product[at]
+            };
+            let mean = |at| {
+                terms.iter().map(|of_agent| share(of_agent, at)).sum::<f64>() / terms.len() as f64
+            };
             self.gx = (0..self.offset.len()).map(mean).collect();
         }
         Ok(())
@@ -68,7 +75,7 @@ fn phi(settings: &MetaSettings, agents: usize, offset: impl Fn(f64) -> f64) -> (
     let steps = [("step_x", 1e-300), ("step_y", 0.4), ("step_v", 0.4)];
     let solver = steps
         .iter()
-        .try_fold("sldbo".parse().unwrap(), |own: Solver, (key, step)| own.with(key, step));
+        .try_fold("sldbo".parse().unwrap(), |solver: Solver, (key, step)| solver.with(key, step));
     (solve(&mut problem, network, &solver.unwrap(), 400).last.validation_loss, problem.gx)
 }
 

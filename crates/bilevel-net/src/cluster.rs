@@ -67,7 +67,7 @@ impl Cluster {
             return Err(ClusterError::NoThreads);
         }
         let [rank, ranks] =
-            [universe.world().rank(), universe.world().size()].map(|own| own as usize);
+            [universe.world().rank(), universe.world().size()].map(|number| number as usize);
         let promised = |variable| Some((variable, std::env::var(variable).ok()?.parse().ok()?));
         if let (1, Some((variable, size @ 2..))) =
             (ranks, SIZE_VARIABLES.into_iter().find_map(promised))
@@ -159,9 +159,8 @@ impl Post {
         outgoing: &[(usize, &[u8])],
         sources: impl IntoIterator<Item = usize>,
     ) -> Result<Vec<Vec<u8>>, ClusterError> {
-        if let Some(bytes) =
-            outgoing.iter().map(|own| own.1.len()).find(|&own| own > i32::MAX as usize)
-        {
+        let mut lengths = outgoing.iter().map(|(_, message)| message.len());
+        if let Some(bytes) = lengths.find(|&bytes| bytes > i32::MAX as usize) {
             return Err(ClusterError::TooLarge { bytes });
         }
         let world = SimpleCommunicator::world();
@@ -175,7 +174,7 @@ impl Post {
             let incoming = sources.into_iter().map(receive).collect();
             for (rank, mut pending) in sends {
                 self.wait(rank, || {
-                    pending = pending.take().and_then(|own| own.test().err());
+                    pending = pending.take().and_then(|request| request.test().err());
                     pending.is_none().then_some(())
                 });
             }

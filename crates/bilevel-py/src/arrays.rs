@@ -30,8 +30,8 @@ impl Arrays {
         (arrays.width, arrays.values) = (values.ncols(), values.iter().copied().collect());
         arrays.sparse = sparse.map(|(width, bounds, columns, values)| {
             // A negative index becomes a huge one, which is refused.
-            let [bounds, columns] =
-                [bounds, columns].map(|own| own.as_array().iter().map(|&at| at as usize).collect());
+            let [bounds, columns] = [bounds, columns]
+                .map(|indices| indices.as_array().iter().map(|&at| at as usize).collect());
             CompressedRows { width, bounds, columns, values: values.as_array().to_vec() }
         });
         Self(Arc::new(arrays))

@@ -121,10 +121,10 @@ impl Problem for InPython {
         for (name, values) in answer {
             let mut rest = &values[..];
             for (agent, terms) in terms.iter_mut().enumerate() {
-                let (own, found) = (place(terms, &name), rest.len());
-                let expected = own.len();
+                let (slot, found) = (place(terms, &name), rest.len());
+                let expected = slot.len();
                 let short = || ProblemError::Length { agent, what: name.clone(), found, expected };
-                own.copy_from_slice(rest.split_off(..expected).ok_or_else(short)?);
+                slot.copy_from_slice(rest.split_off(..expected).ok_or_else(short)?);
             }
         }
         Ok(())

@@ -18,10 +18,10 @@ pub(crate) fn request(settings: &Bound<'_, PyDict>) -> PyResult<Request> {
 }
 
 fn table(settings: &Bound<'_, PyDict>) -> PyResult<Table> {
-    let entry = |(key, own): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
+    let entry = |(key, object): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
         let key: String = key.extract()?;
-        let own = value(&key, &own)?;
-        Ok((key, own))
+        let converted = value(&key, &object)?;
+        Ok((key, converted))
     };
     settings.iter().map(entry).collect()
 }

@@ -145,9 +145,10 @@ pub(crate) fn count(
     while let Ok(bytes @ [_, ..]) = text.fill_buf() {
         let (mut start, length) = (0, bytes.len());
         for end in memchr::memchr2_iter(b'\n', b'\r', bytes).chain([length]) {
-            let first =
-                bytes[start..end].iter().find(|own| own.is_ascii_alphanumeric() || **own == b'#');
-            count.lines += usize::from(!is_judged && first.is_some_and(|&own| own != b'#'));
+            let first = bytes[start..end]
+                .iter()
+                .find(|byte| byte.is_ascii_alphanumeric() || **byte == b'#');
+            count.lines += usize::from(!is_judged && first.is_some_and(|&byte| byte != b'#'));
             (start, is_judged) = (end + 1, end == length && (is_judged || first.is_some()));
         }
         count.marks += memchr::memchr_iter(mark, bytes).count();
@@ -155,7 +156,8 @@ pub(crate) fn count(
         text_bytes += length;
 
         let times = file_bytes / file.stream_position().ok()? as f64;
-        let [lines, marks] = [count.lines, count.marks].map(|own| (times * own as f64) as usize);
+        let [lines, marks] =
+            [count.lines, count.marks].map(|count| (times * count as f64) as usize);
         let whole = Count { lines, marks };
         if is_too_much(count) || (text_bytes >= sample && is_too_much(whole)) {
             return Some(whole);

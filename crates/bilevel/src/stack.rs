@@ -109,8 +109,8 @@ impl Stack {
     ) {
         self.for_each_row(&|index, row| {
             let others = others.map(|other| &other.rows[index][..row.len()]);
-            for (at, own) in row.iter_mut().enumerate() {
-                *own = formula(*own, std::array::from_fn(|other| others[other][at]));
+            for (at, entry) in row.iter_mut().enumerate() {
+                *entry = formula(*entry, std::array::from_fn(|other| others[other][at]));
             }
         });
     }
@@ -132,7 +132,7 @@ impl Stack {
 
     /// A moving average: `self = (1 - weight) self + weight newest`.
     pub(crate) fn blend(&mut self, newest: &Stack, weight: f64) {
-        self.update([newest], |own, [newest]| (1.0 - weight) * own + weight * newest);
+        self.update([newest], |entry, [newest]| (1.0 - weight) * entry + weight * newest);
     }
 
     /// `row -= step(index) * direction`: a step whose length each agent chooses for itself.

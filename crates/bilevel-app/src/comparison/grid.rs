@@ -72,7 +72,7 @@ impl Grid {
         // Leaving a solver out of a file's comparison also leaves out its settings.
         let solvers = self.solvers()?;
         self.sweeps
-            .retain(|sweep| keeps_solvers || solvers.iter().any(|own| sweep.applies_to(own)));
+            .retain(|sweep| keeps_solvers || solvers.iter().any(|solver| sweep.applies_to(solver)));
         self.sweeps.retain(|earlier| !flags.sweeps.iter().any(|sweep| sweep.replaces(earlier)));
         self.sweeps.extend(flags.sweeps);
         self.base = self.base.overridden_by(&flags.base)?;
@@ -150,12 +150,12 @@ impl Grid {
     /// A value as text. Paths lose the folder that all in their list share.
     fn label(&self, key: &str, value: &Value) -> String {
         let path = |value| PathBuf::from(shown(value));
-        let (own, all) = (path(value), self.values(key).iter().map(path));
+        let (labelled, all) = (path(value), self.values(key).iter().map(path));
         let files = all.filter(|other| other.is_absolute()).collect_vec();
-        let mut folders = own.ancestors().skip(1);
+        let mut folders = labelled.ancestors().skip(1);
         let shared = folders.find(|folder| files.iter().all(|file| file.starts_with(folder)));
-        let shortened = shared.and_then(|folder| own.strip_prefix(folder).ok());
-        shortened.unwrap_or(&own).display().to_string()
+        let shortened = shared.and_then(|folder| labelled.strip_prefix(folder).ok());
+        shortened.unwrap_or(&labelled).display().to_string()
     }
 }
 

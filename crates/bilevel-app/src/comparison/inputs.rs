@@ -26,7 +26,7 @@ impl Inputs {
     }
 
     pub(super) fn check_unchanged(&self) -> Result<()> {
-        match self.paths.iter().zip(&self.stamps).find(|(path, own)| stamp(path) != **own) {
+        match self.paths.iter().zip(&self.stamps).find(|(path, earlier)| stamp(path) != **earlier) {
             Some((path, _)) => Err(Error::InputChanged { path: path.clone() }),
             None => Ok(()),
         }
@@ -34,6 +34,6 @@ impl Inputs {
 }
 
 fn stamp(path: &Path) -> Stamp {
-    let file = path.metadata().ok().filter(|own| own.is_file())?;
+    let file = path.metadata().ok().filter(|metadata| metadata.is_file())?;
     Some((file.len(), file.modified().ok()))
 }

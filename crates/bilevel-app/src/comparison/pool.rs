@@ -112,7 +112,7 @@ pub(super) fn run_all(
     };
     let worker = |_: rayon::BroadcastContext<'_>| {
         let result = threads::pool(NonZeroUsize::new(threads.get() / workers))
-            .and_then(|own| own.install(work));
+            .and_then(|pool| pool.install(work));
         result.inspect_err(|_| stop.store(true, Ordering::Relaxed))
     };
     threads::pool(NonZeroUsize::new(workers))?.broadcast(worker).into_iter().collect()

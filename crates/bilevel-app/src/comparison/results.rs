@@ -40,7 +40,7 @@ impl<'a> Results<'a> {
                 let solver = of_run.solver.as_deref().unwrap_or_default();
                 match variants
                     .iter_mut()
-                    .find(|own| (own.solver, own.settings) == (solver, settings))
+                    .find(|variant| (variant.solver, variant.settings) == (solver, settings))
                 {
                     Some(variant) => variant.trials.push(trial),
                     None => variants.push(Variant { solver, settings, trials: vec![trial] }),
@@ -87,7 +87,7 @@ impl<'a> Results<'a> {
 
     pub(super) fn write_csv(&self, file: &mut dyn Write) -> io::Result<()> {
         let labels = self.finished.iter().flat_map(|&(index, trial)| self.labels(index, trial));
-        let labels = labels.map(|own| own.0).unique().sorted_by_key(|key| key == "status");
+        let labels = labels.map(|(key, _)| key).unique().sorted_by_key(|key| key == "status");
         let scores = self.finished.iter().flat_map(|(_, trial)| csv::fields(&trial.last));
         let scores = scores.map(|(key, _)| key).unique();
         csv::write(file, &labels.chain(scores).collect_vec(), self.rows())
@@ -96,7 +96,7 @@ impl<'a> Results<'a> {
     pub fn summary(&self) -> Value {
         let run = |&(index, trial): &(usize, &Trial)| {
             let mut run = self.labels(index, trial);
-            run.extend(trial.divergence.iter().map(|own| ("divergence".to_owned(), json!(own))));
+            run.extend(trial.divergence.iter().map(|at| ("divergence".into(), json!(at))));
             run.extend(csv::fields(&trial.last));
             run
         };

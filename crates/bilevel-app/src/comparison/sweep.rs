@@ -62,7 +62,7 @@ pub(super) fn from_table(table: &mut Table, path: &Path) -> Result<Vec<Sweep>> {
     let mut sweeps = Vec::new();
     for (name, value) in set {
         let (solver, entries) = match value {
-            Value::Table(own) => (Some(name.as_str()), own),
+            Value::Table(entries) => (Some(name.as_str()), entries),
             value => (None, Table::from_iter([(name.clone(), value)])),
         };
         for (key, values) in entries {
@@ -75,8 +75,8 @@ pub(super) fn from_table(table: &mut Table, path: &Path) -> Result<Vec<Sweep>> {
 /// The reverse of [`from_table`].
 pub(super) fn store(sweeps: &[Sweep], table: &mut Table) {
     let entries = |solver: Option<&String>| -> Table {
-        let own = sweeps.iter().filter(|sweep| sweep.solver.as_ref() == solver);
-        let sorted = own.sorted_by_key(|sweep| &sweep.key);
+        let of_solver = sweeps.iter().filter(|sweep| sweep.solver.as_ref() == solver);
+        let sorted = of_solver.sorted_by_key(|sweep| &sweep.key);
         sorted.map(|sweep| (sweep.key.clone(), sweep.values.clone().into())).collect()
     };
     let mut set = entries(None);
@@ -99,17 +99,18 @@ pub(super) fn as_list(key: &str, value: Value, path: &Path) -> Result<Vec<Value>
 
 /// Refuses a sweep that would change no run.
 pub(super) fn check(sweeps: &[Sweep], solvers: &[Solver]) -> Result<(), SettingError> {
-    let Some(idle) = sweeps.iter().find(|sweep| !solvers.iter().any(|own| sweep.applies_to(own)))
+    let Some(idle) =
+        sweeps.iter().find(|sweep| !solvers.iter().any(|solver| sweep.applies_to(solver)))
     else {
         return Ok(());
     };
-    let is_meant = |own: &&Solver| idle.solver.as_ref().is_none_or(|name| name == own.name());
+    let is_meant = |solver: &&Solver| idle.solver.as_ref().is_none_or(|name| name == solver.name());
     let (what, name, choices) = match (&idle.solver, solvers.iter().filter(is_meant).collect_vec())
     {
         (Some(name), meant) if meant.is_empty() => (
             "solver of this comparison",
             name,
-            solvers.iter().map(|own| own.name().to_owned()).collect(),
+            solvers.iter().map(|solver| solver.name().to_owned()).collect(),
         ),
         (_, meant) => (
             "setting",
@@ -122,8 +123,9 @@ pub(super) fn check(sweeps: &[Sweep], solvers: &[Solver]) -> Result<(), SettingE
 
 /// The sweeps for one solver. Its own replace those for all, and a named step size wins over `step`.
 fn for_solver<'a>(sweeps: &'a [Sweep], solver: &Solver) -> Vec<&'a Sweep> {
-    let own = sweeps.iter().filter(|sweep| sweep.applies_to(solver));
-    let sorted = own.sorted_by_key(|sweep| (sweep.key != STEP, &sweep.key, sweep.solver.is_none()));
+    let applying = sweeps.iter().filter(|sweep| sweep.applies_to(solver));
+    let sorted =
+        applying.sorted_by_key(|sweep| (sweep.key != STEP, &sweep.key, sweep.solver.is_none()));
     let mut chosen = sorted.unique_by(|sweep| &sweep.key).collect_vec();
     let named = chosen.iter().map(|sweep| &sweep.key).collect_vec();
     chosen.retain(|sweep| {

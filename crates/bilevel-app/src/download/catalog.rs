@@ -67,8 +67,8 @@ impl DataSet {
     /// A file or folder of that name in `folder` comes first, unless it holds a run's results.
     pub(crate) fn meant_by(name: &Path, folder: &Path) -> Option<&'static Self> {
         let path = folder.join(name);
-        let is_local = path.exists() && ![CONFIG, WORK].iter().any(|own| path.join(own).exists());
-        CATALOG.iter().find(|own| name.as_os_str() == own.name && !is_local)
+        let is_local = path.exists() && ![CONFIG, WORK].iter().any(|mark| path.join(mark).exists());
+        CATALOG.iter().find(|set| name.as_os_str() == set.name && !is_local)
     }
 
     /// Whether its images are in IDX files, which linear models can learn from.

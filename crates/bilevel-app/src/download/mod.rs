@@ -95,7 +95,7 @@ impl DataSet {
         let draft = partial.join(format!("unpacked-{}", std::process::id()));
         let place = || {
             fs::create_dir_all(&draft)?;
-            self.files.iter().try_for_each(|own| self.unpack(&partial, own.0, &draft))?;
+            self.files.iter().try_for_each(|(name, _)| self.unpack(&partial, name, &draft))?;
             fs::rename(&draft, &folder)
         };
         // Where there are no locks, another process may have been quicker.
@@ -112,7 +112,7 @@ impl DataSet {
         path: &Path,
         expected: &'static str,
     ) -> Result<()> {
-        let is_begun = path.metadata().is_ok_and(|own| own.len() > 0);
+        let is_begun = path.metadata().is_ok_and(|file| file.len() > 0);
         if is_begun && self.checksum(path).is_ok_and(|found| found == expected) {
             return Ok(());
         }

@@ -62,9 +62,9 @@ impl Client {
             Err(ureq::Error::StatusCode(416)) if had > 0 => return Ok(()),
             answered => answered.map_err(ureq::Error::into_io)?,
         };
-        let range = response.headers().get(CONTENT_RANGE).and_then(|own| own.to_str().ok());
+        let range = response.headers().get(CONTENT_RANGE).and_then(|header| header.to_str().ok());
         let is_rest = response.status() == StatusCode::PARTIAL_CONTENT
-            && range.is_some_and(|own| own.starts_with(&format!("bytes {had}-")));
+            && range.is_some_and(|range| range.starts_with(&format!("bytes {had}-")));
         let start = if is_rest { had } else { 0 };
         file.set_len(start)?;
         file.seek(io::SeekFrom::Start(start))?;
@@ -80,5 +80,5 @@ impl Client {
 fn roots() -> RootCerts {
     let system = rustls_native_certs::load_native_certs().certs;
     let all = system.iter().chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS);
-    all.map(|own| Certificate::from_der(own).to_owned()).into()
+    all.map(|root| Certificate::from_der(root).to_owned()).into()
 }

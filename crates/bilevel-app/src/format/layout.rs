@@ -5,8 +5,10 @@ pub type Lines = Vec<(&'static str, String)>;
 
 /// Control characters from users' text are shown as escapes.
 pub fn visible(text: &str) -> String {
-    let show =
-        |own: char| if own.is_control() { own.escape_default().to_string() } else { own.into() };
+    let show = |character: char| match character.is_control() {
+        true => character.escape_default().to_string(),
+        false => character.into(),
+    };
     text.chars().map(show).collect()
 }
 

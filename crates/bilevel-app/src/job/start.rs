@@ -135,7 +135,7 @@ fn check_budget(setup: &Setup, run: &Run<'_>, folder: &Folder) -> Result<()> {
         ("rounds", now.rounds, before.rounds, rounds),
         ("iterations", now.iterations, before.iterations, iterations),
     ] {
-        if let Some(budget) = budget.filter(|&own| own < made && Some(own) != earlier) {
+        if let Some(budget) = budget.filter(|&budget| budget < made && Some(budget) != earlier) {
             return Err(Error::BudgetPassed { key, budget, made });
         }
     }

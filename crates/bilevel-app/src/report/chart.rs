@@ -82,26 +82,28 @@ impl Axis {
 
 /// `None` if there is nothing to draw. `has_marks` puts a dot on each point.
 pub(super) fn lines(x: &Axis, y: &Axis, all: &[Series], has_marks: bool) -> Option<String> {
-    let drawable = |&&(along, own): &&(f64, Spread)| {
-        x.place(along).is_finite() && y.place(own.mean).is_finite()
+    let drawable = |&&(along, spread): &&(f64, Spread)| {
+        x.place(along).is_finite() && y.place(spread.mean).is_finite()
     };
     let points = || all.iter().flat_map(|series| &series.points).filter(drawable);
     let (left, right, x_spacing) = x.fit(points().map(|point| x.place(point.0)))?;
-    let (bottom, top, y_spacing) =
-        y.fit(points().flat_map(|(_, own)| [own.least, own.most].map(|end| y.place(end))))?;
+    let (bottom, top, y_spacing) = y.fit(
+        points().flat_map(|(_, spread)| [spread.least, spread.most].map(|end| y.place(end))),
+    )?;
     let height = |value: f64| y.place(value).max(2.0 * bottom - top).min(2.0 * top - bottom);
 
     let (mut bands, mut curves) = (Vec::<Plot>::new(), Vec::<Plot>::new());
     for series in all {
         let drawn = series.points.iter().filter(drawable);
-        let points: Vec<_> = drawn.map(|&(along, own)| (x.place(along), own)).collect();
+        let points: Vec<_> = drawn.map(|&(along, spread)| (x.place(along), spread)).collect();
         let colour = COLOURS[series.style % COLOURS.len()];
-        let means = || points.iter().map(|(along, own)| (*along, height(own.mean)));
-        if points.iter().any(|(_, own)| own.least < own.most) {
+        let means = || points.iter().map(|(along, spread)| (*along, height(spread.mean)));
+        if points.iter().any(|(_, spread)| spread.least < spread.most) {
             let edge =
-                |end: fn(&Spread) -> f64| points.iter().map(move |(_, own)| height(end(own)));
+                |end: fn(&Spread) -> f64| points.iter().map(move |(_, spread)| height(end(spread)));
             let places = points.iter().map(|point| point.0);
-            let band = BandPlot::new(places, edge(|own| own.least), edge(|own| own.most));
+            let band =
+                BandPlot::new(places, edge(|spread| spread.least), edge(|spread| spread.most));
             bands.push(band.with_color(colour).with_opacity(0.18).into());
         }
         if has_marks || points.len() == 1 {

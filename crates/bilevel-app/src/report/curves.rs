@@ -23,7 +23,7 @@ pub(super) fn progress(section: &Section<'_>) -> Gallery {
     let pairs = qualities
         .into_iter()
         .cartesian_product(costs)
-        .chain([Measure::Consensus, Measure::Cleaning].map(|own| (own, Measure::Rounds)));
+        .chain([Measure::Consensus, Measure::Cleaning].map(|quality| (quality, Measure::Rounds)));
     let figure = |(quality, cost): (Measure, Measure)| {
         let series = |(style, variant): (usize, &&Variant<'_>)| Series {
             label: variant.label(),
@@ -64,7 +64,7 @@ pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
         };
         let mut series = section.solvers().into_iter().enumerate().map(series).collect_vec();
         level_others(section, quality, key, &mut series);
-        series.retain(|own| !own.points.is_empty());
+        series.retain(|line| !line.points.is_empty());
         let name = if key == super::STEP { "step size" } else { key };
         let (x, y) = (Axis::new(name, Scale::Logarithmic), quality_axis(section, quality));
         Some(against(quality, name, chart::lines(&x, &y, &series, true)?))
@@ -83,16 +83,16 @@ pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
 
 /// Draws a solver that lacks the swept setting as a level line.
 fn level_others(section: &Section<'_>, quality: Measure, key: &str, series: &mut [Series]) {
-    let places = series.iter().flat_map(|own| &own.points).map(|point| point.0);
+    let places = series.iter().flat_map(|line| &line.points).map(|point| point.0);
     let Some((first, last)) = places.minmax().into_option() else { return };
-    for own in series {
+    for line in series {
         let lacks_key = |variant: &&Variant<'_>| {
-            variant.solver == own.label && variant.settings.iter().all(|setting| setting.0 != key)
+            variant.solver == line.label && variant.settings.iter().all(|setting| setting.0 != key)
         };
         let variant =
             best(section.variants.iter().filter(lacks_key)).filter(|best| !best.has_diverged());
         if let Some(end) = variant.and_then(|variant| variant.at_end(quality)) {
-            own.points = vec![(first, end), (last, end)];
+            line.points = vec![(first, end), (last, end)];
         }
     }
 }

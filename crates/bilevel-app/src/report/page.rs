@@ -57,7 +57,7 @@ pub(super) fn render(report: &Report<'_>, sections: &[(&Section<'_>, Vec<Gallery
                 @if report.missing_runs > 0 {
                     p.notice { "This comparison is unfinished: it lacks " (counted(report.missing_runs, "run")) "." }
                 }
-                @for (section, galleries) in sections.iter().filter(|own| !own.0.variants.is_empty()) {
+                @for (section, galleries) in sections.iter().filter(|(section,_)| !section.variants.is_empty()) {
                     (render_section(section, galleries))
                 }
                 @for finding in report.findings {

@@ -38,7 +38,8 @@ pub(super) fn describe_budget(budget: Budget) -> String {
 
 /// A run can go wrong without ever leaving the finite numbers.
 pub(crate) fn warning_of_rise(outcome: &Outcome) -> Option<String> {
-    let [first, last] = [outcome.history.first()?, &outcome.last].map(|own| own.validation_loss);
+    let [first, last] =
+        [outcome.history.first()?, &outcome.last].map(|record| record.validation_loss);
     let [from, to] = [first, last].map(|loss| significant(loss, 3));
     // A y that fits the inner loss may well suit the outer one worse than the start did.
     let is_explained = matches!(outcome.status, Status::Converged | Status::Diverged);

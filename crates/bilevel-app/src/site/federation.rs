@@ -100,7 +100,7 @@ impl FederationFile {
             && Definition::named(&settings.problem())?.group >= Problems::Learning;
         if is_table {
             return Err(bad_config(path, "data names a file; each site gives its own, by ‹train›"));
-        } else if let Some(agents) = settings.agents.filter(|&own| own != self.sites.len()) {
+        } else if let Some(agents) = settings.agents.filter(|&agents| agents != self.sites.len()) {
             let reason = format!("agents is {agents}, but there are {} sites", self.sites.len());
             return Err(bad_config(path, reason));
         } else if settings.checkpoint_every == Some(0) {

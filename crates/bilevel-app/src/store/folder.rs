@@ -36,8 +36,8 @@ impl Folder {
     /// Refuses a folder that holds a run or a comparison, or a file that one would replace.
     pub(crate) fn refuse_if_taken(path: &Path) -> Result<()> {
         finish_swap_if_idle(path);
-        let existing = |name: &str| Some(path.join(name)).filter(|own| own.exists());
-        let result = RESULT_FILES.iter().find_map(|own| existing(own.0));
+        let existing = |name: &str| Some(path.join(name)).filter(|file| file.exists());
+        let result = RESULT_FILES.iter().find_map(|(name, _)| existing(name));
         let resumable = |what| Err(Error::Resumable { what, folder: path.to_owned() });
         let has_finished_runs = names::own_files(path).any(|name| name.starts_with(FINISHED));
         match result.clone().or(existing(CONFIG)) {
@@ -176,7 +176,7 @@ impl Folder {
     pub(crate) fn adopt_checkpoints(&self, hosted: Range<usize>) -> Result<()> {
         let [pending, placed] = [self.path.join(PENDING), self.path.clone()].map(|folder| {
             let is_hosted = |name: &String| {
-                parse_name(name.as_ref()).is_some_and(|own| hosted.contains(&own.1.start))
+                parse_name(name.as_ref()).is_some_and(|(_, agents)| hosted.contains(&agents.start))
             };
             names::own_files(&folder).filter(is_hosted).collect::<Vec<_>>()
         });
@@ -232,7 +232,7 @@ fn has_pending(folder: &Path) -> bool {
 }
 
 fn has_results(folder: &Path) -> bool {
-    RESULT_FILES.iter().any(|own| names::is_own(folder, own.0))
+    RESULT_FILES.iter().any(|(name, _)| names::is_own(folder, name))
 }
 
 /// Checkpoints count behind a link too, since a run would find them there.

@@ -56,13 +56,13 @@ pub(super) fn is_progress(name: &str) -> bool {
 pub(super) fn files(folder: &Path) -> Vec<String> {
     let within = |subfolder: &str| {
         let entries = fs::read_dir(folder.join(subfolder)).into_iter().flatten().flatten();
-        let files = entries.filter(|entry| entry.file_type().is_ok_and(|own| !own.is_dir()));
+        let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir()));
         let names = files.filter_map(|entry| entry.file_name().into_string().ok());
         names.filter(|name| !name.starts_with('.')).collect::<Vec<_>>()
     };
     let subfolders = SUBFOLDERS.into_iter().filter(|name| !folder.join(name).is_symlink());
     let nested = subfolders
-        .flat_map(|name| within(name).into_iter().map(move |own| format!("{name}/{own}")));
+        .flat_map(|name| within(name).into_iter().map(move |file| format!("{name}/{file}")));
     within("").into_iter().chain(nested).collect()
 }
 
@@ -71,9 +71,9 @@ pub(super) fn is_own(folder: &Path, name: &str) -> bool {
     let path = folder.join(name);
     let has = |marks: &[&str]| !path.is_symlink() && has_mark(&path, marks);
     match name.split_once('/') {
-        None if name == CONFIG => as_written(&path).is_some_and(|own| own.contains_key("solver")),
-        None if name == FEDERATION => as_written(&path).is_some_and(|own| is_of_a_demo(&own)),
-        None => RESULT_FILES.iter().any(|(own, marks)| *own == name && has(marks)),
+        None if name == CONFIG => as_written(&path).is_some_and(|keys| keys.contains_key("solver")),
+        None if name == FEDERATION => as_written(&path).is_some_and(|table| is_of_a_demo(&table)),
+        None => RESULT_FILES.iter().any(|(result, marks)| *result == name && has(marks)),
         Some((subfolder, file)) => {
             let is_within = !file.contains(['/', '\\']) && !folder.join(subfolder).is_symlink();
             is_within
@@ -98,11 +98,11 @@ fn is_figure(name: &str) -> bool {
     const COSTS: [&str; 5] = ["rounds", "bytes-sent", "rows-read", "seconds", "step-size"];
     let is_setting = |key: &str| {
         let solvers = Solver::NAMES.iter().filter_map(|name| name.parse::<Solver>().ok());
-        solvers.flat_map(|own| own.setting_names()).any(|own| own.replace('_', "-") == key)
+        solvers.flat_map(|solver| solver.setting_names()).any(|name| name.replace('_', "-") == key)
     };
     // Each section of a comparison puts its number in front.
-    let numbered = name.split_once('-').filter(|own| own.0.parse::<usize>().is_ok());
-    let stem = numbered.map_or(name, |own| own.1).strip_suffix(".svg").unwrap_or_default();
+    let numbered = name.split_once('-').filter(|(number, _)| number.parse::<usize>().is_ok());
+    let stem = numbered.map_or(name, |(_, rest)| rest).strip_suffix(".svg").unwrap_or_default();
     match stem.split_once("-by-") {
         Some((score, key)) => SCORES.contains(&score) && (COSTS.contains(&key) || is_setting(key)),
         None => ["graph", "penalties"].contains(&stem),
@@ -146,9 +146,9 @@ pub(super) fn set_aside(folder: &Path, name: &str) -> io::Result<Option<String>>
     if !is_in_the_way {
         return Ok(None);
     }
-    let ending = path.extension().map_or(String::new(), |own| format!(".{}", own.display()));
+    let ending = path.extension().map_or(String::new(), |ending| format!(".{}", ending.display()));
     let names = (1_u64..).map(|number| path.with_extension(format!("kept-{number}{ending}")));
-    let kept = { names }.find(|own| own.symlink_metadata().is_err()).unwrap_or_default();
+    let kept = { names }.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
     fs::rename(&path, &kept)?;
     let (path, kept) = (path.display(), kept.display());
     Ok(Some(format!("{path} is not as a run writes it, so it is kept as {kept}")))

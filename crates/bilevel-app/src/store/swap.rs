@@ -64,18 +64,18 @@ impl<'a> Draft<'a> {
 
     /// Makes them count. Earlier files go, but for those that are `spared`.
     pub(super) fn commit(&self, is_replacing: bool, spared: impl Fn(&str) -> bool) -> Result<()> {
-        let new: BTreeSet<_> = moves(self.folder, is_replacing).map(|own| own.1).collect();
+        let new: BTreeSet<_> = moves(self.folder, is_replacing).map(|(_, name)| name).collect();
         let is_stale = |name: &String| {
             (is_replacing || !names::is_progress(name)) && !new.contains(name) && !spared(name)
         };
         let stale = names::own_files(self.folder).filter(is_stale).collect();
         // Whatever needs room on the disk comes before the journal.
-        for name in SUBFOLDERS.iter().filter(|own| new.iter().any(|name| name.starts_with(*own))) {
+        for name in SUBFOLDERS.iter().filter(|name| new.iter().any(|to| to.starts_with(*name))) {
             if self.folder.join(name).symlink_metadata().is_err() {
                 fs::create_dir(self.folder.join(name)).map_err(failed(self.folder, name))?;
             }
         }
-        [DRAFT, PENDING].iter().for_each(|own| sync_all(&self.folder.join(own)));
+        [DRAFT, PENDING].iter().for_each(|source| sync_all(&self.folder.join(source)));
         let text = toml::to_string(&versioned(&Journal { is_replacing, stale })?)?;
         replace(self.folder, JOURNAL, &text)
     }
@@ -100,7 +100,8 @@ pub(super) fn finish(folder: &Path) -> Result<Vec<String>> {
         }
     }
     for (from, name) in moves(folder, is_replacing) {
-        let (to, subfolder) = (folder.join(&name), name.split_once('/').map(|own| own.0));
+        let (to, subfolder) =
+            (folder.join(&name), name.split_once('/').map(|(subfolder, _)| subfolder));
         subfolder
             .into_iter()
             .chain([&name[..]])
@@ -140,7 +141,7 @@ pub(super) fn read_through<T>(
 /// Each file that is still to be moved, with its name.
 fn moves(folder: &Path, is_replacing: bool) -> impl Iterator<Item = (PathBuf, String)> {
     let sources = is_replacing.then_some(PENDING).into_iter().chain([DRAFT]);
-    sources.map(|own| folder.join(own)).flat_map(|source| {
+    sources.map(|source| folder.join(source)).flat_map(|source| {
         names::files(&source).into_iter().map(move |name| (source.join(&name), name))
     })
 }

@@ -17,7 +17,7 @@ fn npy(descr: &str, fortran: bool, shape: &str, values: impl IntoIterator<Item =
 }
 
 fn integers(shape: &str, values: &[i16]) -> Vec<u8> {
-    npy("'<i2'", false, shape, values.iter().flat_map(|own| own.to_le_bytes()))
+    npy("'<i2'", false, shape, values.iter().flat_map(|value| value.to_le_bytes()))
 }
 
 fn vector(values: &[i16]) -> Vec<u8> {
@@ -41,7 +41,7 @@ fn sparse(format: &str, data: Vec<u8>, indices: &[(&str, &[i16])]) -> Vec<u8> {
     ];
     npz(&common
         .into_iter()
-        .chain(indices.iter().map(|&(name, own)| (name, vector(own))))
+        .chain(indices.iter().map(|&(name, entries)| (name, vector(entries))))
         .collect_vec())
 }
 
@@ -52,18 +52,24 @@ fn every_layout_of_a_matrix_gives_the_model_of_its_text() {
     let expected = tensor(&sandbox.write("t", text).model_of(RUN), "y");
     let by_rows = ROWS.as_flattened();
     let by_columns = (0..3).flat_map(|column| ROWS.map(|row| row[column]));
-    let halves =
-        by_rows.iter().flat_map(|&own| [0_u16, 0x3c00, 0x4000, 0x4200][own as usize].to_le_bytes());
+    let halves = by_rows
+        .iter()
+        .flat_map(|&value| [0_u16, 0x3c00, 0x4000, 0x4200][value as usize].to_le_bytes());
     let features = ROWS.iter().flat_map(|row| [row[0], row[1]]).collect_vec();
-    let bytes = || by_rows.iter().map(|&own| own as u8);
+    let bytes = || by_rows.iter().map(|&value| value as u8);
     let diagonals = (-5..3_i16).flat_map(|offset| {
         (0..3).map(move |column: i16| {
             ROWS.get((column - offset) as usize).map_or(9, |row| row[column as usize])
         })
     });
     let files = [
-        npy("'<f8'", false, "6, 3", by_rows.iter().flat_map(|&own| f64::from(own).to_le_bytes())),
-        npy("'>f4'", true, "6, 3", by_columns.flat_map(|own| f32::from(own).to_be_bytes())),
+        npy(
+            "'<f8'",
+            false,
+            "6, 3",
+            by_rows.iter().flat_map(|&value| f64::from(value).to_le_bytes()),
+        ),
+        npy("'>f4'", true, "6, 3", by_columns.flat_map(|value| f32::from(value).to_be_bytes())),
         npy("'<f2'", false, "6, 3", halves),
         npy("'|u1'", false, "6L, 3L", bytes()),
         npy("[('a', '|u1'), ('b', '|i1'), ('c', '|b1')]", false, "6,", bytes()),

@@ -20,7 +20,7 @@ fn mpirun(sandbox: &Sandbox, folders: &[&str], status: i32, line: &str) -> (Stri
     }
     let output = command.output().unwrap();
     let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|own| String::from_utf8(own).unwrap());
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert_eq!(output.status.code(), Some(status), "{line}\n{stdout}{stderr}");
     (stdout, stderr)
 }
@@ -45,9 +45,9 @@ fn seven_agents_on_three_ranks_equal_one_process_even_if_resumed() {
         assert!(sandbox.model_in("ranks") == alone, "{flags}");
         assert_eq!(sandbox.history_in("ranks"), sandbox.history_in("model"));
         for name in ["site_scores.csv", "suspects.csv"] {
-            let [own, other] =
+            let [spread, other] =
                 ["ranks", "model"].map(|run| std::fs::read(sandbox.path(run).join(name)).ok());
-            assert!(own == other, "{name}");
+            assert!(spread == other, "{name}");
         }
     }
 }

@@ -190,7 +190,7 @@ fn every_experiment_runs() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../experiments");
     let files = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let files: Vec<_> =
-        files.filter(|file| file.extension().is_some_and(|own| own == "toml")).collect();
+        files.filter(|file| file.extension().is_some_and(|ending| ending == "toml")).collect();
     assert!(files.len() >= 4);
     for file in files {
         let sandbox = Sandbox::new();

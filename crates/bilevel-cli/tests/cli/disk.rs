@@ -21,7 +21,7 @@ static FAULTS: LazyLock<PathBuf> = LazyLock::new(|| {
 pub(crate) fn faulty(sandbox: &Sandbox, faults: &str, line: &str) -> Command {
     let mut command = sandbox.command(line);
     command.env("LD_PRELOAD", &*FAULTS);
-    command.envs(faults.split_whitespace().map(|own| own.split_once('=').unwrap()));
+    command.envs(faults.split_whitespace().map(|fault| fault.split_once('=').unwrap()));
     command
 }
 

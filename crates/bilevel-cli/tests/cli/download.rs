@@ -55,13 +55,13 @@ fn download(sandbox: &Sandbox, mirror: &str, variables: &[(&str, &str)]) -> Stri
 
 #[test]
 fn an_authority_in_the_systems_store_is_trusted_and_no_other() {
-    let own = bilevel_net::Credentials::generate("localhost").unwrap();
+    let credentials = bilevel_net::Credentials::generate("localhost").unwrap();
     #[allow(deprecated, reason = "it is the provider that the command has")]
     let server =
         ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let server = server.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let chain = vec![CertificateDer::from_pem_slice(own.certificate.as_bytes()).unwrap()];
-    let key = PrivateKeyDer::from_pem_slice(own.key.as_bytes()).unwrap();
+    let chain = vec![CertificateDer::from_pem_slice(credentials.certificate.as_bytes()).unwrap()];
+    let key = PrivateKeyDer::from_pem_slice(credentials.key.as_bytes()).unwrap();
     let server = Arc::new(server.with_single_cert(chain, key).unwrap());
     let (port, _) = serve(move |listener| {
         for stream in listener.incoming().take(2) {
@@ -73,7 +73,7 @@ fn an_authority_in_the_systems_store_is_trusted_and_no_other() {
     });
 
     let (sandbox, mirror) = (Sandbox::new(), format!("https://localhost:{port}"));
-    sandbox.write("company.pem", &own.certificate);
+    sandbox.write("company.pem", &credentials.certificate);
     assert!(download(&sandbox, &mirror, &[]).contains("invalid peer certificate"));
     let message = download(&sandbox, &mirror, &[("SSL_CERT_FILE", "company.pem")]);
     assert!(message.contains(ARRIVED), "{message}");
@@ -132,7 +132,8 @@ fn a_broken_download_goes_on_where_it_ended() {
 #[cfg(target_os = "linux")]
 fn a_cache_that_cannot_be_synced_or_locked_takes_a_download() {
     for faults in ["NO_SYNC=files", "NO_LOCKS=1"] {
-        let (sandbox, (port, _)) = (Sandbox::new(), serve(|own| answer(own.accept().unwrap().0)));
+        let (sandbox, (port, _)) =
+            (Sandbox::new(), serve(|listener| answer(listener.accept().unwrap().0)));
         let line = format!("run --data mnist --mirror http://127.0.0.1:{port}");
         let message = message(&sandbox, crate::disk::faulty(&sandbox, faults, &line), &[]);
         assert!(message.contains(ARRIVED), "{message}");

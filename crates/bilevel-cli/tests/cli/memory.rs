@@ -76,7 +76,7 @@ fn a_small_file_that_unpacks_to_too_much_is_refused_with_its_size() {
         [0x800 + sizes.len() as u32]
             .iter()
             .chain(sizes)
-            .flat_map(|own| own.to_be_bytes())
+            .flat_map(|size| size.to_be_bytes())
             .collect::<Vec<u8>>()
     };
     sandbox.write("idx/train-labels-idx1-ubyte", bomb(&idx(&[2_000_000]), &[0, 1], 2));
@@ -138,7 +138,7 @@ fn features_that_no_row_has_cost_next_to_nothing_and_change_no_weight() {
         let wide = sandbox.model_in("wide");
         let (y, x) = (tensor(&wide, "y"), tensor(&wide, "x"));
         assert_eq!([&y[..3], &y[8_999_999..]].concat(), tensor(&narrow, "y"));
-        assert!(y.len() == 9_000_001 && y[3..8_999_999].iter().all(|&own| own == 0.0));
+        assert!(y.len() == 9_000_001 && y[3..8_999_999].iter().all(|&weight| weight == 0.0));
         if flags.contains("per-feature") {
             assert_eq!([&x[..3], &x[8_999_999..]].concat(), tensor(&narrow, "x"));
             assert_eq!(x[77], -1.0);
@@ -147,8 +147,8 @@ fn features_that_no_row_has_cost_next_to_nothing_and_change_no_weight() {
             ["wide", "model"].map(|run| sandbox.read(&format!("{run}/feature_weights.csv")));
         assert_eq!(wide.replace("\n9000000,", "\n4,"), narrow);
     }
-    let [wide, narrow] = ["wide wide.svm", "model narrow.svm"].map(|own| {
-        let printed = sandbox.succeeds(&format!("predict {own} --probabilities"));
+    let [wide, narrow] = ["wide wide.svm", "model narrow.svm"].map(|words| {
+        let printed = sandbox.succeeds(&format!("predict {words} --probabilities"));
         printed.split([',', '\n']).filter_map(|cell| cell.parse().ok()).collect::<Vec<f64>>()
     });
     assert!(wide.len() == 3 * 40 && relative_error(&wide, &narrow.into()) < 1e-14);
@@ -168,7 +168,7 @@ fn skipping_features_leaves_the_problem_as_it_is_and_an_older_run_keeps_them() {
     sandbox.succeeds("run --resume new --rounds 8");
 
     let [old, new] = ["old", "new"].map(|run| sandbox.json(&format!("{run}/summary.json")));
-    assert!(old["bytes_sent"].as_u64() > new["bytes_sent"].as_u64().map(|own| 1_000 * own));
+    assert!(old["bytes_sent"].as_u64() > new["bytes_sent"].as_u64().map(|bytes| 1_000 * bytes));
     for name in ["x", "y"] {
         let [old, new] = ["old", "new"].map(|run| tensor(&sandbox.model_in(run), name));
         assert!(relative_error(&new, &old.into()) < 1e-12, "{name}");

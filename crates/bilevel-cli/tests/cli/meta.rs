@@ -83,12 +83,12 @@ fn colour_modes_and_stray_files_change_nothing() {
     let picture = |sample| stripes(0, sample, 16);
     let ink =
         RgbaImage::from_fn(16, 16, |x, y| Rgba([0, 0, 0, 255 - picture(2).to_luma8()[(x, y)][0]]));
-    for (sample, own) in
+    for (sample, saved) in
         [picture(0).to_rgb8().into(), picture(1).to_luma_alpha8().into(), ink.into()]
             .iter()
             .enumerate()
     {
-        sandbox.write(&format!("d/group/c0/{sample}.png"), encoded(own, ImageFormat::Png));
+        sandbox.write(&format!("d/group/c0/{sample}.png"), encoded(saved, ImageFormat::Png));
     }
     for stray in [
         "d/.DS_Store",
@@ -162,7 +162,7 @@ fn predict_fits_a_head_on_a_few_images_of_any_size_and_classifies_others() {
     let model = std::fs::read(sandbox.path("run/model.safetensors")).unwrap();
     let key = br#"format_version\":"#;
     let mut newer = model.clone();
-    newer[model.windows(key.len()).position(|own| own == key).unwrap() + key.len()] = b'9';
+    newer[model.windows(key.len()).position(|window| window == key).unwrap() + key.len()] = b'9';
     sandbox.write("newer", newer).write("cut", &model[..model.len() / 2]);
     for (line, parts) in [
         ("run new", &["--examples"][..]),

@@ -31,7 +31,7 @@ fn predictions_bear_out_the_reported_scores() {
 
     let (yes, no): (Vec<_>, Vec<_>) = cells(&output).into_iter().partition(|row| row[0] == "yes");
     let [right_yes, right_no] =
-        [&yes, &no].map(|own| own.iter().filter(|row| row[0] == row[1]).count() as f64);
+        [&yes, &no].map(|rows| rows.iter().filter(|row| row[0] == row[1]).count() as f64);
     assert_eq!(number(&summary, "test_accuracy"), (right_yes + right_no) / 40.0);
     let balanced = (right_yes / yes.len() as f64 + right_no / no.len() as f64) / 2.0;
     assert!(
@@ -50,9 +50,9 @@ fn predictions_bear_out_the_reported_scores() {
         .iter()
         .map(|row| [0, 1].map(|at| row[at].parse::<f64>().unwrap()))
         .collect_vec();
-    let mean = |own: &dyn Fn(&[f64; 2]) -> f64| pairs.iter().map(own).sum::<f64>() / 40.0;
-    let error = mean(&|own| (own[0] - own[1]).powi(2));
-    let variance = mean(&|own| own[0] * own[0]) - mean(&|own| own[0]).powi(2);
+    let mean = |of_pair: &dyn Fn(&[f64; 2]) -> f64| pairs.iter().map(of_pair).sum::<f64>() / 40.0;
+    let error = mean(&|pair| (pair[0] - pair[1]).powi(2));
+    let variance = mean(&|pair| pair[0] * pair[0]) - mean(&|pair| pair[0]).powi(2);
     assert!((number(&summary, "test_rmse") - error.sqrt()).abs() < 1e-9);
     assert!((number(&summary, "test_r2") - (1.0 - error / variance)).abs() < 1e-9);
     sandbox.refuses("predict r test.csv --probabilities", &["regression"]);
@@ -153,7 +153,7 @@ fn a_damaged_or_newer_model_is_refused() {
     for (place, digit, cause) in edits {
         let (mut edited, at) = (
             model.clone(),
-            model.windows(place.len()).position(|own| own == place.as_bytes()).unwrap(),
+            model.windows(place.len()).position(|window| window == place.as_bytes()).unwrap(),
         );
         edited[at + place.len() - 1] = digit;
         sandbox.write("m", edited).refuses("predict m t.csv", &[cause]);

@@ -52,15 +52,15 @@ fn each_site_has_its_own_file_and_ends_with_its_own_private_x() {
             [("ash", "ash.csv"), ("birch", "odd.csv --delimiter ;"), ("cedar", "cedar.csv")];
         let sites = files
             .map(|(name, file)| site(&sandbox, name, &format!("--train {file} --rounds {rounds}")));
-        sites.into_iter().for_each(|own| drop(own.exits(0)));
+        sites.into_iter().for_each(|process| drop(process.exits(0)));
     }
     assert_eq!(sandbox.json("birch/summary.json")["resumed_from"], 70);
 
     let flags = "--problem cleaning --test-fraction 0.2 --topology edges:0-2,2-1 --rounds 150";
     let alone = sandbox.model_of(&format!("run --train ash.csv birch.csv cedar.csv {flags}"));
     let models = NAMES[..3].iter().map(|name| sandbox.model_in(name));
-    assert!(models.clone().all(|own| tensor(&own, "y") == tensor(&alone, "y")));
-    assert_eq!(models.flat_map(|own| tensor(&own, "x")).collect::<Vec<_>>(), tensor(&alone, "x"));
+    assert!(models.clone().all(|file| tensor(&file, "y") == tensor(&alone, "y")));
+    assert_eq!(models.flat_map(|file| tensor(&file, "x")).collect::<Vec<_>>(), tensor(&alone, "x"));
     assert!(!sandbox.read("ash/suspects.csv").contains("cedar.csv"));
 }
 
@@ -74,7 +74,7 @@ fn a_killed_site_rejoins_and_no_bit_changes() {
         drop(sites.remove(victim));
         sites.insert(victim, site(&sandbox, NAMES[victim], "--overwrite"));
     }
-    let logs: Vec<_> = sites.into_iter().map(|own| own.exits(0)).collect();
+    let logs: Vec<_> = sites.into_iter().map(|process| process.exits(0)).collect();
     assert!(logs[1].contains("cedar has restarted") && logs[3].contains("going back"), "{logs:#?}");
     let alone = sandbox.model_of("run --tolerance 0 --rounds 3000");
     for name in NAMES {
@@ -94,10 +94,10 @@ fn when_a_site_stays_away_all_save_and_name_it() {
     let [ash, birch, cedar] = start("");
     sandbox.reaches("cedar", 200);
     cedar.signal("STOP");
-    for (name, own) in [("ash", ash), ("birch", birch)] {
-        assert!(own.exits(1).contains("cedar has been silent for 4s"));
+    for (name, process) in [("ash", ash), ("birch", birch)] {
+        assert!(process.exits(1).contains("cedar has been silent for 4s"));
         assert_eq!(sandbox.json(&format!("{name}/summary.json"))["status"], "interrupted");
-        assert!(tensor(&sandbox.model_in(name), "y").iter().any(|&own| own != 0.0));
+        assert!(tensor(&sandbox.model_in(name), "y").iter().any(|&weight| weight != 0.0));
     }
     drop(cedar);
 
@@ -106,9 +106,9 @@ fn when_a_site_stays_away_all_save_and_name_it() {
     let sites = start("");
     sandbox.reaches("cedar", 2 * reached + 200);
     sites[0].signal("TERM");
-    sites.into_iter().for_each(|own| assert!(own.exits(1).contains("error: interrupted")));
+    sites.into_iter().for_each(|process| assert!(process.exits(1).contains("error: interrupted")));
     let rounds = sandbox.json("cedar/summary.json")["rounds"].as_u64().unwrap() + 30;
-    start(&format!("--rounds {rounds}")).into_iter().for_each(|own| drop(own.exits(0)));
+    start(&format!("--rounds {rounds}")).into_iter().for_each(|process| drop(process.exits(0)));
     let alone = sandbox
         .model_of(&format!("run --agents 3 --topology path --tolerance 0 --rounds {rounds}"));
     assert!(sandbox.model_in("birch") == alone);
@@ -117,8 +117,8 @@ fn when_a_site_stays_away_all_save_and_name_it() {
 #[test]
 fn unequal_settings_and_a_bad_file_stop_both_sites() {
     let sandbox = federation(2, "");
-    for own in [site(&sandbox, "ash", "--rounds 5"), site(&sandbox, "birch", "--rounds 6")] {
-        let message = own.exits(2);
+    for process in [site(&sandbox, "ash", "--rounds 5"), site(&sandbox, "birch", "--rounds 6")] {
+        let message = process.exits(2);
         assert!(
             ["rounds is", "5 at ash", "6 at birch"].iter().all(|part| message.contains(part)),
             "{message}"
@@ -140,13 +140,13 @@ fn a_mistake_at_one_site_destroys_no_results() {
     let both =
         |flags: [&str; 2]| [site(&sandbox, "ash", flags[0]), site(&sandbox, "birch", flags[1])];
     sandbox.write("a.csv", site_table(0)).write("b.csv", site_table(1));
-    both(["--train a.csv", "--train b.csv"]).into_iter().for_each(|own| drop(own.exits(0)));
+    both(["--train a.csv", "--train b.csv"]).into_iter().for_each(|process| drop(process.exits(0)));
     let model = sandbox.model_in("ash");
 
     let [ash, birch] = both(["--train a.csv --overwrite", "--train typo.csv --overwrite"]);
     assert!(birch.exits(2).contains("typo.csv") && ash.exits(1).contains("birch has failed"));
-    for mut own in both(["--train a.csv", "--train b.csv --out typo"]) {
-        assert!(own.ends().1.contains("birch has no checkpoint of round"));
+    for mut process in both(["--train a.csv", "--train b.csv --out typo"]) {
+        assert!(process.ends().1.contains("birch has no checkpoint of round"));
     }
     assert!(sandbox.model_in("ash") == model && sandbox.model_in("birch") == model);
 
@@ -194,7 +194,7 @@ fn a_demo_keeps_a_federation_file_that_it_did_not_write() {
 fn two_sites_cannot_share_a_folder() {
     let sandbox = federation(2, "[settings]\nrounds = 5");
     let mut both = ["ash", "birch"].map(|name| site(&sandbox, name, "--out shared"));
-    wait_until("a refusal", || both.iter_mut().any(|own| !own.is_running()));
+    wait_until("a refusal", || both.iter_mut().any(|process| !process.is_running()));
     let refused = usize::from(both[0].is_running());
     let (status, message) = both[refused].ends();
     assert!(status == Some(2) && message.contains("each site needs its own --out"), "{message}");
@@ -222,7 +222,7 @@ fn a_second_copy_of_a_site_is_turned_away_and_the_first_goes_on() {
     }
     sandbox.reaches("cedar", sandbox.newest_round("cedar").unwrap() + 100);
     sites[0].signal("TERM");
-    for log in sites.map(|own| own.exits(1)) {
+    for log in sites.map(|process| process.exits(1)) {
         assert!(log.contains("error: interrupted") && !log.contains("going back"), "{log}");
     }
 }

@@ -51,7 +51,7 @@ impl Sandbox {
                 name if name.starts_with('.') => {}
                 name if entry.path().is_dir() => {
                     let within = self.files(&format!("{folder}/{name}")).into_iter();
-                    files.extend(within.map(|(own, bytes)| (format!("{name}/{own}"), bytes)));
+                    files.extend(within.map(|(file, bytes)| (format!("{name}/{file}"), bytes)));
                 }
                 name => drop(files.insert(name, fs::read(entry.path()).unwrap())),
             }
@@ -153,9 +153,10 @@ impl Sandbox {
     pub(crate) fn history_in(&self, folder: &str) -> Vec<String> {
         let text = self.read(&format!("{folder}/history.csv"));
         let times = text.split(',').position(|name| name == "solve_seconds").unwrap();
-        let cells =
-            text.lines().flat_map(|line| line.split(',').enumerate().filter(|own| own.0 != times));
-        cells.map(|own| own.1.to_owned()).collect()
+        let cells = text
+            .lines()
+            .flat_map(|line| line.split(',').enumerate().filter(|&(at, _)| at != times));
+        cells.map(|(_, cell)| cell.to_owned()).collect()
     }
 
     /// The bytes of the model that a run saves.

@@ -95,6 +95,16 @@ fn thousands_accents_and_row_names_are_read_as_they_are_meant() {
 }
 
 #[test]
+fn commas_part_the_columns_of_a_file_as_of_a_flag_unless_one_has_that_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", text(&rows(), ",")).write("c.toml", r#"categorical = "size,count""#);
+    let from_file = || sandbox.model_of(&format!("{RUN} --config c.toml"));
+    assert!(from_file() == sandbox.model_of(&format!("{RUN} --categorical size,count")));
+    sandbox.write("t.csv", text(&rows(), ",").replacen("count", r#""size,count""#, 1));
+    assert!(from_file() == sandbox.model_of(&format!("{RUN} --categorical 3")));
+}
+
+#[test]
 fn a_doubtful_cell_is_refused_with_its_place_and_a_flag() {
     let (sandbox, clean) = (Sandbox::new(), text(&rows(), ",").replace('\n', "\r\n"));
     let refusals: [(&[u8], &[&str]); 10] = [
@@ -213,8 +223,8 @@ fn a_column_of_sites_gives_the_model_of_a_file_for_each() {
             .join(""),
     );
     for name in ["9", "10"] {
-        let own = all.iter().enumerate().filter(|&(at, _)| at == 0 || site(at) == name);
-        sandbox.write(name, text(&own.map(|own| own.1.clone()).collect_vec(), ","));
+        let of_site = all.iter().enumerate().filter(|&(at, _)| at == 0 || site(at) == name);
+        sandbox.write(name, text(&of_site.map(|(_, line)| line.clone()).collect_vec(), ","));
     }
     let apart = sandbox.model_of("run --train 9 10 --test-fraction 0.25 --rounds 60");
     let scores = sandbox.read("model/site_scores.csv");

@@ -66,7 +66,7 @@ impl FeatureMap {
     /// The numbers that the layers give for a chunk of images, each before and after its ReLU.
     pub(crate) fn numbers_in_a_chunk(&self) -> usize {
         let outputs = |layer| match layer {
-            Layer::Convolution(own) => own.output().size(),
+            Layer::Convolution(convolution) => convolution.output().size(),
             other => other.inputs_and_outputs().1,
         };
         2 * pass::CHUNK * self.layers().into_iter().map(outputs).sum::<usize>()

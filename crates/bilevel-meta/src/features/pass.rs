@@ -98,8 +98,9 @@ impl Extractor {
         };
         let along_line = |of_channels: Vec<f32>| of_channels.repeat(map.image.width);
         let means = along_line(map.mean.iter().map(|&mean| mean as f32).collect());
-        let factors =
-            along_line(map.deviation.iter().map(|own| own.get().recip() as f32).collect());
+        let factors = along_line(
+            map.deviation.iter().map(|deviation| deviation.get().recip() as f32).collect(),
+        );
         Self { layers, features: map.features, means, factors }
     }
 
@@ -178,9 +179,9 @@ mod tests {
     #[test]
     fn a_shifted_line_repeats_its_edge() {
         for (right, expected) in [(2, [1, 2, 1, 2, 1, 2, 3, 4]), (-2, [5, 6, 7, 8, 7, 8, 7, 8])] {
-            let mut line = [1, 2, 3, 4, 5, 6, 7, 8].map(|own: u8| f32::from(own));
+            let mut line = [1, 2, 3, 4, 5, 6, 7, 8].map(|byte: u8| f32::from(byte));
             shift_line(&mut line, right, 2);
-            assert_eq!(line, expected.map(|own: u8| f32::from(own)));
+            assert_eq!(line, expected.map(|byte: u8| f32::from(byte)));
         }
     }
 

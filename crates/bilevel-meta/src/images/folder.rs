@@ -33,7 +33,8 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
     for entry in walk.into_iter().filter_entry(is_visible) {
         let entry = entry.map_err(|cause| Error::unreadable(folder, cause))?;
-        let is_heic = entry.path().extension().is_some_and(|own| own.eq_ignore_ascii_case("heic"));
+        let is_heic =
+            entry.path().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("heic"));
         match ImageFormat::from_path(entry.path()) {
             _ if !entry.file_type().is_file() => {}
             Ok(ImageFormat::Png | ImageFormat::Jpeg) => files.push(entry.into_path()),

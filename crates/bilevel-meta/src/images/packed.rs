@@ -72,7 +72,8 @@ fn cifar(batches: &[PathBuf]) -> Result<Images> {
                 return Err(Error::BatchLabel { path: path.clone(), record, label });
             }
             labels.push(label.to_string());
-            pixels.extend((0..plane).flat_map(|at| [0, 1, 2].map(|own| planes[own * plane + at])));
+            pixels
+                .extend((0..plane).flat_map(|at| [0, plane, 2 * plane].map(|of| planes[of + at])));
         }
     }
     Ok(Images::new(CIFAR, pixels, labels))

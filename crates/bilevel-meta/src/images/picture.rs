@@ -52,7 +52,7 @@ pub(crate) fn open(path: &Path) -> Result<DynamicImage> {
     let layer = picture.into_rgba8();
     let on_white = |x, y| {
         let [colour @ .., alpha] = layer[(x, y)].0.map(u32::from);
-        Rgb(colour.map(|own| (255 - (255 - own) * alpha / 255) as u8))
+        Rgb(colour.map(|shade| (255 - (255 - shade) * alpha / 255) as u8))
     };
     Ok(RgbImage::from_fn(layer.width(), layer.height(), on_white).into())
 }
@@ -86,10 +86,10 @@ fn write(picture: DynamicImage, shape: Shape, bytes: &mut [u8]) {
     } else {
         picture.resize_exact(width, height, FilterType::Triangle)
     };
-    for (own, Rgb(colour)) in bytes.chunks_mut(shape.channels).zip(resized.into_rgb8().pixels()) {
-        match own {
+    for (pixel, Rgb(colour)) in bytes.chunks_mut(shape.channels).zip(resized.into_rgb8().pixels()) {
+        match pixel {
             [grey] => *grey = (colour.map(u16::from).iter().sum::<u16>() / 3) as u8,
-            _ => own.copy_from_slice(colour),
+            _ => pixel.copy_from_slice(colour),
         }
     }
 }

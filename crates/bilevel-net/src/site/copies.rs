@@ -40,7 +40,7 @@ pub(super) fn rejection(reason: &str) -> Status {
 }
 
 pub(super) fn is_rejection(error: &(dyn std::error::Error + 'static)) -> bool {
-    error.downcast_ref::<Status>().is_some_and(|own| own.code() == Code::AlreadyExists)
+    error.downcast_ref::<Status>().is_some_and(|status| status.code() == Code::AlreadyExists)
 }
 
 /// Ends this process's part without a farewell, which would stop the real site's neighbours.

@@ -53,12 +53,12 @@ pub(super) struct Trust {
 }
 
 impl Trust {
-    pub(super) fn new(members: &[Member], own: usize, key: &str) -> Result<Self, SiteError> {
+    pub(super) fn new(members: &[Member], agent: usize, key: &str) -> Result<Self, SiteError> {
         let mut roots = RootCertStore::empty();
         let certificates: Vec<_> =
             members.iter().map(|member| admit(member, &mut roots)).collect::<Result<_, _>>()?;
         let bad_key =
-            |reason: String| SiteError::BadKey { site: members[own].name.clone(), reason };
+            |reason: String| SiteError::BadKey { site: members[agent].name.clone(), reason };
         let secret = PrivateKeyDer::from_pem_slice(key.as_bytes())
             .map_err(|_| bad_key("it is not a private key in PEM".to_owned()))?;
 
@@ -71,7 +71,9 @@ impl Trust {
         let server = ServerConfig::builder_with_provider(provider)
             .with_protocol_versions(&[&rustls::version::TLS13])
             .map(|builder| builder.with_client_cert_verifier(verifier))
-            .and_then(|builder| builder.with_single_cert(vec![certificates[own].clone()], secret));
+            .and_then(|builder| {
+                builder.with_single_cert(vec![certificates[agent].clone()], secret)
+            });
         let mut server = server.map_err(|cause| match cause {
             rustls::Error::InconsistentKeys(_) => {
                 bad_key("it is not the key of its certificate".to_owned())
@@ -79,13 +81,13 @@ impl Trust {
             other => bad_key(other.to_string()),
         })?;
         server.alpn_protocols = vec![b"h2".to_vec()];
-        let identity = Identity::from_pem(&members[own].certificate, key);
+        let identity = Identity::from_pem(&members[agent].certificate, key);
         Ok(Self { certificates, server: server.into(), identity })
     }
 
     /// The site that has this very certificate. One that a site has merely signed is nobody's.
     pub(super) fn holder(&self, certificate: &CertificateDer<'_>) -> Option<usize> {
-        self.certificates.iter().position(|own| own == certificate)
+        self.certificates.iter().position(|known| known == certificate)
     }
 
     /// For a connection that only the holder of `member`'s key can answer.

@@ -53,20 +53,20 @@ async fn link(shared: &Shared, agent: usize) -> Result<(), Failure> {
 /// A site that dials no neighbour would meet none that knows of the first copy. But that one answers
 /// at their address, unless it leads here.
 pub(super) async fn look_at_own_address(shared: Arc<Shared>, listening: SocketAddr) {
-    let own = &shared.federation.members[shared.agent];
-    if own.address == listening.to_string() {
+    let this_site = &shared.federation.members[shared.agent];
+    if this_site.address == listening.to_string() {
         return;
     }
     let (_outgoing, frames) = greeting(&shared);
-    let call = call(&shared, own, ReceiverStream::new(frames));
+    let call = call(&shared, this_site, ReceiverStream::new(frames));
     if let Ok(Err(cause)) = timeout(shared.federation.link_timeout(), call).await
         && copies::is_rejection(&*cause)
     {
-        copies::give_way(&shared, format!("a call to {}", own.address));
+        copies::give_way(&shared, format!("a call to {}", this_site.address));
     }
 }
 
-async fn call(
+pub(super) async fn call(
     shared: &Shared,
     member: &Member,
     frames: ReceiverStream<Frame>,

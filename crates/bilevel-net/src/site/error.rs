@@ -107,9 +107,9 @@ fn after_colon(text: &Option<String>) -> String {
 
 /// The innermost cause, since each layer of a connection wraps it in words that say less.
 pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let root = std::iter::successors(Some(error), |own| own.source()).last().unwrap_or(error);
+    let root = std::iter::successors(Some(error), |cause| cause.source()).last().unwrap_or(error);
     let text = root
         .downcast_ref::<tonic::Status>()
-        .map_or_else(|| root.to_string(), |own| own.message().to_owned());
+        .map_or_else(|| root.to_string(), |status| status.message().to_owned());
     if text.contains("close_notify") { HUNG_UP.to_owned() } else { text }
 }

@@ -38,7 +38,8 @@ impl Transport for Exchange {
 impl Exchange {
     fn swap_messages(&mut self, links: &mut [Link]) -> Result<(), SiteError> {
         let (shared, limit) = (&*self.shared, self.shared.federation.max_message_bytes);
-        if let Some(bytes) = links.iter().map(|link| link.outgoing.len()).find(|&own| own > limit) {
+        let mut lengths = links.iter().map(|link| link.outgoing.len());
+        if let Some(bytes) = lengths.find(|&bytes| bytes > limit) {
             let peer = shared.name(shared.agent);
             return Err(SiteError::TooLarge { peer, bytes: bytes as u64, limit });
         }
@@ -46,7 +47,7 @@ impl Exchange {
         let (started, mut notice, mut posted_in) = (Instant::now(), FIRST_NOTICE, None);
         let mut state = shared.lock();
         loop {
-            if self.epoch.is_some_and(|own| own != state.epoch) {
+            if self.epoch.is_some_and(|epoch| epoch != state.epoch) {
                 return Err(SiteError::Restarted);
             }
             if posted_in.replace(state.epoch) != Some(state.epoch) {
@@ -63,7 +64,7 @@ impl Exchange {
             if started.elapsed() > notice {
                 notice *= 3;
                 let is_notable = |peer: &Peer| !peer.is_linked || started.elapsed() > SLOW;
-                for (&agent, peer) in awaited(&state).filter(|own| is_notable(own.1)) {
+                for (&agent, peer) in awaited(&state).filter(|(_, peer)| is_notable(peer)) {
                     let (waited, trouble) = (started.elapsed(), peer.trouble.clone());
                     (shared.log)(Event::Waiting { peer: shared.name(agent), waited, trouble });
                 }
@@ -83,15 +84,15 @@ impl Exchange {
         let (timeout, busy_timeout) =
             (self.shared.federation.timeout, self.shared.federation.busy_timeout);
         let is_stopped = self.stop.load(Ordering::Relaxed);
-        awaited(state).try_for_each(|(&agent, own): (_, &Peer)| {
+        awaited(state).try_for_each(|(&agent, neighbour): (_, &Peer)| {
             let peer = self.shared.name(agent);
-            if own.has_left {
+            if neighbour.has_left {
                 Err(SiteError::Left { peer })
-            } else if own.heard.elapsed() > timeout {
-                Err(SiteError::Silent { peer, timeout, trouble: own.trouble.clone() })
-            } else if waited > busy_timeout && own.heard.elapsed() < waited {
+            } else if neighbour.heard.elapsed() > timeout {
+                Err(SiteError::Silent { peer, timeout, trouble: neighbour.trouble.clone() })
+            } else if waited > busy_timeout && neighbour.heard.elapsed() < waited {
                 Err(SiteError::Busy { peer, timeout: busy_timeout })
-            } else if is_stopped && (!own.is_linked || waited > STOPPING_TIME) {
+            } else if is_stopped && (!neighbour.is_linked || waited > STOPPING_TIME) {
                 Err(SiteError::Interrupted { peer })
             } else {
                 Ok(())

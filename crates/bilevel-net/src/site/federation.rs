@@ -89,12 +89,12 @@ impl Federation {
 
     /// What neighbours compare. Addresses and deadlines may differ, as they do behind a proxy.
     pub(super) fn terms(&self) -> BTreeMap<String, String> {
-        let own = [
+        let of_federation = [
             ("bilevel version", env!("CARGO_PKG_VERSION").to_owned()),
             ("sites", self.names().join(", ")),
             ("graph", format!("{:016x}", self.graph.fingerprint())),
         ];
-        let named = own.map(|(key, value)| (key.to_owned(), value));
+        let named = of_federation.map(|(key, value)| (key.to_owned(), value));
         self.settings.clone().into_iter().chain(named).collect()
     }
 
@@ -112,7 +112,7 @@ impl Federation {
 pub(super) fn uri(Member { name, address, .. }: &Member) -> Result<Uri, SiteError> {
     let is_plain = |uri: &Uri| {
         let host_and_port =
-            uri.host().filter(|own| !own.is_empty()).zip(uri.port_u16().filter(|&own| own > 0));
+            uri.host().filter(|host| !host.is_empty()).zip(uri.port_u16().filter(|&port| port > 0));
         host_and_port.is_some_and(|(host, port)| *address == format!("{host}:{port}"))
     };
     let uri = format!("https://{address}").parse().ok().filter(is_plain);

@@ -68,7 +68,7 @@ impl Door {
                 sleep(self.shared.federation.pulse()).await;
                 continue;
             };
-            handshakes.retain(|own| !own.is_finished());
+            handshakes.retain(|handshake| !handshake.is_finished());
             if handshakes.len() >= MOST_HANDSHAKES {
                 handshakes.drain(..1).for_each(|oldest| oldest.abort());
             }

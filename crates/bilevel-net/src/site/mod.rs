@@ -110,11 +110,11 @@ impl Site {
 
     /// What an error of its network means, by the sites' names. Any but a restart stops all sites.
     pub fn explain(&self, error: NetworkError) -> SiteError {
-        let peer = error.peer().filter(|&own| own < self.shared.federation.members.len());
+        let peer = error.peer().filter(|&agent| agent < self.shared.federation.members.len());
         let peer = self.shared.name(peer.unwrap_or(self.shared.agent));
         let reason = match error {
             NetworkError::Transport(cause) => match cause.downcast() {
-                Ok(own) => return *own,
+                Ok(error) => return *error,
                 Err(other) => other.to_string(),
             },
             NetworkError::Malformed { detail, .. } => format!("it is malformed: {detail}"),
@@ -170,7 +170,8 @@ fn talk(
     listener.set_nonblocking(true)?;
     let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
     runtime.spawn(listen::serve(Arc::clone(shared), listener));
-    for agent in shared.federation.graph.neighbours(shared.agent).filter(|&own| own < shared.agent)
+    for agent in
+        shared.federation.graph.neighbours(shared.agent).filter(|&other| other < shared.agent)
     {
         runtime.spawn(dial::keep_linked(Arc::clone(shared), agent));
     }

@@ -127,7 +127,7 @@ impl Shared {
     pub(super) fn announce(&self, state: &mut State, error: &SiteError) {
         let failure = match error {
             SiteError::Stopped { reason } => reason.clone(),
-            own => format!("{} has stopped: {own}", self.hello.site),
+            fault => format!("{} has stopped: {fault}", self.hello.site),
         };
         state.farewell.get_or_insert(Farewell { failure: Some(failure) });
         self.wake_all();

@@ -83,19 +83,16 @@ impl Checkpoint {
         let unreadable = |cause| CheckpointError::Read { path: path.to_owned(), cause };
         let file = BufReader::with_capacity(BUFFER_BYTES, File::open(path).map_err(unreadable)?);
         let bytes = file.get_ref().metadata().map_err(unreadable)?.len();
-        let mut own = Self { path: path.to_owned(), file, bytes };
-        let Some(version) = own.version().map_err(unreadable)? else {
-            return Err(own.damaged("it does not start as a checkpoint does"));
+        let mut checkpoint = Self { path: path.to_owned(), file, bytes };
+        let Some(version) = checkpoint.version().map_err(unreadable)? else {
+            return Err(checkpoint.damaged("it does not start as a checkpoint does"));
         };
-        if !own.is_whole().map_err(unreadable)? {
-            return Err(own.damaged("its checksum is wrong"));
+        if !checkpoint.is_whole().map_err(unreadable)? {
+            return Err(checkpoint.damaged("its checksum is wrong"));
         }
-        match version {
-            ..=FORMAT_VERSION => Ok(own),
-            found => {
-                Err(CheckpointError::NewerFormat { path: own.path, found, known: FORMAT_VERSION })
-            }
-        }
+        let (path, known) = (path.to_owned(), FORMAT_VERSION);
+        let newer = CheckpointError::NewerFormat { path, found: version, known };
+        if version > known { Err(newer) } else { Ok(checkpoint) }
     }
 
     fn version(&mut self) -> io::Result<Option<u32>> {

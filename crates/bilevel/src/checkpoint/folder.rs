@@ -59,7 +59,7 @@ impl Folder {
         network: &mut Network,
     ) -> Result<(), NetworkError> {
         let round = network.rounds();
-        let (path, previous) = (self.file(round), self.shared.filter(|&own| own != round));
+        let (path, previous) = (self.file(round), self.shared.filter(|&shared| shared != round));
         self.attempted = Some(round);
         let failure = self.write(&path, parts).err();
         self.failure = failure.map(|cause| CheckpointError::Write { path: path.clone(), cause });
@@ -87,7 +87,7 @@ impl Folder {
         let kept = rounds.map(|round| round.map(|round| self.file(round)));
         // A file that stays costs only space.
         for (_, path) in self.list().unwrap_or_default() {
-            if !kept.iter().flatten().any(|own| *own == path) {
+            if !kept.iter().flatten().any(|file| *file == path) {
                 drop(fs::remove_file(path));
             }
         }
@@ -112,8 +112,8 @@ impl Folder {
         }
         let round = agree_on_round(&usable, network)?;
         (self.shared, self.attempted) = (round, round);
-        let refused =
-            refused.into_iter().filter(|own| Some(own.0) > round).map(|own| own.1).collect();
+        refused.retain(|&(saved, _)| Some(saved) > round);
+        let refused = refused.into_iter().map(|(_, cause)| cause).collect();
         let checkpoint = round.map(|round| self.read(&self.file(round))).transpose()?;
         Ok((checkpoint, Resumed { round, refused }))
     }
@@ -131,25 +131,25 @@ impl Folder {
     /// The files whose first agent is hosted here, by round. So each file has one process to
     /// answer for it, however the agents were spread when it was written.
     fn list(&self) -> io::Result<BTreeSet<(u64, PathBuf)>> {
-        let own = |entry: fs::DirEntry| {
+        let of_entry = |entry: fs::DirEntry| {
             let (round, agents) = parse_name(&entry.path())?;
             self.hosted.contains(&agents.start).then(|| (round, entry.path()))
         };
-        fs::read_dir(&self.path)?.filter_map(|entry| entry.map(own).transpose()).collect()
+        fs::read_dir(&self.path)?.filter_map(|entry| entry.map(of_entry).transpose()).collect()
     }
 }
 
 /// The latest round that all have. Without one they start anew, unless that would undo any work.
 fn agree_on_round(usable: &BTreeSet<u64>, network: &mut Network) -> Result<Option<u64>> {
-    let own = (usable.clone(), usable.last().copied().unwrap_or(0));
-    let (shared, round) = network.agree_per_process(own, |(shared, latest), (other, later)| {
+    let here = (usable.clone(), usable.last().copied().unwrap_or(0));
+    let (shared, round) = network.agree_per_process(here, |(shared, latest), (other, later)| {
         shared.retain(|round| other.contains(round));
         *latest = later.max(*latest);
     })?;
     if !shared.is_empty() || round == 0 {
         return Ok(shared.last().copied());
     }
-    let own = if usable.contains(&round) { usize::MAX } else { network.hosted().start };
-    let agent = network.agree_per_process(own, |first, other| *first = other.min(*first))?;
+    let lacking = if usable.contains(&round) { usize::MAX } else { network.hosted().start };
+    let agent = network.agree_per_process(lacking, |first, other| *first = other.min(*first))?;
     Err(CheckpointError::NoneShared { round, agent }.into())
 }

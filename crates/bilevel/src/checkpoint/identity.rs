@@ -23,17 +23,18 @@ impl Identity {
         let path = path.to_owned();
         // A change of solver explains those of its settings, which come later in the alphabet.
         let keys = itertools::merge(self.settings.keys(), saved.settings.keys());
-        let values =
-            |key| [saved, self].map(|own| own.settings.get(key).or(self.defaults.get(key)));
+        let values = |key| {
+            [saved, self].map(|identity| identity.settings.get(key).or(self.defaults.get(key)))
+        };
         if let Some(key) = keys.into_iter().find(|&key| values(key)[0] != values(key)[1]) {
             let [saved, now] =
-                values(key).map(|own| own.map_or("not set".to_owned(), String::clone));
+                values(key).map(|value| value.map_or("not set".to_owned(), String::clone));
             return Err(CheckpointError::OtherSetting { path, key: key.clone(), saved, now });
         }
         if !self.data.keys().eq(saved.data.keys()) {
             return Err(CheckpointError::OtherAgents { path, agents: saved.data.len() });
         }
-        match self.data.iter().find(|(agent, own)| saved.data[agent] != **own) {
+        match self.data.iter().find(|(agent, data)| saved.data[agent] != **data) {
             Some((&agent, _)) => Err(CheckpointError::OtherData { path, agent }),
             None => Ok(()),
         }

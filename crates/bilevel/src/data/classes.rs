@@ -28,8 +28,8 @@ pub(super) fn review(
     {
         return Ok(vec![Notice::FewAmounts { count: all.len(), fraction }]);
     }
-    let train = agree_on_classes(shards, |own| [&own.train], most, network)?;
-    let validation = agree_on_classes(shards, |own| [&own.validation], most, network)?;
+    let train = agree_on_classes(shards, |shard| [&shard.train], most, network)?;
+    let validation = agree_on_classes(shards, |shard| [&shard.validation], most, network)?;
     let lacking = |rows: &str, held: &[f64]| {
         let classes: Vec<_> =
             all.iter().filter(|class| !held.contains(class)).map(|&class| name(class)).collect();

@@ -60,7 +60,7 @@ impl DataSettings {
                 dealer.deal_tables(dealer.read(paths, Role::Train)?, network, &mut notices)?
             }
         };
-        if let Some(probability) = self.corrupt.map(Fraction::get).filter(|&own| own > 0.0) {
+        if let Some(probability) = self.corrupt.map(Fraction::get).filter(|&share| share > 0.0) {
             corrupt(&mut shards, probability, seed, network)?;
         }
         Ok((shards, notices))
@@ -117,7 +117,7 @@ impl Dealer<'_> {
         notices: &mut Vec<Notice>,
     ) -> Result<Vec<Shard>> {
         let mut read = |paths, role| {
-            self.read(paths, role)?.try_map(|own| files::plain(&own, train.width(), notices))
+            self.read(paths, role)?.try_map(|table| files::plain(&table, train.width(), notices))
         };
         let validation = read(&self.settings.validation, Role::Validation)?;
         let given = own_test.map(Files::Shared);
@@ -135,7 +135,7 @@ impl Dealer<'_> {
         let validation = self.read(&self.settings.validation, Role::Validation)?;
         let test = self.read(&self.settings.test, Role::Test)?;
         let spoken_for = |(index, agent)| {
-            [&train, &validation].map(|own| Some(&**own.spoken_for(index, agent)?))
+            [&train, &validation].map(|files| Some(&**files.spoken_for(index, agent)?))
         };
         let tables: Vec<_> = self.hosted.clone().enumerate().map(spoken_for).collect();
         let agreement = Agreement::reach(&tables, settings, network, notices)?;
@@ -143,11 +143,11 @@ impl Dealer<'_> {
         let sites = sites.map(|(table, column)| Sites::new(table, column, Some(self.agents)));
         let sites = sites.transpose()?;
         if self.hosted.len() == self.agents {
-            notices.extend(agreement.labels.idle_merges(train.all().iter().map(|own| &**own)));
+            notices.extend(agreement.labels.idle_merges(train.all().iter().map(|table| &**table)));
         }
 
         let mut label =
-            |tables: Files<_>| tables.try_map(|own| files::labelled(own, &agreement, notices));
+            |tables: Files<_>| tables.try_map(|table| files::labelled(table, &agreement, notices));
         let rows = [label(train)?, label(validation)?, label(test)?];
         let whole_files = if let Files::Own(each) = &rows[0] { each.clone() } else { Vec::new() };
         let mut shards = self.deal_rows(rows, sites.as_ref(), network)?;
@@ -173,14 +173,14 @@ impl Dealer<'_> {
         };
         let names: Vec<_> = match (&train, sites) {
             (_, Some(sites)) => sites.names[self.hosted.clone()].to_vec(),
-            (Files::Own(each), _) => each.iter().map(|own| own.store().name.clone()).collect(),
+            (Files::Own(each), _) => each.iter().map(|file| file.store().name.clone()).collect(),
             _ => Vec::new(),
         };
         let (mut train, validation) =
             (parts(train, Role::Train)?, parts(validation, Role::Validation)?);
         let (test, is_test_own) = match test {
             Files::Own(each) => (each, true),
-            Files::Shared(rows) => by_site(&rows).map(|own| (own, true)).unwrap_or_else(|| {
+            Files::Shared(rows) => by_site(&rows).map(|parts| (parts, true)).unwrap_or_else(|| {
                 let in_turn = |agent| rows.select((agent..rows.len()).step_by(self.agents));
                 (self.hosted.clone().map(in_turn).collect(), false)
             }),
@@ -255,8 +255,8 @@ impl Dealer<'_> {
         role: Role,
         network: &mut Network,
     ) -> Result<Vec<usize>> {
-        let own = self.hosted.clone().zip(parts).map(|(agent, part)| vec![(agent, part.len())]);
-        let mut sizes = network.agree(own.collect(), |all, more| all.extend(more))?;
+        let counts = self.hosted.clone().zip(parts).map(|(agent, part)| vec![(agent, part.len())]);
+        let mut sizes = network.agree(counts.collect(), |all, more| all.extend(more))?;
         sizes.sort_unstable();
         let available = sizes.iter().map(|&(_, size)| size).sum();
         if total > available {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::dataset::{Store, Values};
@@ -119,7 +120,7 @@ pub(super) fn store_of(
 }
 
 fn without_unlabelled(all: &Dataset, notices: &mut Vec<Notice>) -> Dataset {
-    let kept = all.select(all.targets().enumerate().filter(|own| !own.1.is_nan()).map(|own| own.0));
+    let kept = all.select(all.targets().positions(|target| !target.is_nan()));
     if kept.len() < all.len() {
         let (file, rows) = (all.store().name.clone(), all.len() - kept.len());
         notices.push(Notice::Unlabelled { file, rows });

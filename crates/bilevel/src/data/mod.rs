@@ -79,8 +79,9 @@ impl Shard {
         shards: &mut [Self],
         mut convert: impl FnMut(&Dataset) -> crate::Result<Option<Dataset>>,
     ) -> crate::Result<()> {
-        let parts =
-            shards.iter_mut().flat_map(|own| [&mut own.train, &mut own.validation, &mut own.test]);
+        let parts = shards
+            .iter_mut()
+            .flat_map(|shard| [&mut shard.train, &mut shard.validation, &mut shard.test]);
         // The keys are taken first, since a new store may get the address of one that has gone.
         let parts = parts.map(|part| (std::ptr::from_ref(part.store()), part)).collect_vec();
         let mut stores = HashMap::new();

@@ -30,9 +30,9 @@ pub enum Notice {
 impl Display for Notice {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let by_column = |counts: &[(String, u64)]| {
-            let largest = counts.iter().sorted_by_key(|own| std::cmp::Reverse(own.1));
+            let largest = counts.iter().sorted_by_key(|&(_, count)| std::cmp::Reverse(count));
             let columns = largest.map(|(column, count)| format!("{count} in column {column}"));
-            format!("{} ({})", counts.iter().map(|own| own.1).sum::<u64>(), listed(columns))
+            format!("{} ({})", counts.iter().map(|(_, count)| count).sum::<u64>(), listed(columns))
         };
         formatter.write_str(&match self {
             Self::Imputed { counts } => format!("missing values were imputed: {}", by_column(counts)),

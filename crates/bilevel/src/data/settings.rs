@@ -79,7 +79,7 @@ impl DataSettings {
 
     pub(super) fn read(&self, input: &Input) -> Result<Arc<Table>> {
         match &self.counted {
-            Some((own, settings, table)) if own == input && *settings == self.table => {
+            Some((counted, settings, table)) if counted == input && *settings == self.table => {
                 Ok(Arc::clone(table))
             }
             _ => Table::read(input, &self.table).map(Arc::new),
@@ -98,7 +98,7 @@ impl DataSettings {
         let TableSettings { label, merge, site, ignore, categorical, missing, .. } = &self.table;
         let has_columns = label.is_some()
             || !merge.is_empty()
-            || [ignore, categorical, missing].iter().any(|own| !own.is_empty());
+            || [ignore, categorical, missing].iter().any(|list| !list.is_empty());
         let generated = "with synthetic data, which each agent generates";
         let (has_test, has_fraction) = (!self.test.is_empty(), self.test_fraction.is_some());
         let (files, validation) = (self.training_files(), self.validation.len());

@@ -61,17 +61,18 @@ fn agree(
     network: &mut Network,
     notices: &mut Vec<Notice>,
 ) -> Result<Encoding> {
-    let own = shards.par_iter().map(|shard| summarize(&shard.train, &inputs));
-    let pooled = network.agree_entrywise(own.collect::<Result<_, _>>()?, Summary::merge)?;
+    let summaries = shards.par_iter().map(|shard| summarize(&shard.train, &inputs));
+    let pooled = network.agree_entrywise(summaries.collect::<Result<_, _>>()?, Summary::merge)?;
 
     let optional =
-        inputs.iter().filter(|own| own.is_optional).map(|own| own.name.clone()).collect();
+        inputs.iter().filter(|input| input.is_optional).map(|input| input.name.clone()).collect();
     let (mut columns, mut empty) = (Vec::new(), Vec::new());
     for (Input { name, .. }, Summary { numbers, categories }) in inputs.into_iter().zip(pooled) {
         if categories.len() > MAX_CATEGORIES {
             return Err(DataError::TooManyCategories { column: name }.into());
         }
-        let commonest = categories.iter().rev().max_by_key(|own| own.1).map(|own| own.0.clone());
+        let commonest =
+            categories.iter().rev().max_by_key(|&(_, count)| count).map(|(name, _)| name.clone());
         let categories =
             categories.into_keys().sorted_by(|a, b| in_natural_order(a, b)).collect_vec();
         notices.extend(lookalikes(&name, &categories));

@@ -39,7 +39,8 @@ impl Stream {
         settings: &TableSettings,
         keep: &[String],
     ) -> Result<Self> {
-        let given = encoding.map_or_else(|| settings.clone(), |own| own.settings(settings));
+        let given =
+            encoding.map_or_else(|| settings.clone(), |encoding| encoding.settings(settings));
         let mut source = match input {
             Input::Arrays(arrays) => Source::Table(Box::new(Reader::of_arrays(arrays, &given)?)),
             Input::File(path) => match file::peek(path, file::open(path)?)? {
@@ -66,8 +67,8 @@ impl Stream {
             return Ok(Self { encoding, source, gaps, unscored, kept });
         };
         let encoding = match encoding {
-            Some(own) if !own.is_sparse() => own.clone(),
-            Some(own) => Encoding::plain(features).with_classes_of(own),
+            Some(dense) if !dense.is_sparse() => dense.clone(),
+            Some(sparse) => Encoding::plain(features).with_classes_of(sparse),
             None => Encoding::plain(features),
         };
         let kept: Vec<usize> =

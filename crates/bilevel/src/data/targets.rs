@@ -24,8 +24,8 @@ pub(crate) fn agree_on_classes<const N: usize>(
     most: usize,
     network: &mut Network,
 ) -> Result<Option<Vec<f64>>> {
-    let own = |shard| at_most(most, parts(shard).into_iter().flat_map(Dataset::targets));
-    Ok(network.agree(shards.iter().map(own).collect(), |all, more| {
+    let of_shard = |shard| at_most(most, parts(shard).into_iter().flat_map(Dataset::targets));
+    Ok(network.agree(shards.iter().map(of_shard).collect(), |all, more| {
         *all = all.take().zip(more).and_then(|(all, more)| at_most(most, [all, more].concat()));
     })?)
 }

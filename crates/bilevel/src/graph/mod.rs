@@ -60,8 +60,8 @@ impl Graph {
         edges: &[(usize, usize, f64)],
     ) -> Result<Self, GraphError> {
         let rows = adjacency(agents, edges)?;
-        for &(agent, _, own) in edges.iter().filter(|(from, to, _)| from == to) {
-            let sum = own + given_away(&rows[agent]);
+        for &(agent, _, kept) in edges.iter().filter(|(from, to, _)| from == to) {
+            let sum = kept + given_away(&rows[agent]);
             if (sum - 1.0).abs() > WEIGHT_TOLERANCE {
                 return Err(GraphError::NotStochastic { agent, sum });
             }

@@ -55,9 +55,9 @@ impl Graph {
         let shifted = |by: usize| (0..agents).map(move |agent| (agent, (agent + by) % agents));
         let edges: Vec<(usize, usize)> = match topology {
             Topology::Ring => shifted(1).collect(),
-            Topology::WeightedRing(own) => {
+            Topology::WeightedRing(kept) => {
                 // In a ring of two, both neighbours are the same agent.
-                let weight = (1.0 - own.get()) / if agents == 2 { 1.0 } else { 2.0 };
+                let weight = (1.0 - kept.get()) / if agents == 2 { 1.0 } else { 2.0 };
                 let edges = shifted(1).filter(|(from, to)| from != to);
                 let edges: Vec<_> = edges.map(|(from, to)| (from, to, weight)).collect();
                 return Ok(Self::from_weighted_edges(agents, &edges)?);
@@ -136,7 +136,7 @@ impl FromStr for Topology {
             ("torus", _) => Self::Torus,
             ("complete", _) => Self::Complete,
             ("exponential", _) => Self::Exponential,
-            (_, Some(("ring", own))) => Self::WeightedRing(own.parse()?),
+            (_, Some(("ring", kept))) => Self::WeightedRing(kept.parse()?),
             (_, Some(("random", probability))) => Self::Random(probability.parse()?),
             (_, Some(("edges", list))) => {
                 Self::Edges(list.split(',').map(parse_edge).collect::<Result<_, _>>()?)
@@ -161,7 +161,7 @@ impl fmt::Display for Topology {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Ring => write!(formatter, "ring"),
-            Self::WeightedRing(own) => write!(formatter, "ring:{own}"),
+            Self::WeightedRing(kept) => write!(formatter, "ring:{kept}"),
             Self::Path => write!(formatter, "path"),
             Self::Star => write!(formatter, "star"),
             Self::Torus => write!(formatter, "torus"),

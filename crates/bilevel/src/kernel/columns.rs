@@ -112,12 +112,12 @@ impl<T: Real> Columns<T> {
                 self.constants[column] = constant(row) - constant(reference);
                 let weights = self.values[column * self.stride..].iter_mut().zip(factor).zip(row);
                 if reference.is_empty() {
-                    for ((weight, factor), own) in weights {
-                        *weight = T::from_f64(own * factor);
+                    for ((weight, factor), entry) in weights {
+                        *weight = T::from_f64(entry * factor);
                     }
                 } else {
-                    for (((weight, factor), own), base) in weights.zip(reference) {
-                        *weight = T::from_f64((own - base) * factor);
+                    for (((weight, factor), entry), base) in weights.zip(reference) {
+                        *weight = T::from_f64((entry - base) * factor);
                     }
                 }
             }

@@ -88,7 +88,7 @@ impl<'a> Encoder<'a> {
         for row in 0..rows.len() {
             entries.extend(self.centred.iter().map(|&(column, mean)| (column, -mean)));
             rows.for_each_nonzero(row, |column, value| {
-                match self.centred.binary_search_by_key(&column, |own| own.0) {
+                match self.centred.binary_search_by_key(&column, |&(at, _)| at) {
                     Ok(at) => entries[at].1 += value,
                     Err(_) if column < self.schema.features => entries.push((column, value)),
                     Err(_) => {}

@@ -129,7 +129,7 @@ impl<T: Real> Pass<'_, T> {
         if self.row_odds.is_some() {
             let weights = weights.map(T::from_f64);
             for column in &mut chunk.outputs {
-                combine(column, &weights, |own, weight| own * weight);
+                combine(column, &weights, |entry, weight| entry * weight);
             }
         }
     }

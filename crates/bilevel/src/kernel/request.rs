@@ -154,8 +154,10 @@ impl<'a> Request<'a> {
         }
         if let Some(influences) = influences {
             influences.fill(0.0);
-            for (&row, own) in rows.iter().zip(parts.clone().flat_map(|part| &part.influences)) {
-                influences[row as usize] = scale * own;
+            for (&row, influence) in
+                rows.iter().zip(parts.clone().flat_map(|part| &part.influences))
+            {
+                influences[row as usize] = scale * influence;
             }
         }
         let products = products.into_iter().flat_map(|results| results.chunks_mut(y.len()));

@@ -86,7 +86,7 @@ impl Case {
         let targets: Vec<f64> = self.rows.targets().collect();
         for &row in rows {
             let (a, target) = (self.inputs(row as usize), targets[row as usize]);
-            let apply = |model: &[f64]| model.chunks(a.len()).map(|own| dot(own, &a)).collect();
+            let apply = |model: &[f64]| model.chunks(a.len()).map(|row| dot(row, &a)).collect();
             let (z, u): (Vec<f64>, Vec<f64>) = (apply(&self.y), apply(&self.v));
             let (loss, first, second) = derivatives(self.schema.loss, &z, &u, target);
             total += loss;
@@ -154,7 +154,7 @@ fn derivatives(loss: Loss, z: &[f64], u: &[f64], target: f64) -> (f64, Vec<f64>,
             let p: Vec<f64> = z.iter().map(|z| z.exp() / total).collect();
             let first =
                 p.iter().enumerate().map(|(class, p)| p - f64::from(class as f64 == target));
-            let second = p.iter().zip(u).map(|(own, along)| own * (along - dot(&p, u)));
+            let second = p.iter().zip(u).map(|(share, along)| share * (along - dot(&p, u)));
             (total.ln() - z[target as usize], first.collect(), second.collect())
         }
     }

@@ -29,7 +29,7 @@ impl Network {
         rows: Vec<Vec<T>>,
         merge: impl Fn(&mut T, T),
     ) -> Result<Vec<T>, NetworkError> {
-        self.agree_checking(rows, |peer, own, row| check_length(peer, own, row), &|all, more| {
+        self.agree_checking(rows, |peer, held, row| check_length(peer, held, row), &|all, more| {
             all.iter_mut().zip(more).for_each(|(all, more)| merge(all, more));
         })
     }
@@ -68,8 +68,8 @@ impl Network {
                     check(from, &values[to - hosted.start], &arrived)?;
                     arrived
                 };
-                let own = &mut values[to - hosted.start];
-                if layout.tree.ascends(hop) { merge(own, arrived) } else { *own = arrived }
+                let held = &mut values[to - hosted.start];
+                if layout.tree.ascends(hop) { merge(held, arrived) } else { *held = arrived }
             }
         }
         Ok(values.swap_remove(0))
@@ -92,8 +92,8 @@ impl Network {
 
     /// The same for rows that all agents know to be finite, so that any other is refused.
     pub(crate) fn mean_of_finite(&mut self, rows: &[Vec<f64>]) -> Result<Vec<f64>, NetworkError> {
-        let check = |peer, own: &Vec<f64>, row: &Vec<f64>| {
-            check_length(peer, own, row)?;
+        let check = |peer, held: &Vec<f64>, row: &Vec<f64>| {
+            check_length(peer, held, row)?;
             is_finite(row).then_some(()).ok_or(NetworkError::NotFinite { peer })
         };
         self.agree_checking(self.shares(rows), check, &|sum, more| add_scaled(sum, 1.0, &more))
@@ -115,10 +115,10 @@ impl Network {
     }
 }
 
-fn check_length<T>(peer: usize, own: &[T], row: &[T]) -> Result<(), NetworkError> {
-    if row.len() == own.len() {
+fn check_length<T>(peer: usize, held: &[T], row: &[T]) -> Result<(), NetworkError> {
+    if row.len() == held.len() {
         return Ok(());
     }
-    let detail = format!("{} values in place of {}", row.len(), own.len());
+    let detail = format!("{} values in place of {}", row.len(), held.len());
     Err(NetworkError::Malformed { peer, detail })
 }

@@ -91,20 +91,20 @@ impl Network {
     pub(super) fn collect(&self, reduction: &mut AllReduce, offset: usize) {
         let ascends = self.layout.tree.ascends(reduction.hop);
         for (from, to) in self.moves(reduction).filter(|(_, to)| self.hosted.contains(to)) {
-            let mut own = std::mem::take(&mut reduction.rows.rows_mut()[to - self.hosted.start]);
+            let mut held = std::mem::take(&mut reduction.rows.rows_mut()[to - self.hosted.start]);
             let arrived = if self.hosted.contains(&from) {
                 reduction.rows.row(from - self.hosted.start)
             } else {
                 &self.remote.inboxes[find(&self.remote.links, to, from)][offset..]
             };
-            for (at, (own, &arrived)) in own.iter_mut().zip(arrived).enumerate() {
-                *own = match (ascends, at < reduction.maxima) {
-                    (true, true) => own.max(arrived),
-                    (true, false) => *own + arrived,
+            for (at, (entry, &arrived)) in held.iter_mut().zip(arrived).enumerate() {
+                *entry = match (ascends, at < reduction.maxima) {
+                    (true, true) => entry.max(arrived),
+                    (true, false) => *entry + arrived,
                     (false, _) => arrived,
                 };
             }
-            reduction.rows.rows_mut()[to - self.hosted.start] = own;
+            reduction.rows.rows_mut()[to - self.hosted.start] = held;
         }
         reduction.hop = reduction.hops.min(reduction.hop + 1);
     }

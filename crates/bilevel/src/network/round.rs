@@ -47,10 +47,10 @@ impl Network {
         self.exchange(stacks.into_iter(), Some(reduction))?;
         let mut offset = 0;
         for (stack, differences) in stacks.into_iter().zip(differences) {
-            self.gather(stack, offset, differences, &|sum, own, row, weight, is_own| {
+            self.gather(stack, offset, differences, &|sum, base, row, weight, is_own| {
                 if !is_own {
-                    let terms = sum.iter_mut().zip(own).zip(row);
-                    terms.for_each(|((sum, own), other)| *sum += weight * (own - other));
+                    let terms = sum.iter_mut().zip(base).zip(row);
+                    terms.for_each(|((sum, base), other)| *sum += weight * (base - other));
                 }
             });
             offset += stack.row(0).len();

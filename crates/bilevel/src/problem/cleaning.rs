@@ -92,8 +92,9 @@ impl Cleaning {
     ) -> Result<Self> {
         let linear = Linear::new(&mut shards, &settings.model, Weighting::ByX, network)?;
         let encoder = Encoder::new(&linear.schema);
-        let own = |shard: Shard| Rows::new(&shard.train, &encoder).map(|rows| (shard.train, rows));
-        let training: Vec<_> = shards.into_iter().map(own).collect::<Result<_, _>>()?;
+        let encoded =
+            |shard: Shard| Rows::new(&shard.train, &encoder).map(|rows| (shard.train, rows));
+        let training: Vec<_> = shards.into_iter().map(encoded).collect::<Result<_, _>>()?;
         let is_corrupted =
             training.iter().map(|(rows, _)| rows.changed_labels().any(|was| was.is_some()));
         Ok(Self {
@@ -178,12 +179,12 @@ impl Problem for Cleaning {
     fn score(&mut self, _: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {
         let mut scores = self.linear.score(y, network)?;
         if self.is_corrupted {
-            let own = self.training.par_iter().zip(y.rows()).map(|((data, rows), y)| {
+            let losses = self.training.par_iter().zip(y.rows()).map(|((data, rows), y)| {
                 let fits = rows.fits(self.linear.schema(), y).into_iter();
                 let losses = fits.map(|fit| fit.loss.unwrap_or(f64::INFINITY));
                 losses.zip(data.changed_labels().map(|was| was.is_some())).collect()
             });
-            scores.cleaning_auc = area_under_roc(own.collect(), network)?;
+            scores.cleaning_auc = area_under_roc(losses.collect(), network)?;
         }
         Ok(scores)
     }

@@ -154,9 +154,9 @@ impl Problem for Regularization {
             return [x[entry]; 2];
         }
         let all = &self.linear.typical_curvatures[..];
-        let own = if self.penalty == Penalty::Shared { all } else { &all[entry..=entry] };
-        let least = own.iter().copied().fold(f64::INFINITY, f64::min);
-        [least / SPAN, largest(own) * SPAN].map(|strength| (strength / k(&self.linear)).ln())
+        let covered = if self.penalty == Penalty::Shared { all } else { &all[entry..=entry] };
+        let least = covered.iter().copied().fold(f64::INFINITY, f64::min);
+        [least / SPAN, largest(covered) * SPAN].map(|strength| (strength / k(&self.linear)).ln())
     }
 
     fn jacobian_residual(

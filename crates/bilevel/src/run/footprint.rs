@@ -24,10 +24,10 @@ pub(super) fn check(
 fn numbers(size: Size, solver: &Solver, settings: &RunSettings) -> usize {
     let (Size { x, y, .. }, method) = (size, solver.method());
     // The oracle's terms, the last finite point, and the scorer's start, mean and sums.
-    let own = 6 * x + 8 * y;
-    let is_tested = settings.tolerance.is_some_and(|own| own.get() > 0.0);
+    let of_run = 6 * x + 8 * y;
+    let is_tested = settings.tolerance.is_some_and(|tolerance| tolerance.get() > 0.0);
     let stopping = if is_tested && !method.stops_by_itself() { 2 * x + 4 * y } else { 0 };
-    own + stopping + method.numbers(size)
+    of_run + stopping + method.numbers(size)
 }
 
 #[cfg(test)]
@@ -87,8 +87,8 @@ mod tests {
             let distinct_x = if is_private { AGENTS * x } else { x };
             let said =
                 numbers(Size { x: AGENTS * x, y: AGENTS * y, distinct_x }, &solver, &settings);
-            let [measured, said] =
-                [measured as f64 / 8.0, said as f64].map(|own| own / (AGENTS * 4_000) as f64);
+            let [measured, said] = [measured as f64 / 8.0, said as f64]
+                .map(|numbers| numbers / (AGENTS * 4_000) as f64);
             if !(0.9..1.1).contains(&(measured / said)) {
                 misses.push(format!(
                     "{name}, {x} {y} {is_private} {tolerance}: {measured:.1} {said}"

@@ -21,7 +21,7 @@ pub(super) fn of(
     settings.insert("graph".to_owned(), graph);
     let usual = RunSettings { drop: Some(Fraction(0.0)), ..RunSettings::default() };
     let data = |(index, agent)| {
-        let [x, y] = [&start.x, &start.y].map(|own| own.row(index).len());
+        let [x, y] = [&start.x, &start.y].map(|stack| stack.row(index).len());
         (agent, (problem.fingerprint(index), x, y))
     };
     Identity {
@@ -36,11 +36,11 @@ fn by_name(solver: &Solver, run: &RunSettings) -> BTreeMap<String, String> {
     let common = [
         ("solver", Some(solver.name().to_owned())),
         ("seed", Some(seed.to_string())),
-        ("batch", batch.map(|own| own.to_string())),
-        ("tolerance", tolerance.map(|own| own.to_string())),
+        ("batch", batch.map(|batch| batch.to_string())),
+        ("tolerance", tolerance.map(|tolerance| tolerance.to_string())),
         ("schedule", Some(schedule.to_string())),
-        ("drop", drop.map(|own| own.to_string())),
-        ("score_every", score_every.map(|own| own.to_string())),
+        ("drop", drop.map(|share| share.to_string())),
+        ("score_every", score_every.map(|every| every.to_string())),
     ];
     let common = common.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
     let of_solver = toml::Table::try_from(solver.settings()).into_iter().flatten();

@@ -124,7 +124,7 @@ impl<'a> Run<'a> {
         let (method, batch) = (solver.method(), settings.batch);
         let context = Context { network: &network, problem, hints, seed, batch, tolerance };
         let recursion = method.start(at.clone(), &context)?;
-        let tolerance = tolerance.filter(|&own| own > 0.0 && !method.stops_by_itself());
+        let tolerance = tolerance.filter(|&tolerance| tolerance > 0.0 && !method.stops_by_itself());
         Ok(Self {
             identity: identity::of(problem, &at, &network, solver, settings),
             oracle: Oracle::new(problem, hints, &at, hosted.start, settings.batch, seed),
@@ -133,7 +133,7 @@ impl<'a> Run<'a> {
                 iterations: 0,
                 solving: Duration::ZERO,
                 kept: [at.x.clone(), at.y.clone()],
-                convergence: tolerance.map(|own| Convergence::new(&at, own)),
+                convergence: tolerance.map(|tolerance| Convergence::new(&at, tolerance)),
                 has_converged: false,
                 history: Vec::new(),
                 scored: None,
@@ -181,7 +181,7 @@ impl<'a> Run<'a> {
             if self.network.take_halt() {
                 break Status::Interrupted;
             }
-            if self.checkpoints.as_ref().is_some_and(|own| own.is_due(rounds)) {
+            if self.checkpoints.as_ref().is_some_and(|folder| folder.is_due(rounds)) {
                 self.save()?;
             }
             self.iterate()?;
@@ -196,7 +196,7 @@ impl<'a> Run<'a> {
             rounds: self.network.rounds(),
             iterations: self.course.iterations,
             history: &self.course.history,
-            unsaved: self.checkpoints.as_ref().and_then(|own| own.failure.as_ref()),
+            unsaved: self.checkpoints.as_ref().and_then(|folder| folder.failure.as_ref()),
         }
     }
 

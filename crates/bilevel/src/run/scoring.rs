@@ -118,8 +118,9 @@ pub(super) fn centre(
     }
     let centre = average(network, stack.rows())?;
     mean.for_each_row(&|_, row| row.copy_from_slice(&centre));
-    let squared =
-        |row: &Vec<f64>| [row.iter().zip(&centre).map(|(own, mean)| (own - mean).powi(2)).sum()];
+    let squared = |row: &Vec<f64>| {
+        [row.iter().zip(&centre).map(|(entry, mean)| (entry - mean).powi(2)).sum()]
+    };
     let [total] = network.sum(stack.rows().iter().map(squared))?;
     Ok((total / network.graph().agents() as f64).sqrt())
 }

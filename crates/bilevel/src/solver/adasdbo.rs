@@ -62,7 +62,7 @@ impl AdaSdbo {
         for (m, g) in m.each_mut().into_iter().zip([gx, gy, gv]) {
             m.for_each_row(&|i, m| m[0] = (m[0] * m[0] + dot(g.row(i), g.row(i))).sqrt());
         }
-        let gamma = |own: Option<Positive>| own.unwrap_or(self.gamma).get();
+        let gamma = |given: Option<Positive>| given.unwrap_or(self.gamma).get();
         let u = |i: usize| m.v.scalar(i).max(m.y.scalar(i));
         at.y.descend(gy, |i| gamma(self.gamma_y) / m.y.scalar(i));
         at.v.descend(gv, |i| gamma(self.gamma_v) / u(i));

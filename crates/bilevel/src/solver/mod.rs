@@ -82,27 +82,27 @@ macro_rules! solvers {
             /// The solver with one setting changed, by its name.
             pub fn with(self, key: &str, value: impl serde::Serialize) -> Result<Self, SettingError> {
                 match self {
-                    $(Self::$variant(own) => settings::change(&own, $name, key, value).map(Self::$variant),)+
+                    $(Self::$variant(method) => settings::change(&method, $name, key, value).map(Self::$variant),)+
                 }
             }
 
             /// Its settings by name, as [`with`](Self::with) takes them.
             pub fn settings(&self) -> impl serde::Serialize + use<> {
                 match self {
-                    $(Self::$variant(own) => settings::table(own),)+
+                    $(Self::$variant(method) => settings::table(method),)+
                 }
             }
 
             /// The names of its settings.
             pub fn setting_names(&self) -> Vec<String> {
                 match self {
-                    $(Self::$variant(own) => settings::names(own),)+
+                    $(Self::$variant(method) => settings::names(method),)+
                 }
             }
 
             pub(crate) fn method(&self) -> &dyn Method {
                 match self {
-                    $(Self::$variant(own) => own,)+
+                    $(Self::$variant(method) => method,)+
                 }
             }
         }

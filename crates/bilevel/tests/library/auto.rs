@@ -93,7 +93,7 @@ fn started_at_the_optimum_it_ends_there_and_strays_little() {
         assert_eq!(outcome.status, Status::Converged, "seed {seed}");
         assert!(relative_error(&outcome.x, &answer) < 1e-6, "seed {seed}");
         let size = answer.iter().fold(0.0, |most, entry| entry.abs().max(most));
-        assert!(outcome.history.iter().all(|own| own.x_moved < 0.1 * size), "seed {seed}");
+        assert!(outcome.history.iter().all(|record| record.x_moved < 0.1 * size), "seed {seed}");
     }
 }
 

@@ -179,9 +179,9 @@ fn processes_go_back_to_the_round_that_all_have() {
     ["round-00000040-agents-2-2.ckpt", "round-00000050-agents-2-2.ckpt"]
         .into_iter()
         .for_each(remove);
-    for own in resume(60) {
+    for resumed in resume(60) {
         assert!(matches!(
-            own,
+            resumed,
             Err(Error::Checkpoint(CheckpointError::NoneShared { round: 50, agent: 2 }))
         ));
     }

@@ -46,15 +46,15 @@ fn wrong_labels_lead_the_suspects_and_lose_their_weight() {
     let outcome = solve(&mut problem, network, &Solver::default(), 1_500);
     let suspects = problem.suspects(&outcome.x, &outcome.y).unwrap();
     let (wrong, right): (Vec<_>, Vec<_>) =
-        suspects.iter().partition(|own| own.original_label.is_some());
+        suspects.iter().partition(|suspect| suspect.original_label.is_some());
     let pairs = wrong.iter().flat_map(|a| right.iter().map(|b| a.loss > b.loss));
     let area =
         pairs.filter(|&is_ordered| is_ordered).count() as f64 / (wrong.len() * right.len()) as f64;
     assert!(area > 0.95 && (area - outcome.last.scores.cleaning_auc.unwrap()).abs() < 1e-3);
     let [wrong, right] = [wrong, right]
-        .map(|rows| rows.iter().map(|own| own.weight).sum::<f64>() / rows.len() as f64);
+        .map(|rows| rows.iter().map(|suspect| suspect.weight).sum::<f64>() / rows.len() as f64);
     assert!(wrong < right / 2.0, "{wrong} and {right}");
-    assert!(suspects.is_sorted_by_key(|own| (own.agent, -own.loss)));
+    assert!(suspects.is_sorted_by_key(|suspect| (suspect.agent, -suspect.loss)));
 }
 
 fn all_solvers() -> impl Iterator<Item = Solver> {
@@ -77,10 +77,13 @@ fn one_agent_per_thread_changes_no_bit_of_a_private_x() {
             let each = apart(graph(topology, agents), clean);
             assert!(together.last.x_moved > 0.0, "{solver:?} on a {topology}");
             assert!(
-                each.iter().flat_map(|own| &own.x).eq(&together.x),
+                each.iter().flat_map(|outcome| &outcome.x).eq(&together.x),
                 "{solver:?} on a {topology}"
             );
-            assert!(each.iter().all(|own| own.y == together.y && own.history == together.history));
+            assert!(
+                each.iter()
+                    .all(|outcome| outcome.y == together.y && outcome.history == together.history)
+            );
         }
     }
 }

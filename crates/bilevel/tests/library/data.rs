@@ -20,7 +20,7 @@ fn counts(partition: &str) -> Vec<[usize; 10]> {
 }
 
 fn totals(counts: &[[usize; 10]]) -> [usize; 10] {
-    std::array::from_fn(|digit| counts.iter().map(|own| own[digit]).sum())
+    std::array::from_fn(|digit| counts.iter().map(|of_agent| of_agent[digit]).sum())
 }
 
 #[test]
@@ -32,15 +32,15 @@ fn no_partition_loses_a_row_or_starves_an_agent() {
     {
         let counts = counts(partition);
         assert_eq!(totals(&counts), all, "{partition}");
-        assert!(counts.iter().all(|own| own.iter().sum::<usize>() > 0), "{partition}");
+        assert!(counts.iter().all(|of_agent| of_agent.iter().sum::<usize>() > 0), "{partition}");
     }
 }
 
 #[test]
 fn partitions_are_as_uneven_as_they_say() {
-    let digits_held = |own: &[usize; 10]| own.iter().filter(|&&count| count > 0).count();
-    assert!(counts("iid").iter().all(|own| digits_held(own) == 10));
-    assert!(counts("sorted").iter().all(|own| digits_held(own) <= 4));
+    let digits_held = |of_agent: &[usize; 10]| of_agent.iter().filter(|&&count| count > 0).count();
+    assert!(counts("iid").iter().all(|of_agent| digits_held(of_agent) == 10));
+    assert!(counts("sorted").iter().all(|of_agent| digits_held(of_agent) <= 4));
     assert!(counts("dirichlet:0.01").iter().map(digits_held).sum::<usize>() < 20);
     let shares = counts("class-share:0.3");
     for (digit, total) in totals(&shares).into_iter().enumerate() {

@@ -16,7 +16,8 @@ use crate::support::{Spring, graph};
 pub(crate) fn apart<T: Send>(graph: Graph, work: impl Fn(Network) -> T + Sync) -> Vec<T> {
     std::thread::scope(|scope| {
         let networks = Network::per_thread(graph, Duration::from_secs(120));
-        let threads: Vec<_> = networks.into_iter().map(|own| scope.spawn(|| work(own))).collect();
+        let threads: Vec<_> =
+            networks.into_iter().map(|network| scope.spawn(|| work(network))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
 }
@@ -47,8 +48,8 @@ fn check_apart(solver: &Solver, settings: &RunSettings) {
         let graph = graph(topology, agents);
         let together = learn_digits(solver, Network::local(graph.clone()), settings.clone());
         assert!(together.last.x_moved > 0.0, "{solver:?} on a {topology}");
-        for own in apart(graph, |network| learn_digits(solver, network, settings.clone())) {
-            assert!(own == together, "{solver:?} on a {topology}");
+        for outcome in apart(graph, |network| learn_digits(solver, network, settings.clone())) {
+            assert!(outcome == together, "{solver:?} on a {topology}");
         }
     }
 }
@@ -145,11 +146,11 @@ fn a_round_that_is_too_short_or_not_finite_is_refused() {
             .to_string()
     };
     assert_eq!(
-        spoil(|own| own[8..16].copy_from_slice(&f64::NAN.to_le_bytes())),
+        spoil(|message| message[8..16].copy_from_slice(&f64::NAN.to_le_bytes())),
         "agent 0 sent a number that is not finite"
     );
     assert_eq!(
-        spoil(|own| own.truncate(16)),
+        spoil(|message| message.truncate(16)),
         "agent 0 sent a malformed message: 16 bytes in place of 56"
     );
 }
@@ -171,8 +172,9 @@ fn neither_amounts_nor_paths_leave_a_site() {
     Regularization::new(data.deal(0, &mut network).unwrap(), &Default::default(), &mut network)
         .unwrap();
 
-    let has_left =
-        |secret: &[u8]| sent.lock().unwrap().windows(secret.len()).any(|own: &[u8]| own == secret);
+    let has_left = |secret: &[u8]| {
+        sent.lock().unwrap().windows(secret.len()).any(|window: &[u8]| window == secret)
+    };
     assert!(has_left(b"dose") && !has_left(b"ward-7"));
     assert!((0..60).all(|row| !has_left(&amount(row).to_le_bytes())));
 }

@@ -11,7 +11,9 @@ fn assert_mixes(graph: &Graph) {
     for agent in 0..graph.agents() {
         let row = graph.weights(agent);
         assert!((row.iter().map(|(_, weight)| weight).sum::<f64>() - 1.0).abs() < 1e-12);
-        assert!(row.iter().all(|&(other, own)| own >= 0.0 && weight(other, agent) == Some(own)));
+        assert!(
+            row.iter().all(|&(other, entry)| entry >= 0.0 && weight(other, agent) == Some(entry))
+        );
     }
     assert!(graph.spectrum().unwrap().gap > 1e-6, "{graph:?}");
 }

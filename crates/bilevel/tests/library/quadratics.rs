@@ -61,8 +61,8 @@ impl Recipe {
             let mut normal = |rows, columns, scale: f64| {
                 Mat::from_fn(rows, columns, |_, _| scale * rng.sample::<f64, _>(StandardNormal))
             };
-            let own = normal(q, q, 1.0).qr().compute_Q();
-            let basis = if self.aligned { basis.get_or_insert(own) } else { &own };
+            let rotation = normal(q, q, 1.0).qr().compute_Q();
+            let basis = if self.aligned { basis.get_or_insert(rotation) } else { &rotation };
             let root = |column: usize| {
                 (size * self.condition.powf(-(column as f64) / (q - 1).max(1) as f64)).sqrt()
             };
@@ -114,10 +114,12 @@ impl Case {
         let slope = inner.solve(sum(&|agent| agent.b_matrix.clone()));
         let offset = inner.solve(sum(&|agent| agent.b.clone()));
         let identity = Mat::<f64>::identity(slope.ncols(), slope.ncols());
-        let hessian =
-            sum(&|own| Scale(own.s) * (slope.transpose() * &slope) + Scale(own.rho) * &identity);
-        let pull = sum(&|own| {
-            Scale(own.s) * (slope.transpose() * (&own.c - &offset)) + Scale(own.rho) * &own.d
+        let hessian = sum(&|agent| {
+            Scale(agent.s) * (slope.transpose() * &slope) + Scale(agent.rho) * &identity
+        });
+        let pull = sum(&|agent| {
+            Scale(agent.s) * (slope.transpose() * (&agent.c - &offset))
+                + Scale(agent.rho) * &agent.d
         });
         hessian.partial_piv_lu().solve(pull).col_as_slice(0).to_vec()
     }

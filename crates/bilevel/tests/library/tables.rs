@@ -35,5 +35,5 @@ fn sites_that_read_only_their_own_files_agree_bit_for_bit() {
     }
     let together = learn(Network::local(graph("path", 3)));
     assert_eq!(together.0.classes.len(), 3);
-    assert!(apart(graph("path", 3), learn).iter().all(|own| *own == together));
+    assert!(apart(graph("path", 3), learn).iter().all(|outcome| *outcome == together));
 }

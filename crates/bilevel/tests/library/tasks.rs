@@ -128,7 +128,9 @@ fn a_private_x_takes_the_same_steps_with_one_agent_per_thread() {
     };
     let together = work(ring(AGENTS));
     assert!(together.last.validation_loss < together.history[0].validation_loss / 10.0);
-    assert!(apart(graph("ring", AGENTS), work).iter().flat_map(|own| &own.x).eq(&together.x));
+    assert!(
+        apart(graph("ring", AGENTS), work).iter().flat_map(|outcome| &outcome.x).eq(&together.x)
+    );
 }
 
 #[test]

@@ -71,10 +71,11 @@ fn describe_rows(schema: &Schema, rows: RowCounts) -> String {
 fn describe_columns(table: &Encoding) -> Option<String> {
     const SHOWN: usize = 8;
     let (numbers, texts): (Vec<_>, Vec<_>) =
-        table.columns().iter().partition(|own| own.categories().is_empty());
+        table.columns().iter().partition(|column| column.categories().is_empty());
     let mut text = format!("label in column {}; {} of numbers", table.label()?, numbers.len());
     if !texts.is_empty() {
-        let named = texts.iter().map(|own| format!("{} ({})", own.name(), own.categories().len()));
+        let named =
+            texts.iter().map(|column| format!("{} ({})", column.name(), column.categories().len()));
         let more = if texts.len() > SHOWN { ", ..." } else { "" };
         text += &format!(", {} of categories: {}{more}", texts.len(), named.take(SHOWN).join(", "));
     }

@@ -57,7 +57,7 @@ fn write(
         let kept = part.kept.iter().map(|column| column[row].clone());
         let probabilities = part.probabilities[row * classes..][..classes].iter();
         let texts = kept.chain([schema.label(prediction)]).map(shown);
-        output.row(texts.chain(probabilities.map(|own| format!("{own:?}"))))?;
+        output.row(texts.chain(probabilities.map(|probability| format!("{probability:?}"))))?;
     }
     Ok(())
 }
@@ -74,7 +74,7 @@ struct Score {
 impl Score {
     fn add(&mut self, part: &Predictions, schema: &Schema) {
         for (prediction, target) in
-            part.predictions.iter().zip(&part.targets).filter(|own| !own.1.is_nan())
+            part.predictions.iter().zip(&part.targets).filter(|(_, target)| !target.is_nan())
         {
             self.rows += 1;
             self.unknown += usize::from(!schema.classes.contains(target));

@@ -109,24 +109,20 @@ impl<'a> Connection<'a> {
     }
 
     fn compare(&self, hello: &Hello) -> Result<(), SiteError> {
-        let own = &self.shared.hello;
+        let ours = &self.shared.hello;
         let unequal = |key: &str, values: [Option<&String>; 2]| {
             let [value, other] =
-                values.map(|own| own.map_or("not set".to_owned(), |own| shortened(own)));
-            let (site, peer) = (own.site.clone(), hello.site.clone());
+                values.map(|term| term.map_or("not set".to_owned(), |term| shortened(term)));
+            let (site, peer) = (ours.site.clone(), hello.site.clone());
             Err(SiteError::Unequal { key: shortened(key), site, own: value, peer, other })
         };
         if hello.protocol != PROTOCOL {
-            let versions = [PROTOCOL, hello.protocol].map(|own| own.to_string());
+            let versions = [PROTOCOL, hello.protocol].map(|version| version.to_string());
             return unequal("the protocol version", versions.each_ref().map(Some));
         }
-        let values = |key| [own.terms.get(key), hello.terms.get(key)];
-        match own
-            .terms
-            .keys()
-            .chain(hello.terms.keys())
-            .find(|&key| values(key)[0] != values(key)[1])
-        {
+        let values = |key| [ours.terms.get(key), hello.terms.get(key)];
+        let mut keys = ours.terms.keys().chain(hello.terms.keys());
+        match keys.find(|&key| values(key)[0] != values(key)[1]) {
             Some(key) => unequal(key, values(key)),
             None => Ok(()),
         }

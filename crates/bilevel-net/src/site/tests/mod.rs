@@ -38,7 +38,7 @@ fn a_late_site_is_named_and_waited_for() {
 fn a_link_that_is_cut_again_and_again_changes_no_bit() {
     let bench = Bench::new("ring", 3);
     let relay = flaky_relay(bench.federation.members[0].address.clone(), 150_001);
-    let detoured = bench.start_with(2, |own| own.members[0].address = relay);
+    let detoured = bench.start_with(2, |federation| federation.members[0].address = relay);
     let alone = learn_digits(Network::local(bench.federation.graph.clone())).unwrap();
     for site in [bench.start(0), bench.start(1), detoured].map(|site| at(site, learn_digits)) {
         assert!(site.join().unwrap().unwrap() == alone);
@@ -112,7 +112,8 @@ fn a_busy_site_is_not_taken_for_dead_but_has_a_deadline_too() {
 #[test]
 fn unequal_settings_stop_all_before_any_message() {
     let bench = Bench::new("path", 3);
-    let odd = bench.start_with(2, |own| drop(own.settings.insert("seed".into(), "7".into())));
+    let odd = bench
+        .start_with(2, |federation| drop(federation.settings.insert("seed".into(), "7".into())));
     for site in [bench.start(0), bench.start(1), odd].map(|site| at(site, sum)) {
         let error = site.join().unwrap().unwrap_err().to_string();
         assert!(
@@ -132,9 +133,10 @@ fn strangers_and_impostors_are_refused_and_disturb_nothing() {
     bench.logs(&["ash: refused 127.0.0.1", "the handshake failed"]);
 
     // The right name under another key, both dialling ash and being dialled by cedar.
-    let (mut forged, own) = (bench.federation.clone(), Credentials::generate("birch").unwrap());
-    forged.members[1].certificate = own.certificate;
-    let (impostor, last) = (bench.start_as(1, forged, &own.key), at(bench.start(2), sum));
+    let (mut forged, credentials) =
+        (bench.federation.clone(), Credentials::generate("birch").unwrap());
+    forged.members[1].certificate = credentials.certificate;
+    let (impostor, last) = (bench.start_as(1, forged, &credentials.key), at(bench.start(2), sum));
     bench.logs(&["ash: refused 127.0.0.1", "its certificate is not in the federation"]);
     bench.logs(&["cedar: refused 127.0.0.1", "its certificate is not that of birch"]);
     drop(impostor);
@@ -228,13 +230,21 @@ fn a_federation_that_cannot_work_is_refused_at_the_start() {
             .to_string()
     };
     assert!(refusal(1, |_| ()).contains("not the key of its certificate"));
-    assert!(refusal(0, |own| own.members[1].name = "oak".into()).contains("names another site"));
     assert!(
-        refusal(0, |own| own.members[1].name = "ASH".into()).contains("two sites have the name")
+        refusal(0, |federation| federation.members[1].name = "oak".into())
+            .contains("names another site")
     );
-    assert!(refusal(0, |own| own.members[1].address = "localhost".into()).contains("HOST:PORT"));
     assert!(
-        refusal(0, |own| own.members[1].certificate.truncate(99)).contains("not a certificate")
+        refusal(0, |federation| federation.members[1].name = "ASH".into())
+            .contains("two sites have the name")
+    );
+    assert!(
+        refusal(0, |federation| federation.members[1].address = "localhost".into())
+            .contains("HOST:PORT")
+    );
+    assert!(
+        refusal(0, |federation| federation.members[1].certificate.truncate(99))
+            .contains("not a certificate")
     );
     assert!(matches!(Credentials::generate("../up"), Err(SiteError::BadName { .. })));
 }

@@ -140,7 +140,7 @@ pub(super) fn relay(listener: TcpListener, target: String, bytes: u64) {
         for caller in listener.incoming().map(Result::unwrap) {
             let Ok(callee) = TcpStream::connect(&target) else { return };
             for (from, to) in [(&caller, &callee), (&callee, &caller)] {
-                let [from, mut to] = [from, to].map(|own| own.try_clone().unwrap());
+                let [from, mut to] = [from, to].map(|stream| stream.try_clone().unwrap());
                 to.set_nodelay(true).unwrap();
                 thread::spawn(move || {
                     drop(io::copy(&mut io::Read::take(&from, bytes), &mut to));

@@ -30,9 +30,9 @@ impl Dialect {
             return with(delimiter);
         }
         let present = DELIMITERS.into_iter().filter(|delimiter| sample.bytes.contains(delimiter));
-        let marked = present.map(with).filter(|own| own.width > 1);
+        let marked = present.map(with).filter(|dialect| dialect.width > 1);
         // Spaces also pad cells and part words, so they count only between numbers.
-        let spaced = || Some(with(b' ')).filter(|own| own.merit().1 > 0);
+        let spaced = || Some(with(b' ')).filter(|dialect| dialect.merit().1 > 0);
         marked.rev().max_by_key(Self::merit).or_else(spaced).unwrap_or_else(|| with(b','))
     }
 
@@ -43,8 +43,8 @@ impl Dialect {
             rows.push(records.cells().take(MAX_COLUMNS + 1).map(String::from).collect_vec());
         }
         let widths = rows.iter().map(Vec::len).counts();
-        let width =
-            widths.into_iter().max_by_key(|&(width, rows)| (rows, width)).map_or(0, |own| own.0);
+        let (_, width) =
+            widths.into_iter().map(|(width, rows)| (rows, width)).max().unwrap_or((0, 0));
 
         let cells = || rows.iter().flatten();
         let shows = |mark: Decimal| cells().any(|cell| mark.is_shown_by(cell));
@@ -69,7 +69,8 @@ impl Dialect {
             !cell.ends_with(',') && matches!(self.spelling.read(cell, false), Content::Number(_))
         };
         let numbers = usual().flatten().filter(is_number).count();
-        let [rows, cells] = [self.rows.len(), usual().count() * self.width].map(|own| own.max(1));
+        let [rows, cells] =
+            [self.rows.len(), usual().count() * self.width].map(|count| count.max(1));
         (100 * usual().count() / rows, (100 * numbers).div_ceil(cells))
     }
 }

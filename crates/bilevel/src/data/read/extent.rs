@@ -23,7 +23,7 @@ impl Reader {
                 (whole, is_counted) = (self.count(input, room), true);
             }
             // What cannot be counted, such as a pipe, gets its room step by step.
-            let next = whole.filter(|own| own.rows > so_far.rows).unwrap_or(so_far.grown());
+            let next = whole.filter(|extent| extent.rows > so_far.rows).unwrap_or(so_far.grown());
             let needed = self.table.peak_bytes(next).saturating_sub(self.table.held_bytes());
             check_memory(needed, || self.table.describe(next))?;
             self.table.reserve(next);

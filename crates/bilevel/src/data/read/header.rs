@@ -48,7 +48,7 @@ pub(super) fn find(dialect: &Dialect, settings: &TableSettings) -> Start {
     // NumPy writes its header as a comment.
     let commented = comments.checked_sub(1).map(|last| (last, uncommented(&rows[last])));
     let commented =
-        commented.filter(|own| own.1.len() == *width && settings.header != Some(Header::No));
+        commented.filter(|(_, names)| names.len() == *width && settings.header != Some(Header::No));
     match (judgement, commented) {
         (Some(false), Some((skipped, names))) => Start::Header { skipped, names },
         (Some(false), _) if settings.header != Some(Header::Yes) => {
@@ -88,8 +88,9 @@ impl Dialect {
         let has_index = first[0].is_empty();
         let numbered = first.iter().skip(has_index.into()).zip(0..);
         let counted = numbered.take_while(|(cell, at)| **cell == u32::to_string(at)).count();
-        let has_fractions =
-            |&at: &usize| numbers_below(at + usize::from(has_index)).any(|own| own.fract() != 0.0);
+        let has_fractions = |&at: &usize| {
+            numbers_below(at + usize::from(has_index)).any(|number| number.fract() != 0.0)
+        };
         let is_unlike_rest = (0..counted).filter(has_fractions).count() >= 2;
         if counted >= 2
             && counted + 2 >= first.len()

@@ -76,7 +76,7 @@ impl CompressedRows {
             (*self.bounds.get(row)?..*self.bounds.get(row + 1)?, BTreeMap::new());
         for (&column, value) in self.columns.get(range.clone())?.iter().zip(self.values.get(range)?)
         {
-            *sums.entry(Some(column).filter(|&own| own < self.width)?).or_default() += value;
+            *sums.entry(Some(column).filter(|&column| column < self.width)?).or_default() += value;
         }
         Some(sums)
     }

@@ -97,7 +97,7 @@ impl Reader {
             npy::open(path, bytes, settings)?
         } else if start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06") {
             npz::open(path, bytes, settings, unlabelled_width)?
-        } else if let Some((_, found)) = FOREIGN.iter().find(|own| start.starts_with(own.0)) {
+        } else if let Some((_, found)) = FOREIGN.iter().find(|(mark, _)| start.starts_with(mark)) {
             return Err(not_a_table(path, found).into());
         } else {
             // A model's own label says nothing of where a new file of another format has one.
@@ -183,7 +183,8 @@ fn open_text(path: &Path, mut text: Box<dyn BufRead>, settings: &TableSettings) 
     let sample = Sample { bytes: start[..last_end.unwrap_or(start.len())].to_vec(), line_end };
 
     let text = Box::new(Cursor::new(start).chain(text));
-    if settings.format.map_or_else(|| libsvm::is_shown_by(&sample), |own| own == Format::Libsvm) {
+    let is_libsvm = settings.format.map(|format| format == Format::Libsvm);
+    if is_libsvm.unwrap_or_else(|| libsvm::is_shown_by(&sample)) {
         libsvm::open(Lines::new(path, text, settings.skip_lines), settings)
     } else {
         delimited::open(path, text, &sample, settings)

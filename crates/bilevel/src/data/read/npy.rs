@@ -137,7 +137,7 @@ fn read_header(file: &mut dyn Read) -> io::Result<NpyHeader> {
     shape.iter_mut().filter(|byte| **byte == b'L').for_each(|byte| *byte = b' ');
     let sizes = shape
         .split(|byte| !byte.is_ascii_digit())
-        .filter_map(|own| str::from_utf8(own).ok()?.parse().ok());
+        .filter_map(|digits| str::from_utf8(digits).ok()?.parse().ok());
     if sizes.map(|size: f64| size.max(1.0)).product::<f64>() > isize::MAX as f64 {
         return Err(invalid("its shape is past every limit"));
     }
@@ -150,19 +150,19 @@ pub(super) fn side_by_side(
     arrays: Vec<(String, Array)>,
     settings: &TableSettings,
 ) -> Result<Opened> {
-    let rows_left = arrays.first().map_or(0, |own| own.1.shape[0]);
-    let has_header = arrays.iter().any(|own| matches!(own.1.dtype, DType::Record(_)));
+    let rows_left = arrays.first().map_or(0, |(_, array)| array.shape[0]);
+    let has_header = arrays.iter().any(|(_, array)| matches!(array.dtype, DType::Record(_)));
     let (mut parts, mut names, mut width) = (Vec::new(), Vec::new(), 0);
     for (name, mut array) in arrays {
         let (types, repeats) = match &array.dtype {
             DType::Record(fields) => {
-                (fields.iter().map(|own| (own.name.clone(), &own.dtype)).collect(), 1)
+                (fields.iter().map(|field| (field.name.clone(), &field.dtype)).collect(), 1)
             }
             plain => (vec![(name, plain)], array.shape.get(1).copied().unwrap_or(1)),
         };
-        let decoders: Vec<_> = types.iter().map(|own| decoder(path, own.1)).try_collect()?;
+        let decoders: Vec<_> = types.iter().map(|(_, dtype)| decoder(path, dtype)).try_collect()?;
         width += types.len() * repeats;
-        names.extend(types.into_iter().map(|own| own.0));
+        names.extend(types.into_iter().map(|(name, _)| name));
         limits::check("rows", rows_left, MAX_ROWS)?;
         limits::check("cells", rows_left.saturating_mul(width), MAX_CELLS)?;
         if array.order == Order::Fortran {
@@ -202,7 +202,7 @@ impl Rows for Arrays {
         self.rows_left = rows_left;
         let mut columns = 0..;
         for Part { array, decoders, repeats } in &mut self.parts {
-            let size: usize = decoders.iter().map(|own| own.1).sum();
+            let size: usize = decoders.iter().map(|(_, size)| size).sum();
             array.read_bytes(size * *repeats, &mut self.bytes)?;
             let mut rest = &self.bytes[..];
             let cells = decoders.iter().cycle().take(decoders.len() * *repeats);

@@ -48,7 +48,7 @@ pub(super) fn open(
             format!("it should hold one matrix, or X and y of equal rows, but holds [{held}]");
         return Err(not_a_table(path, found).into());
     }
-    let names: Vec<String> = chosen.into_iter().map(|own| own.0.clone()).collect();
+    let names: Vec<String> = chosen.into_iter().map(|(name, _)| name.clone()).collect();
     let named = names.iter().filter_map(|name| arrays.remove_entry(name));
     let (table, rows) = side_by_side(path, named.collect(), settings)?;
     match (&names[..], &settings.label) {

@@ -41,7 +41,7 @@ pub(super) fn open(
     limits::check("features", columns.saturating_sub(1), MAX_FEATURES)?;
     let mut entries = archive.entries([rows, columns])?;
     if let Some((row, column, value)) =
-        entries.iter().find(|own| own.0 >= rows || own.1 >= columns || !own.2.is_finite())
+        entries.iter().find(|entry| entry.0 >= rows || entry.1 >= columns || !entry.2.is_finite())
     {
         let found = format!("it holds {value} at row {row}, column {column} of {rows} x {columns}");
         return Err(archive.damaged(found).into());
@@ -151,7 +151,8 @@ impl Rows for Matrix {
         let Some(row) = self.rows.next() else { return Ok(false) };
         let mut target = if self.label.is_some() { 0.0 } else { f64::NAN };
         // SciPy adds up the entries of one place.
-        let entries = self.entries.peeking_take_while(|own| own.0 == row).map(|own| (own.1, own.2));
+        let entries = self.entries.peeking_take_while(|&(at, ..)| at == row);
+        let entries = entries.map(|(_, column, value)| (column, value));
         let sums =
             entries.coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1 + b.1)) } else { Err((a, b)) });
         table.push_sparse(sums.filter_map(|(column, value)| match self.label {

@@ -52,8 +52,9 @@ impl Inspection<'_> {
             return Ok(());
         }
         let words = &table.fields[column].words;
-        let is_mostly =
-            |test: fn(&str) -> bool| 2 * words.iter().filter(|own| test(own)).count() > words.len();
+        let is_mostly = |test: fn(&str) -> bool| {
+            2 * words.iter().filter(|word| test(word)).count() > words.len()
+        };
         let first = |test: &dyn Fn(Cell) -> bool| {
             table.column(column).position(|cell| test(cell) && !(self.is_exempt)(cell))
         };
@@ -99,7 +100,8 @@ fn starts_with_digit(word: &str) -> bool {
 
 /// A number with a currency, a percent sign, or marks between its digits.
 fn is_dressed_number(word: &str) -> bool {
-    let is_dress = |own: char| own.is_whitespace() || "$€£¥₹%,.'’()−".contains(own);
+    let is_dress =
+        |character: char| character.is_whitespace() || "$€£¥₹%,.'’()−".contains(character);
     finite(&word.replace(is_dress, "")).is_some()
 }
 

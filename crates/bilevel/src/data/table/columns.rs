@@ -32,7 +32,7 @@ impl Layout {
     /// What each of two layouts has, and what to do about it.
     pub(super) fn difference(self, other: Self) -> ([String; 2], &'static str) {
         let is_about_headers = self != Self::Sparse && other != Self::Sparse;
-        let has = [self, other].map(|own| match own {
+        let has = [self, other].map(|layout| match layout {
             Self::Sparse => "sparse rows",
             _ if !is_about_headers => "a dense table",
             Self::Named => "a header",
@@ -124,12 +124,13 @@ impl Outline {
         self.widest = self.widest.take().max(other.widest);
         self.found.extend(other.found);
         for (name, mut more) in other.columns {
-            if let Some(own) = self.columns.remove(&name) {
-                (more.place, more.file) = (more.place, more.file).min((own.place, own.file));
-                more.files += own.files;
-                more.tally.merge(own.tally);
-                more.is_left_out |= own.is_left_out;
-                more.is_declared |= own.is_declared;
+            if let Some(earlier) = self.columns.remove(&name) {
+                (more.place, more.file) =
+                    (more.place, more.file).min((earlier.place, earlier.file));
+                more.files += earlier.files;
+                more.tally.merge(earlier.tally);
+                more.is_left_out |= earlier.is_left_out;
+                more.is_declared |= earlier.is_declared;
             }
             self.columns.insert(name, more);
         }
@@ -152,7 +153,7 @@ impl Outline {
             return unlike([first, second], has, BY_POSITION);
         }
         if let Some([(one, first), (other, second)]) = self.labels.iter().next_array() {
-            let has = [one, other].map(|own| format!("{own:?} in the label's place"));
+            let has = [one, other].map(|label| format!("{label:?} in the label's place"));
             return unlike([first, second], has, "name the label by ‹label›");
         }
         if let Some(((one, first), (other, second))) =
@@ -164,13 +165,14 @@ impl Outline {
         }
         let mut spellings = BTreeMap::new();
         for (name, profile) in
-            self.columns.iter().filter(|own| own.1.files < self.files && !own.1.is_left_out)
+            self.columns.iter().filter(|(_, seen)| seen.files < self.files && !seen.is_left_out)
         {
             let plain = super::folded(name).replace(['-', '.'], "");
-            if let Some((other, file)) =
-                spellings.insert(plain, (name, &profile.file)).filter(|own| *own.1 != profile.file)
+            if let Some((other, file)) = spellings
+                .insert(plain, (name, &profile.file))
+                .filter(|(_, file)| **file != profile.file)
             {
-                let has = [other, name].map(|own| format!("the column {own:?}"));
+                let has = [other, name].map(|spelling| format!("the column {spelling:?}"));
                 return unlike([file, &profile.file], has, "spell it alike in both");
             }
         }
@@ -264,12 +266,13 @@ impl Agreement {
         }
         let columns =
             all.columns.iter().filter(|(name, profile)| *name != label && !profile.is_left_out);
-        let inputs = columns.sorted_by_key(|own| own.1.place).map(|(name, profile)| Input {
-            name: name.clone(),
-            has_categories: is_text(profile),
-            is_optional: profile.files < all.files,
-        });
-        let width = all.widest.as_ref().map_or(0, |own| own.0);
+        let inputs =
+            columns.sorted_by_key(|(_, profile)| profile.place).map(|(name, profile)| Input {
+                name: name.clone(),
+                has_categories: is_text(profile),
+                is_optional: profile.files < all.files,
+            });
+        let width = all.widest.as_ref().map_or(0, |&(width, _)| width);
         Ok(Self { layout, width, inputs: inputs.collect(), labels })
     }
 
@@ -302,7 +305,8 @@ fn inspect(
     }
     for (column, field) in table.fields.iter().enumerate() {
         let profile = all.columns.get(&field.name);
-        let Some(profile) = profile.filter(|own| !own.is_left_out && !own.is_declared) else {
+        let Some(profile) = profile.filter(|profile| !profile.is_left_out && !profile.is_declared)
+        else {
             continue;
         };
         let is_label = field.name == labels.label;

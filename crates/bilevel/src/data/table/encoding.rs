@@ -132,9 +132,9 @@ impl Encoding {
 
     /// For each feature, its column and its category.
     pub(crate) fn features(&self) -> impl Iterator<Item = (&str, Option<&String>)> {
-        self.columns
-            .iter()
-            .flat_map(|own| (0..own.features()).map(|at| (own.name(), own.categories().get(at))))
+        self.columns.iter().flat_map(|column| {
+            (0..column.features()).map(|at| (column.name(), column.categories().get(at)))
+        })
     }
 
     /// The settings that read a new file as the training files were read.
@@ -161,7 +161,7 @@ impl Encoding {
                 _ => {}
             }
         }
-        let columns = self.columns.iter().map(|own| (own.name(), own.categories()));
+        let columns = self.columns.iter().map(|column| (column.name(), column.categories()));
         let used: HashMap<&str, &[String]> =
             columns.chain([(&self.labels.label[..], &self.labels.class_names[..])]).collect();
         for field in table.fields.iter_mut().take(self.width.unwrap_or(usize::MAX)) {
@@ -227,15 +227,15 @@ impl Encoding {
             return Err(wrong_width(table, width));
         }
         let (positions, mut next_feature) = (table.positions(), 0);
-        let source = |own: &Column| {
+        let source = |wanted: &Column| {
             let is_read = |&column: &usize| table.fields[column].purpose != Purpose::Ignored;
-            let column = positions.get(own.name()).copied().filter(is_read);
-            if column.is_none() && !self.optional.iter().any(|name| name == own.name()) {
-                return Err(table.lacks(own.name()));
+            let column = positions.get(wanted.name()).copied().filter(is_read);
+            if column.is_none() && !self.optional.iter().any(|name| name == wanted.name()) {
+                return Err(table.lacks(wanted.name()));
             }
             let first = next_feature;
-            next_feature += own.features();
-            Ok(match own {
+            next_feature += wanted.features();
+            Ok(match wanted {
                 Column::Number { mean, .. } => {
                     Source { column, fill: (first, *mean), categories: None }
                 }
@@ -255,9 +255,9 @@ impl Encoding {
 
     pub(in crate::data) fn notices(&self, gaps: &Gaps) -> Vec<Notice> {
         let [missing, unknown] = [0, 1].map(|kind| {
-            let counts = self.columns.iter().zip(&gaps.0).filter(|own| own.1[kind] > 0);
+            let counts = self.columns.iter().zip(&gaps.0).filter(|(_, gaps)| gaps[kind] > 0);
             let counts: Vec<_> =
-                counts.map(|(column, own)| (column.name().to_owned(), own[kind])).collect();
+                counts.map(|(column, gaps)| (column.name().to_owned(), gaps[kind])).collect();
             Some(counts).filter(|counts| !counts.is_empty())
         });
         let imputed = missing.map(|counts| Notice::Imputed { counts });

@@ -23,14 +23,14 @@ impl Extent {
     /// A quarter more.
     pub(in crate::data) fn grown(self) -> Self {
         let [rows, nonzeros, word_bytes] =
-            [self.rows, self.nonzeros, self.word_bytes].map(|own| own + own.div_ceil(4));
+            [self.rows, self.nonzeros, self.word_bytes].map(|count| count + count.div_ceil(4));
         Self { rows, nonzeros, word_bytes }
     }
 }
 
 impl Table {
     pub(in crate::data) fn extent(&self) -> Extent {
-        let nonzeros = self.sparse.as_ref().map_or(0, |own| own.rows.nonzeros());
+        let nonzeros = self.sparse.as_ref().map_or(0, |block| block.rows.nonzeros());
         Extent { rows: self.rows, nonzeros, word_bytes: self.word_bytes }
     }
 
@@ -50,7 +50,7 @@ impl Table {
 
     /// The part of that which it has already.
     pub(in crate::data) fn held_bytes(&self) -> usize {
-        let sparse = self.sparse.as_ref().map_or(0, |own| own.rows.held_bytes());
+        let sparse = self.sparse.as_ref().map_or(0, |block| block.rows.held_bytes());
         size_of::<f64>() * (self.cells.capacity() + self.lines.capacity())
             + sparse
             + self.word_bytes

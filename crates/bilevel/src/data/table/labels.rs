@@ -83,10 +83,13 @@ impl Labels {
     /// The class of each cell that is merged. A cell that holds the class's own name is one too.
     pub(super) fn merged(&self, table: &Table, column: usize) -> BTreeMap<Cell, &str> {
         let classes = self.merge.iter().map(|merge| (&merge.class, &merge.class));
-        let labels =
-            self.merge.iter().flat_map(|merge| merge.labels.iter().map(|own| (own, &merge.class)));
-        let cells =
-            classes.chain(labels).map(|(own, class)| Some((table.cell(column, own)?, &class[..])));
+        let labels = self
+            .merge
+            .iter()
+            .flat_map(|merge| merge.labels.iter().map(|label| (label, &merge.class)));
+        let cells = classes
+            .chain(labels)
+            .map(|(label, class)| Some((table.cell(column, label)?, &class[..])));
         cells.flatten().collect()
     }
 
@@ -98,7 +101,7 @@ impl Labels {
         let holds = |table: &Table, label: &str| {
             let column = table.position(&self.label)?;
             let cell = table.cell(column, label)?;
-            table.column(column).find(|&own| own == cell)
+            table.column(column).find(|&held| held == cell)
         };
         let labels = self.merge.iter().flat_map(|merge| &merge.labels);
         let is_idle = |label: &&String| tables.clone().all(|table| holds(table, label).is_none());
@@ -113,7 +116,9 @@ impl Labels {
         column: usize,
     ) -> Result<BTreeSet<String>, DataError> {
         let (merged, mut cells) = (self.merged(table, column), BTreeSet::new());
-        for (row, cell) in table.column(column).enumerate().filter(|own| own.1 != Cell::MISSING) {
+        for (row, cell) in
+            table.column(column).enumerate().filter(|&(_, cell)| cell != Cell::MISSING)
+        {
             if cells.insert(cell) && cells.len() > MAX_CLASSES + merged.len() {
                 let reason = format!(
                     "is past the limit of {MAX_CLASSES} classes; pass ‹label› if another column is the label"

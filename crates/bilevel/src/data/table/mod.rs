@@ -237,10 +237,9 @@ impl Table {
     }
 
     pub(super) fn lacks(&self, column: &str) -> DataError {
+        let names = super::notice::listed(self.fields.iter().map(|field| &field.name));
         let found = match self.has_header {
-            true => {
-                format!("it has {}", super::notice::listed(self.fields.iter().map(|own| &own.name)))
-            }
+            true => format!("it has {names}"),
             false => format!("it has no header, and the columns 1 to {}", self.fields.len()),
         };
         DataError::NoColumn { file: self.source.clone(), column: column.to_owned(), found }
@@ -286,7 +285,7 @@ impl Table {
 /// What is left of a name without the differences that people overlook.
 pub(super) fn folded(name: &str) -> String {
     let letters = name.trim_end_matches('.').nfkc().flat_map(char::to_lowercase);
-    letters.filter(|own| !own.is_whitespace() && *own != '_').collect()
+    letters.filter(|letter| !letter.is_whitespace() && *letter != '_').collect()
 }
 
 impl std::fmt::Debug for Table {

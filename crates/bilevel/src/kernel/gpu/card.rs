@@ -43,7 +43,7 @@ fn find_adapter() -> Result<wgpu::Adapter, DeviceError> {
     let best = block_on(instance.request_adapter(&options)).map_err(|_| DeviceError::NoAdapter)?;
     let Ok(wanted) = std::env::var(ADAPTER_VARIABLE) else { return Ok(best) };
     let all = block_on(instance.enumerate_adapters(wgpu::Backends::all()));
-    let names: Vec<_> = all.iter().map(|own| own.get_info().name).collect();
+    let names: Vec<_> = all.iter().map(|adapter| adapter.get_info().name).collect();
     match names.iter().position(|name| name.to_lowercase().contains(&wanted.to_lowercase())) {
         Some(at) => Ok(all[at].clone()),
         None => Err(DeviceError::UnknownAdapter { wanted, names }),
@@ -78,7 +78,7 @@ impl Card {
         device.set_device_lost_callback(move |_, reason| {
             // Some failures to allocate take the whole device with them.
             lost.get_or_init(|| {
-                Some(reason).filter(|own| !own.to_lowercase().contains("out of memory"))
+                Some(reason).filter(|reason| !reason.to_lowercase().contains("out of memory"))
             });
         });
         let (bindings, stages) = compile(&device, shape, layout);
@@ -187,7 +187,7 @@ impl Card {
         let mut pass = commands.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
         pass.set_bind_group(0, buffers, &[]);
         for (stage, tasks) in
-            self.stages.iter().zip(tasks.map(|own| own as u32)).filter(|own| own.1 > 0)
+            self.stages.iter().zip(tasks.map(|count| count as u32)).filter(|&(_, count)| count > 0)
         {
             pass.set_pipeline(stage);
             pass.dispatch_workgroups(tasks.min(GRID_WIDTH), tasks.div_ceil(GRID_WIDTH), 1);

@@ -106,7 +106,7 @@ impl Gpu {
             let weights = &*weights;
             itertools::izip!(requests, batches, [weights.len(), layout.outputs]).map(
                 move |(request, batches, columns)| {
-                    let wanted = Some(request.wanted()).filter(|own| !own.is_nothing())?;
+                    let wanted = Some(request.wanted()).filter(|wanted| !wanted.is_nothing())?;
                     let (batch, summed) =
                         (batches.draw(query.sample), wanted.summed(layout.outputs, columns));
                     Some(Pass { request, batch, weights, columns, summed })
@@ -119,10 +119,10 @@ impl Gpu {
         let parts: Vec<_> = segments.iter().flat_map(|segment| &segment.parts).collect();
         let rows_read = passes.into_par_iter().enumerate().map(|(side, pass)| {
             let Some(Pass { request, batch, .. }) = pass else { return 0 };
-            let own = parts[parts.partition_point(|part| part.side < side)..]
+            let of_side = parts[parts.partition_point(|part| part.side < side)..]
                 .iter()
                 .take_while(|part| part.side == side);
-            request.answer(own.map(|part| &part.sums), batch, arch, layout, affine);
+            request.answer(of_side.map(|part| &part.sums), batch, arch, layout, affine);
             batch.rows.len() as u64
         });
         let rows_read: Vec<_> = rows_read.collect();

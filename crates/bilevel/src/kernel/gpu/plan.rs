@@ -87,7 +87,7 @@ impl Extent {
         weights: usize,
     ) -> Job {
         let job = Job {
-            first_task: self.tasks.map(|own| own as u32),
+            first_task: self.tasks.map(|count| count as u32),
             rows: rows as u32,
             columns: columns as u32,
             first_summed: summed.start as u32,
@@ -126,7 +126,7 @@ impl Extent {
     /// The bytes of the buffer `plan`. The rows' terms follow all sums, so that they can stay unread.
     pub(super) fn finish(&self, jobs: &mut [Job]) -> Vec<u8> {
         jobs.iter_mut().for_each(|job| job.row_terms += self.sums as u32);
-        let header = [self.tasks.map(|own| own as u32), [jobs.len() as u32, 0, 0, 0]];
+        let header = [self.tasks.map(|count| count as u32), [jobs.len() as u32, 0, 0, 0]];
         [bytemuck::bytes_of(&header), bytemuck::cast_slice(jobs)].concat()
     }
 }

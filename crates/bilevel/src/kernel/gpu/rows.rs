@@ -62,11 +62,11 @@ pub(super) fn stored(rows: &Dataset, shape: Shape, encoder: &Encoder<'_>) -> Res
     let floats = if shape.is_bytes { Vec::new() } else { encoder.dense::<f32>(rows)? };
     let mut bytes = vec![0; rows.len() * shape.row_bytes()];
     for (row, slot) in bytes.chunks_mut(shape.row_bytes()).enumerate() {
-        let own = match shape.is_bytes {
+        let stored = match shape.is_bytes {
             true => &rows.pixels_from(row)[..shape.features],
             false => bytemuck::cast_slice(&floats[row * shape.features..][..shape.features]),
         };
-        slot[..own.len()].copy_from_slice(own);
+        slot[..stored.len()].copy_from_slice(stored);
     }
     Ok(bytes)
 }

@@ -50,15 +50,15 @@ impl Segment {
             sizes.map(|bytes| card.storage(bytes)).into_iter().collect::<Result<Vec<_>, _>>()?;
         let (mut parts, mut offset) = (Vec::new(), 0);
         for (side, rows) in cuts {
-            let own = sides[side].select(rows.clone());
-            let bytes = stored(&own, shape, encoder)?;
+            let selected = sides[side].select(rows.clone());
+            let bytes = stored(&selected, shape, encoder)?;
             card.queue.write_buffer(&buffers[0], (offset * shape.row_bytes()) as u64, &bytes);
             // Each copy on its way takes as much memory again.
             card.queue.submit([]);
             card.wait()?;
-            let (labels, sums) = (encoder.targets(&own)?, Sums::new(shape.features));
+            let (labels, sums) = (encoder.targets(&selected)?, Sums::new(shape.features));
             parts.push(Part { side, rows, offset, labels, job: None, sums });
-            offset += own.len();
+            offset += selected.len();
         }
         Ok(Self {
             parts,

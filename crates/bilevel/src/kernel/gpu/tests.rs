@@ -37,8 +37,10 @@ fn compare(
     let (mut cpu, mut gpu) =
         (Cpu::<f64>::new(Arch::new(), &inputs)?, Gpu::new(&inputs, binding_bytes)?);
 
-    let mut vary = |row: &[f64]| row.iter().map(|own| own * rng.random_range(-1.0..1.5)).collect();
-    let x = Stack::new("", shards.iter().map(|own| vary(&vec![3.0; own.train.len()])).collect());
+    let mut vary =
+        |row: &[f64]| row.iter().map(|entry| entry * rng.random_range(-1.0..1.5)).collect();
+    let x =
+        Stack::new("", shards.iter().map(|shard| vary(&vec![3.0; shard.train.len()])).collect());
     let [y, v, many] = [&case.y, &case.v, &case.v.repeat(tangents)]
         .map(|row| Stack::new("", shards.iter().map(|_| vary(row)).collect()));
     let part = Batch::Rows(case.rows.len().div_ceil(4).try_into().unwrap());
@@ -60,7 +62,7 @@ fn compare(
         };
         let ask = |kernel: &mut dyn Kernel| {
             let mut terms = Terms::for_agents(&x, &y);
-            terms.iter_mut().for_each(|own| own.hessian_product.resize(v.row(0).len(), 0.0));
+            terms.iter_mut().for_each(|terms| terms.hessian_product.resize(v.row(0).len(), 0.0));
             kernel.evaluate(&query, &mut terms).map(|()| terms)
         };
         let (expected, found) = (ask(&mut cpu)?, ask(&mut gpu)?);

@@ -60,7 +60,7 @@ impl Schema {
         };
         let image = if let Kind::Image(size) = kind { Some(size) } else { None };
         let (intercept, is_table) = (settings.intercept, kind == Kind::Table);
-        let is_sparse = layouts.iter().all(|own| own.0 == Kind::Sparse);
+        let is_sparse = layouts.iter().all(|&(kind, _)| kind == Kind::Sparse);
         let schema = Self {
             loss,
             classes,

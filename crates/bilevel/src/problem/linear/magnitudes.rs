@@ -48,16 +48,16 @@ pub(super) fn tally(rows: &Dataset, schema: &Schema) -> Vec<Sums> {
 pub(super) fn typical_squares(tally: &[Sums], rows: usize, has_intercept: bool) -> Vec<f64> {
     // What cancellation leaves of a constant's squares is rounding.
     const ROUNDING: f64 = 1e-10;
-    let spread = |own: &Sums| {
-        let left =
-            own.squares - if has_intercept { own.values * own.values / rows as f64 } else { 0.0 };
-        if left > ROUNDING * own.squares { left } else { 0.0 }
+    let spread = |sums: &Sums| {
+        let left = sums.squares
+            - if has_intercept { sums.values * sums.values / rows as f64 } else { 0.0 };
+        if left > ROUNDING * sums.squares { left } else { 0.0 }
     };
     let cells = tally.len() as f64 * rows as f64;
     let mean_square = tally.iter().map(spread).sum::<f64>() / cells;
-    let density = tally.iter().map(|own| own.nonzeros).sum::<f64>() / cells;
-    let typical = |own: &Sums| {
-        let candidates = [density * spread(own) / own.nonzeros, mean_square];
+    let density = tally.iter().map(|sums| sums.nonzeros).sum::<f64>() / cells;
+    let typical = |sums: &Sums| {
+        let candidates = [density * spread(sums) / sums.nonzeros, mean_square];
         candidates.into_iter().find(|square| square.is_normal()).unwrap_or(1.0)
     };
     tally.iter().map(typical).collect()

@@ -179,7 +179,7 @@ impl Linear {
         let pooled = network.agree_entrywise(tallies, magnitudes::Sums::merge)?;
         let mut typical_curvatures =
             magnitudes::typical_squares(&pooled, rows.train, schema.intercept);
-        typical_curvatures.iter_mut().for_each(|own| *own *= schema.starting_curvature());
+        typical_curvatures.iter_mut().for_each(|size| *size *= schema.starting_curvature());
         Ok(Self {
             schema,
             used,
@@ -281,7 +281,7 @@ impl Linear {
         super::check_length(self.first_agent, "y", y.len(), self.schema.parameters())?;
         let agents = self.held_out.par_iter().enumerate();
         Ok(agents
-            .map(|(index, own)| own.site_score(self.first_agent + index, &self.schema, y))
+            .map(|(index, rows)| rows.site_score(self.first_agent + index, &self.schema, y))
             .collect())
     }
 }
@@ -297,26 +297,26 @@ fn check_memory(
     const BYTES_PER_FEATURE: usize = 40;
     let (features, exact) = (schema.features, size_of::<f64>());
     let size = if precision == Precision::F32 { size_of::<f32>() } else { exact };
-    let own = |Shard { train, validation, test, .. }: &Shard| {
+    let of_shard = |Shard { train, validation, test, .. }: &Shard| {
         let ranked = (weighting == Weighting::ByX).then_some((train, exact));
         let copies = [(train, size), (validation, size), (validation, exact), (test, exact)];
-        let rows =
-            copies.into_iter().chain(ranked).map(|own| encoded_bytes(own.0, features, own.1));
+        let copies = copies.into_iter().chain(ranked);
+        let rows = copies.map(|(rows, size)| encoded_bytes(rows, features, size));
         rows.sum::<usize>() + BYTES_PER_FEATURE * features + exact * schema.parameters()
     };
-    limits::check_memory(shards.iter().map(own).sum(), || {
+    limits::check_memory(shards.iter().map(of_shard).sum(), || {
         let rows: usize = shards.iter().flat_map(Shard::parts).map(Dataset::len).sum();
         format!("{rows} rows of {features} features on {} agents", shards.len())
     })
 }
 
 fn count_rows(shards: &[Shard], schema: &Schema, network: &mut Network) -> Result<RowCounts> {
-    let own = shards.iter().map(|Shard { train, validation, test, .. }| {
+    let counts = shards.iter().map(|Shard { train, validation, test, .. }| {
         let unknown = test.targets().filter(|&target| schema.encode(target).is_none()).count();
         [train.len(), validation.len(), test.len(), unknown].map(|count| count as f64)
     });
     let [train, validation, test, test_of_unknown_class] =
-        network.sum(own)?.map(|count| count as usize);
+        network.sum(counts)?.map(|count| count as usize);
     for (role, count) in [("training", train), ("validation", validation)] {
         if count == 0 {
             return Err(DataError::NoRows { role }.into());

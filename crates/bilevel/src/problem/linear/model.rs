@@ -58,8 +58,10 @@ impl LinearModel {
         check_length(0, "the list of classes", classes.len(), expected)?;
         let inputs = features.max(&1).saturating_add(schema.intercept.into());
         check_length(0, "y", y.len(), schema.outputs().saturating_mul(inputs))?;
-        let scaled = scaling.iter().flat_map(|own| [own.mean.len(), own.deviation.len()]);
-        let encoded = table.iter().filter(|own| !own.is_sparse()).map(|own| own.features().count());
+        let scaled =
+            scaling.iter().flat_map(|scaling| [scaling.mean.len(), scaling.deviation.len()]);
+        let encoded =
+            table.iter().filter(|table| !table.is_sparse()).map(|table| table.features().count());
         for found in scaled.chain(encoded).chain([*features.max(&1)]) {
             check_length(0, "the list of features", found, *features)?;
         }

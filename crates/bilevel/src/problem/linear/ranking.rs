@@ -27,19 +27,20 @@ fn joined(sorted: impl Iterator<Item = (i64, [u64; 2])>) -> Bins {
 /// The chance that a random positive has a higher score than a random negative; ties count half.
 /// Each hosted agent gives its scores, and whether each is a positive.
 pub(in crate::problem) fn area_under_roc(
-    own: Vec<Vec<(f64, bool)>>,
+    scores: Vec<Vec<(f64, bool)>>,
     network: &mut Network,
 ) -> Result<Option<f64>> {
     let count = |scores: Vec<(f64, bool)>| {
         let binned = scores.into_iter().map(|(score, is_positive)| (bin(score), is_positive));
-        let sorted = binned.sorted_unstable_by_key(|own| own.0);
+        let sorted = binned.sorted_unstable_by_key(|&(bin, _)| bin);
         joined(sorted.map(|(bin, is_positive)| (bin, [!is_positive, is_positive].map(u64::from))))
     };
-    let bins = network.agree(own.into_par_iter().map(count).collect(), |all, more| {
+    let bins = network.agree(scores.into_par_iter().map(count).collect(), |all, more| {
         *all = joined(all.iter().copied().merge(more));
     })?;
     let (mut negatives, mut positives, mut wins) = (0.0, 0.0, 0.0);
-    for [negative, positive] in bins.into_iter().map(|own| own.1.map(|count| count as f64)) {
+    for [negative, positive] in bins.into_iter().map(|(_, counts)| counts.map(|count| count as f64))
+    {
         wins += positive * (negatives + negative / 2.0);
         (negatives, positives) = (negatives + negative, positives + positive);
     }

@@ -12,9 +12,9 @@ impl Scaling {
         scale: Scale,
         network: &mut Network,
     ) -> Result<Self> {
-        let own =
+        let moments =
             shards.iter().map(|shard| column_moments(&shard.train, schema.features)).collect();
-        let mut pooled = network.agree_entrywise(own, Moments::merge)?;
+        let mut pooled = network.agree_entrywise(moments, Moments::merge)?;
         for moments in pooled.iter_mut().filter(|_| scale == Scale::Rms) {
             moments.squares += moments.count * std::mem::take(&mut moments.mean).powi(2);
         }
@@ -27,7 +27,8 @@ impl Scaling {
         let mean = pooled.iter().map(|moments| moments.mean).collect();
         let mut deviation: Vec<f64> = pooled.iter().map(deviation).collect();
         // Dividing would let the rarest categories escape the penalty.
-        let categories = schema.table.iter().flat_map(Encoding::features).map(|own| own.1);
+        let categories =
+            schema.table.iter().flat_map(Encoding::features).map(|(_, category)| category);
         let features = deviation.iter_mut().zip(categories);
         features.filter(|(_, category)| category.is_some()).for_each(|(spread, _)| *spread = 1.0);
         Ok(Self { mean, deviation })

@@ -47,7 +47,7 @@ impl Rows {
         let mut tally =
             Tally { classes: vec![[0.0; 2]; schema.classes.len() + 1], ..Tally::default() };
         for (fit, &target) in fits.iter().zip(&self.targets) {
-            let class = schema.classes.binary_search_by(|own| own.total_cmp(&target));
+            let class = schema.classes.binary_search_by(|class| class.total_cmp(&target));
             let [rows, correct] = &mut tally.classes[class.unwrap_or(schema.classes.len())];
             (*rows, *correct) = (*rows + 1.0, *correct + f64::from(fit.prediction == target));
             tally.losses.extend(fit.loss);
@@ -120,17 +120,18 @@ pub(super) fn score(
     y: &Stack,
     network: &mut Network,
 ) -> Result<Scores> {
-    let fit = |(own, y): (&HeldOut, &Vec<f64>)| {
-        let fits = own.test.fits(schema, y);
-        (own.test.tally(schema, &fits), fits)
+    let fit = |(held_out, y): (&HeldOut, &Vec<f64>)| {
+        let fits = held_out.test.fits(schema, y);
+        (held_out.test.tally(schema, &fits), fits)
     };
     let (tallies, fits): (_, Vec<_>) = agents.par_iter().zip(y.rows()).map(fit).unzip();
     let all = network.agree(tallies, Tally::merge)?;
     let mut scores = schema.loss.scores(&all);
     if let [_, positive] = schema.classes[..] {
         // The bins are finest near zero, and a strong penalty leaves all outputs near their mean.
-        let ranked = |(own, fits): (&HeldOut, &Vec<Fit>)| {
-            let rows = fits.iter().zip(&own.test.targets).filter(|(fit, _)| fit.loss.is_some());
+        let ranked = |(held_out, fits): (&HeldOut, &Vec<Fit>)| {
+            let rows =
+                fits.iter().zip(&held_out.test.targets).filter(|(fit, _)| fit.loss.is_some());
             rows.map(|(fit, &target)| (fit.first_output - all.outputs.mean, target == positive))
                 .collect()
         };

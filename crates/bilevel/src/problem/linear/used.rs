@@ -59,21 +59,21 @@ impl UsedFeatures {
         if !schema.is_sparse || schema.parameters() < MANY_WEIGHTS {
             return Ok(None);
         }
-        let own = |shard: &Shard| {
+        let of_shard = |shard: &Shard| {
             let mut is_used = vec![0_u64; schema.features.div_ceil(64)];
             for rows in shard.learned_from() {
                 for row in 0..rows.len() {
                     rows.for_each_nonzero(row, |at, _| is_used[at / 64] |= 1 << (at % 64));
                 }
             }
-            let words = is_used.into_iter().enumerate().filter(|own| own.1 != 0);
+            let words = is_used.into_iter().enumerate().filter(|&(_, word)| word != 0);
             let indices = |(at, word): (usize, u64)| {
                 (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| 64 * at + bit)
             };
             words.flat_map(indices).collect()
         };
         let used: BTreeSet<usize> =
-            network.agree(shards.iter().map(own).collect(), BTreeSet::extend)?;
+            network.agree(shards.iter().map(of_shard).collect(), BTreeSet::extend)?;
         let indices: Vec<usize> = used.range(..schema.features).copied().collect();
         let unused = schema.features - indices.len();
         let is_worthwhile =
@@ -107,9 +107,9 @@ impl UsedFeatures {
 
     /// The schema for rows that have all features, from the problem's.
     pub fn whole_schema(&self, schema: &Schema) -> Schema {
-        let scaling = schema.scaling.as_ref().map(|own| Scaling {
-            mean: self.spread(&own.mean, 0.0),
-            deviation: self.spread(&own.deviation, 1.0),
+        let scaling = schema.scaling.as_ref().map(|scaling| Scaling {
+            mean: self.spread(&scaling.mean, 0.0),
+            deviation: self.spread(&scaling.deviation, 1.0),
         });
         Schema { features: self.all, scaling, ..schema.clone() }
     }

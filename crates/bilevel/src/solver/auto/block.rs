@@ -40,7 +40,7 @@ impl Block {
                 (s[at], y[at]) = (self.x[at] - self.last_x[at], weight * gradient[at] - self.g[at]);
             }
         }
-        self.g.iter_mut().zip(gradient).for_each(|(own, entry)| *own = weight * entry);
+        self.g.iter_mut().zip(gradient).for_each(|(weighted, entry)| *weighted = weight * entry);
         self.h.fill(1.0);
     }
 
@@ -80,7 +80,7 @@ impl Block {
         let Self { x, bounds, g, h, direction, .. } = self;
         let free = g.iter().zip(h).filter(|(_, h)| **h > 0.0).map(|(g, _)| g.abs());
         let in_widths =
-            direction.iter().zip(bounds).map(|(own, [low, high])| own.abs() / (high - low));
+            direction.iter().zip(bounds).map(|(move_by, [low, high])| move_by.abs() / (high - low));
         // Only the order of x's size matters, and the size itself would be an entry of a private x.
         let x_size = largest(x).log2().floor().exp2();
         [largest(direction), x_size, free.fold(0.0, f64::max), in_widths.fold(0.0, f64::max)]

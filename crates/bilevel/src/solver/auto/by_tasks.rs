@@ -151,8 +151,8 @@ impl Recursion for ByTasks {
 
         curvature.update(&check, REMEMBERED_SHARE);
         self.inner_rounds = Some(next_rounds(rounds, &check));
-        for (adam, own) in adams.iter_mut().zip(inner.g.x.rows()) {
-            adam.step(if at.x.is_private() { own } else { check.hypergradient });
+        for (adam, gradient) in adams.iter_mut().zip(inner.g.x.rows()) {
+            adam.step(if at.x.is_private() { gradient } else { check.hypergradient });
         }
         if let Some(has_descended) = trend.note(check.loss) {
             adams.iter_mut().for_each(|adam| adam.adapt(has_descended));

@@ -93,7 +93,7 @@ impl Checker {
             let Terms { hessian_product, outer_loss, diagonal, .. } = &terms[index];
             row.extend([curvature.own_bound(index), self.extremes.scales[index]]);
             row.extend(inner.squares(index, curvature).as_flattened());
-            row.extend([y, v].map(|own| weighted_square(own, &curvature.diagonal)));
+            row.extend([y, v].map(|row| weighted_square(row, &curvature.diagonal)));
             row.extend([
                 dot(v, hessian_product),
                 weighted_square(hessian_product, &curvature.inverse),
@@ -123,7 +123,7 @@ impl Checker {
         ] = std::array::from_fn(|pair| [result[2 * pair], result[2 * pair + 1]]);
         let (diagonal, hypergradient) = result[SCALARS..].split_at(at.y.row(0).len());
         let quotient = |[above, below]: [f64; 2]| {
-            Some(above / below).filter(|own| *own > 0.0 && own.is_finite())
+            Some(above / below).filter(|ratio| *ratio > 0.0 && ratio.is_finite())
         };
         let records = [0, 1].map(|level| self.extremes.records[level].max(peaks[level].sqrt()));
         self.extremes.records = records;
@@ -142,7 +142,7 @@ impl Checker {
             peaks: peaks.map(f64::sqrt),
             records,
             jumps: jumps.map(f64::sqrt),
-            disagreements: apart.map(|own| bound * own.sqrt()),
+            disagreements: apart.map(|squares| bound * squares.sqrt()),
             floors: [0, 1].map(floor),
             curvature_along_v: quotient([v_form, sizes[1]]),
             curvature_along_motion: quotient(motion),

@@ -115,9 +115,9 @@ impl Curvature {
     pub(super) fn set_diagonal(&mut self, sum: &[f64], kept: f64) {
         let is_usable = |entry: &f64| entry.is_normal() && *entry > 0.0;
         let largest = sum.iter().copied().filter(is_usable).reduce(f64::max).unwrap_or(1.0);
-        for ((own, inverse), entry) in self.diagonal.iter_mut().zip(&mut self.inverse).zip(sum) {
-            *own = if is_usable(entry) { entry.max(kept * *own) } else { largest };
-            *inverse = own.recip();
+        for ((held, inverse), entry) in self.diagonal.iter_mut().zip(&mut self.inverse).zip(sum) {
+            *held = if is_usable(entry) { entry.max(kept * *held) } else { largest };
+            *inverse = held.recip();
         }
     }
 
@@ -151,10 +151,10 @@ impl Curvature {
         let Self { diagonal, products, anchor, motions, .. } = self;
         anchor.descend(&at.v, |_| 1.0);
         oracle.hessian_product([&at.x, &at.y, anchor], products)?;
-        for (own, (motion, product)) in
+        for (pair, (motion, product)) in
             motions.iter_mut().zip(anchor.rows().iter().zip(products.rows()))
         {
-            *own = [dot(motion, product), weighted_square(motion, diagonal)];
+            *pair = [dot(motion, product), weighted_square(motion, diagonal)];
         }
         anchor.copy_from(&at.v);
         Ok(())
@@ -170,7 +170,7 @@ impl Curvature {
 
     /// With no curvature at all, any step is as good as another.
     pub(super) fn set_bound(&mut self, bound: f64) {
-        self.bound = [bound, self.bound].into_iter().find(|&own| own > 0.0).unwrap_or(1.0);
+        self.bound = [bound, self.bound].into_iter().find(|&bound| bound > 0.0).unwrap_or(1.0);
     }
 
     /// No estimate falls below the share `kept` of the last. Returns whether D has fallen so far that

@@ -111,9 +111,9 @@ impl Inner {
             variable.for_each_row_with(&mut level.stepped, &|index, row, stepped| {
                 let step = curvature.own_step(index);
                 let directions = t.row(index).iter().zip(&curvature.inverse);
-                for ((own, last), (t, inverse)) in row.iter_mut().zip(stepped).zip(directions) {
-                    let z = *own - step * t * inverse;
-                    (*own, *last) = (z + beta * (z - *last), z);
+                for ((value, last), (t, inverse)) in row.iter_mut().zip(stepped).zip(directions) {
+                    let z = *value - step * t * inverse;
+                    (*value, *last) = (z + beta * (z - *last), z);
                 }
             });
         }
@@ -124,8 +124,8 @@ impl Inner {
         for (level, variable) in levels.iter_mut().zip([&mut at.y, &mut at.v]) {
             variable.for_each_row_with(&mut level.correction, &|index, row, correction| {
                 let differences = level.differences.row(index).iter().zip(&curvature.diagonal);
-                for ((own, c), (d, diagonal)) in row.iter_mut().zip(correction).zip(differences) {
-                    *own -= *shrink * d;
+                for ((value, c), (d, diagonal)) in row.iter_mut().zip(correction).zip(differences) {
+                    *value -= *shrink * d;
                     *c += gain * *shrink * d * diagonal;
                 }
             });
@@ -136,7 +136,7 @@ impl Inner {
     /// An agent's squares in D's metric, each for y and then v: of its residual, of that one's peak
     /// and first value, and of a bound on its distance from the agents' mean.
     pub(super) fn squares(&self, index: usize, curvature: &Curvature) -> [[f64; 2]; 4] {
-        let of = |own: &dyn Fn(&Level) -> f64| self.levels.each_ref().map(own);
+        let of = |measure: &dyn Fn(&Level) -> f64| self.levels.each_ref().map(measure);
         let reach = (self.shrink / self.gap).powi(2);
         [
             of(&|level| level.residuals.row(index)[0]),

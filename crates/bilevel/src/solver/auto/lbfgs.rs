@@ -58,8 +58,8 @@ impl Pairs {
         let pairs = &pairs[..*count];
         for [s, y] in pairs {
             for (vector, is_step) in [(s, true), (y, false)] {
-                for ((own, entry), &h) in scratch.iter_mut().zip(vector).zip(h) {
-                    *own = entry * if is_step { f64::from(h > 0.0) } else { h };
+                for ((slot, entry), &h) in scratch.iter_mut().zip(vector).zip(h) {
+                    *slot = entry * if is_step { f64::from(h > 0.0) } else { h };
                 }
                 products.push(dot(scratch, g));
                 products.extend(pairs.iter().map(|[_, y]| dot(scratch, y)));
@@ -76,13 +76,13 @@ impl Pairs {
         direction: &mut [f64],
     ) {
         let terms = || {
-            recipe
-                .into_iter()
-                .flat_map(|own| self.pairs[..self.count].iter().zip(own.alphas).zip(own.betas))
+            recipe.into_iter().flat_map(|known| {
+                self.pairs[..self.count].iter().zip(known.alphas).zip(known.betas)
+            })
         };
         direction.copy_from_slice(g);
         terms().for_each(|(([_, y], alpha), _)| add_scaled(direction, -alpha, y));
-        let gamma = recipe.map_or(1.0, |own| own.gamma);
+        let gamma = recipe.map_or(1.0, |recipe| recipe.gamma);
         direction.iter_mut().zip(h).for_each(|(entry, h)| *entry *= gamma * h);
         terms().for_each(|(([s, _], alpha), beta)| add_scaled(direction, alpha - beta, s));
         direction.iter_mut().zip(h).for_each(|(entry, &h)| *entry *= f64::from(h > 0.0));

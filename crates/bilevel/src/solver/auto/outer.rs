@@ -86,15 +86,15 @@ impl Outer {
     }
 
     /// Takes the gradient at the current x: the check's if x is shared, and else each agent's own.
-    pub(super) fn note_gradient(&mut self, check: &Check<'_>, own: &Stack) {
+    pub(super) fn note_gradient(&mut self, check: &Check<'_>, gradients: &Stack) {
         let has_risen = check.loss > self.loss + self.resolution * self.loss.abs();
         self.plan.went_uphill =
             has_risen && self.has_stepped && !check.is_sampling && !self.is_sampling;
         (self.is_sampling, self.loss, self.gradient_scale) =
             (check.is_sampling, check.loss, check.hypergradient_scale);
-        for (block, row) in self.blocks.iter_mut().zip(own.rows()) {
+        for (block, row) in self.blocks.iter_mut().zip(gradients.rows()) {
             // A private x has an entry for each row of data or so. Those are alike in scale.
-            if own.is_private() {
+            if gradients.is_private() {
                 block.note_gradient(row, 1.0, self.has_stepped);
             } else {
                 block.note_gradient(check.hypergradient, check.agents.recip(), self.has_stepped);

@@ -38,7 +38,7 @@ impl Rollback {
     }
 
     pub(super) fn keep(&mut self, at: &mut Triple, inner: &mut Inner, checker: &Checker) {
-        self.stacks.iter_mut().zip(parts(at, inner)).for_each(|(kept, own)| kept.copy_from(own));
+        self.stacks.iter_mut().zip(parts(at, inner)).for_each(|(kept, live)| kept.copy_from(live));
         self.extremes.copy_from(&checker.extremes);
         self.has_served = Some(false);
     }
@@ -55,7 +55,7 @@ impl Rollback {
         inner: &mut Inner,
         checker: &mut Checker,
     ) -> bool {
-        self.stacks.iter().zip(parts(at, inner)).for_each(|(kept, own)| own.copy_from(kept));
+        self.stacks.iter().zip(parts(at, inner)).for_each(|(kept, live)| live.copy_from(kept));
         inner.restart(at);
         checker.extremes.copy_from(&self.extremes);
         self.has_served.replace(true) == Some(true)

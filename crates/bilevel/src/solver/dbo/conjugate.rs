@@ -45,7 +45,7 @@ impl ConjugateGradients {
             residual.descend(product, |index| scalars[index].1);
             direction.for_each_row(&|index, row| {
                 let kept = ratio(size(residual, index), scalars[index].0);
-                row.iter_mut().zip(residual.row(index)).for_each(|(own, r)| *own = r + kept * *own);
+                row.iter_mut().zip(residual.row(index)).for_each(|(p, r)| *p = r + kept * *p);
             });
         }
         Ok(())

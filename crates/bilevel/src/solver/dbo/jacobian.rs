@@ -104,8 +104,8 @@ impl ByVectors {
             probe.rows_mut().iter_mut().for_each(|row| row[k] = 1.0);
             let wanted = Wanted { mixed_product: true, ..Wanted::NOTHING };
             let terms = oracle.evaluate([x, y, probe], wanted)?;
-            for (own, terms) in transposed.rows_mut().iter_mut().zip(terms) {
-                let entries = own[k..].iter_mut().step_by(length);
+            for (of_agent, terms) in transposed.rows_mut().iter_mut().zip(terms) {
+                let entries = of_agent[k..].iter_mut().step_by(length);
                 entries.zip(&terms.mixed_product).for_each(|(entry, value)| *entry = *value);
             }
         }
@@ -116,8 +116,8 @@ impl ByVectors {
             probe.for_each_row(&|index, row| row.copy_from_slice(&z.row(index)[start..][..length]));
             let wanted = Wanted { hessian_product: true, ..Wanted::NOTHING };
             let terms = oracle.evaluate([x, y, probe], wanted)?;
-            for (own, terms) in residual.rows_mut().iter_mut().zip(terms) {
-                add_scaled(&mut own[start..], 1.0, &terms.hessian_product);
+            for (of_agent, terms) in residual.rows_mut().iter_mut().zip(terms) {
+                add_scaled(&mut of_agent[start..], 1.0, &terms.hessian_product);
             }
         }
         Ok(())
