@@ -23,11 +23,8 @@ fn tiny(architecture: Architecture) -> MetaSettings {
 fn solve(problem: &mut dyn Problem, network: Network, solver: &Solver, iterations: u64) -> Outcome {
     let mut run = Run::new(problem, network, solver, &RunSettings::default()).unwrap();
     let mut outcome = run.advance_to(Budget::iterations(iterations)).unwrap();
-    outcome
-        .history
-        .iter_mut()
-        .chain([&mut outcome.last])
-        .for_each(|record| record.solve_seconds = 0.0);
+    let records = outcome.history.iter_mut().chain([&mut outcome.last]);
+    records.for_each(|record| record.solve_seconds = 0.0);
     outcome
 }
 

@@ -63,12 +63,7 @@ fn every_layout_of_a_matrix_gives_the_model_of_its_text() {
         })
     });
     let files = [
-        npy(
-            "'<f8'",
-            false,
-            "6, 3",
-            by_rows.iter().flat_map(|&value| f64::from(value).to_le_bytes()),
-        ),
+        npy("'<f8'", false, "6, 3", by_rows.iter().flat_map(|&x| f64::from(x).to_le_bytes())),
         npy("'>f4'", true, "6, 3", by_columns.flat_map(|value| f32::from(value).to_be_bytes())),
         npy("'<f2'", false, "6, 3", halves),
         npy("'|u1'", false, "6L, 3L", bytes()),

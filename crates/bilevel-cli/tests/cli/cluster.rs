@@ -31,12 +31,8 @@ fn seven_agents_on_three_ranks_equal_one_process_even_if_resumed() {
     {
         let sandbox = Sandbox::new();
         let alone = sandbox.model_of(&format!("run {flags} --rounds 300"));
-        mpirun(
-            &sandbox,
-            &[""; 3],
-            0,
-            &format!("{flags} --rounds 110 --checkpoint-every 50 --out ranks"),
-        );
+        let line = format!("{flags} --rounds 110 --checkpoint-every 50 --out ranks");
+        mpirun(&sandbox, &[""; 3], 0, &line);
         let (summary, _) = mpirun(&sandbox, &[""; 3], 0, "--resume ranks --rounds 300 --json");
         assert_eq!(
             serde_json::from_str::<serde_json::Value>(&summary).unwrap()["resumed_from"],

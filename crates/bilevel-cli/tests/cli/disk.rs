@@ -98,12 +98,8 @@ fn a_comparison_that_replaces_a_run_leaves_it_whole_until_its_own_end() {
         match run(&sandbox, "", "compare --resume out") {
             (Some(0), _) => {
                 assert_eq!(sandbox.json("out/summary.json")["runs"].as_array().unwrap().len(), 2);
-                assert!(
-                    sandbox
-                        .files("out")
-                        .keys()
-                        .all(|name| !name.contains("model") && !name.contains("ckpt"))
-                );
+                let is_kept = |name: &String| name.contains("model") || name.contains("ckpt");
+                assert!(!sandbox.files("out").keys().any(is_kept));
             }
             (_, message) => assert!(sandbox.files("out") == old, "step {step}: {message}"),
         }
@@ -170,11 +166,8 @@ fn without_locks_two_runs_still_do_not_mix_their_results() {
     let sandbox = with_old_run();
     let endless = "--tolerance 0 --rounds 1000000000 --checkpoint-every 50 --out out";
     let start = |flags| {
-        sandbox.spawn(faulty(
-            &sandbox,
-            "NO_LOCKS=1",
-            &format!("run --train a.csv {endless} {flags}"),
-        ))
+        let line = format!("run --train a.csv {endless} {flags}");
+        sandbox.spawn(faulty(&sandbox, "NO_LOCKS=1", &line))
     };
     let first = start("");
     sandbox.reaches("out", 50);

@@ -34,11 +34,8 @@ fn head(status: &str, length: usize) -> Vec<u8> {
 fn answer(mut stream: impl Read + Write) {
     let file = gzip(b"abc");
     request(&mut stream);
-    drop(
-        stream
-            .write_all(&[head("200 OK", file.len()), file].concat())
-            .and_then(|()| stream.flush()),
-    );
+    let whole = [head("200 OK", file.len()), file].concat();
+    drop(stream.write_all(&whole).and_then(|()| stream.flush()));
 }
 
 fn message(sandbox: &Sandbox, mut command: Command, variables: &[(&str, &str)]) -> String {

@@ -73,11 +73,8 @@ fn a_small_file_that_unpacks_to_too_much_is_refused_with_its_size() {
     refuses(sandbox.write("q", json), "--problem quadratic --data q", "q, at about 7");
 
     let idx = |sizes: &[u32]| {
-        [0x800 + sizes.len() as u32]
-            .iter()
-            .chain(sizes)
-            .flat_map(|size| size.to_be_bytes())
-            .collect::<Vec<u8>>()
+        let magic = [0x800 + sizes.len() as u32];
+        magic.iter().chain(sizes).flat_map(|size| size.to_be_bytes()).collect::<Vec<u8>>()
     };
     sandbox.write("idx/train-labels-idx1-ubyte", bomb(&idx(&[2_000_000]), &[0, 1], 2));
     sandbox.write("idx/train-images-idx3-ubyte", bomb(&idx(&[2_000_000, 25, 40]), &[7], 2_000));

@@ -215,13 +215,8 @@ fn sites_are_matched_by_name_and_may_lack_things() {
 fn a_column_of_sites_gives_the_model_of_a_file_for_each() {
     let (sandbox, all) = (Sandbox::new(), rows());
     let site = |at: usize| if at == 0 { "site" } else { ["10", "9"][at % 2] };
-    sandbox.write(
-        "all.csv",
-        all.iter()
-            .enumerate()
-            .map(|(at, row)| format!("{},{}\n", row.join(","), site(at)))
-            .join(""),
-    );
+    let line = |(at, row): (usize, &Vec<String>)| format!("{},{}\n", row.join(","), site(at));
+    sandbox.write("all.csv", all.iter().enumerate().map(line).join(""));
     for name in ["9", "10"] {
         let of_site = all.iter().enumerate().filter(|&(at, _)| at == 0 || site(at) == name);
         sandbox.write(name, text(&of_site.map(|(_, line)| line.clone()).collect_vec(), ","));

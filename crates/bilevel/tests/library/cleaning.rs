@@ -66,12 +66,8 @@ fn one_agent_per_thread_changes_no_bit_of_a_private_x() {
     for solver in all_solvers() {
         for (topology, agents) in [("ring", 5), ("star", 4), ("path", 4)] {
             let clean = |mut network: Network| {
-                solve(
-                    &mut corrupted_digits(&mut network, "dirichlet:1", 200),
-                    network,
-                    &solver,
-                    150,
-                )
+                let mut problem = corrupted_digits(&mut network, "dirichlet:1", 200);
+                solve(&mut problem, network, &solver, 150)
             };
             let together = clean(Network::local(graph(topology, agents)));
             let each = apart(graph(topology, agents), clean);

@@ -71,16 +71,10 @@ fn all_agents_see_a_graph_change_alike() {
 
 fn run_spring(network: Network, spring: Spring, stop_at: u64) -> bilevel::Result<Outcome> {
     let (mut problem, solver) = (Agents::new([spring]), "adasdbo".parse()?);
-    Run::new(&mut problem, network, &solver, &RunSettings::default())?.observe_to(
-        1_000,
-        |progress| {
-            if progress.rounds >= stop_at {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        },
-    )
+    let mut run = Run::new(&mut problem, network, &solver, &RunSettings::default())?;
+    run.observe_to(1_000, |progress| {
+        if progress.rounds >= stop_at { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })
 }
 
 #[test]

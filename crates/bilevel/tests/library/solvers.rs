@@ -76,12 +76,8 @@ fn sparkle_mixes_lazily_where_it_would_be_unstable() {
     // This ring's smallest eigenvalue is -0.8.
     let (case, network) = (Recipe::easy(4).draw(), || Network::local(graph("ring:0.1", 4)));
     let error = |settings| {
-        let outcome = solve(
-            &mut case.problem(),
-            network(),
-            &solver("sparkle", settings),
-            &RunSettings::default(),
-        );
+        let sparkle = solver("sparkle", settings);
+        let outcome = solve(&mut case.problem(), network(), &sparkle, &RunSettings::default());
         relative_error(&outcome.x, &case.answer())
     };
     assert!(error("") < 1e-8);

@@ -230,21 +230,10 @@ fn a_federation_that_cannot_work_is_refused_at_the_start() {
             .to_string()
     };
     assert!(refusal(1, |_| ()).contains("not the key of its certificate"));
-    assert!(
-        refusal(0, |federation| federation.members[1].name = "oak".into())
-            .contains("names another site")
-    );
-    assert!(
-        refusal(0, |federation| federation.members[1].name = "ASH".into())
-            .contains("two sites have the name")
-    );
-    assert!(
-        refusal(0, |federation| federation.members[1].address = "localhost".into())
-            .contains("HOST:PORT")
-    );
-    assert!(
-        refusal(0, |federation| federation.members[1].certificate.truncate(99))
-            .contains("not a certificate")
-    );
+    let check = |change: fn(&mut Federation), part| assert!(refusal(0, change).contains(part));
+    check(|all| all.members[1].name = "oak".into(), "names another site");
+    check(|all| all.members[1].name = "ASH".into(), "two sites have the name");
+    check(|all| all.members[1].address = "localhost".into(), "HOST:PORT");
+    check(|all| all.members[1].certificate.truncate(99), "not a certificate");
     assert!(matches!(Credentials::generate("../up"), Err(SiteError::BadName { .. })));
 }

@@ -60,13 +60,8 @@ impl Bench {
     #[track_caller]
     pub(super) fn logs(&self, parts: &[&str]) {
         let started = Instant::now();
-        while !self
-            .log
-            .lock()
-            .unwrap()
-            .iter()
-            .any(|line| parts.iter().all(|part| line.contains(part)))
-        {
+        let has_all = |line: &String| parts.iter().all(|part| line.contains(part));
+        while !self.log.lock().unwrap().iter().any(has_all) {
             assert!(started.elapsed().as_secs() < 30, "no {parts:?} in {:#?}", self.log);
             thread::sleep(Duration::from_millis(5));
         }
@@ -91,17 +86,12 @@ impl Bench {
         }
         let (keep, dropped) = tokio::sync::oneshot::channel::<()>();
         thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(
-                async {
-                    let _link = dial::call(
-                        &shared,
-                        &shared.federation.members[0],
-                        ReceiverStream::new(frames),
-                    )
-                    .await;
-                    drop((dropped.await, sender));
-                },
-            )
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            runtime.unwrap().block_on(async {
+                let first = &shared.federation.members[0];
+                let _link = dial::call(&shared, first, ReceiverStream::new(frames)).await;
+                drop((dropped.await, sender));
+            })
         });
         keep
     }
