@@ -7,7 +7,6 @@ mod results;
 mod store;
 mod sweep;
 
-use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
@@ -23,7 +22,7 @@ use crate::store::Folder;
 use crate::threads;
 use grid::{Cell, Grid};
 use inputs::Inputs;
-use pool::{Bench, rehearse, run_all};
+use pool::{rehearse, run_all};
 use store::Store;
 
 pub struct Comparison {
@@ -37,7 +36,7 @@ pub struct Comparison {
     trials: Vec<OnceLock<Trial>>,
     /// The text of its `config.toml`.
     config: String,
-    threads: NonZeroUsize,
+    threads: usize,
     store: Option<Store>,
     /// The finished runs whose data could be checked by its size alone.
     unchecked: usize,
@@ -60,7 +59,7 @@ impl Comparison {
         }
         let (pool, is_choice_free) = (threads::pool(base.threads)?, grid.names_no_solver());
         let (mut cells, mut omissions) = (grid.cells()?, Vec::new());
-        let inputs = Inputs::of(&cells, request.supplied.clone());
+        let mut inputs = Inputs::of(&cells, request.supplied.clone());
         let resumed =
             resume.map(|folder| Store::resume(folder, &grid, &inputs.paths)).transpose()?;
         let setups = loop {
@@ -73,10 +72,19 @@ impl Comparison {
                 setups => break setups?,
             }
         };
-        let (config, trials) = (grid.to_toml()?, vec![OnceLock::new(); cells.len()]);
-        let threads = NonZeroUsize::new(pool.current_num_threads()).unwrap_or(NonZeroUsize::MIN);
-        let (store, unchecked) = (None, 0);
-        let mut new = Self {
+        let mut trials = vec![OnceLock::new(); cells.len()];
+        let (store, unchecked) = match (resumed, &base.out) {
+            (Some(store), _) => {
+                let unchecked =
+                    pool.install(|| store.take_finished(&cells, &inputs, &mut trials))?;
+                (Some(store), unchecked)
+            }
+            (None, Some(folder)) => (Some(Store::begin(folder, &grid, &inputs.paths)?), 0),
+            (None, None) => (None, 0),
+        };
+        inputs.supplied.joins_other_work = unchecked > 0;
+        let (config, threads) = (grid.to_toml()?, pool.current_num_threads());
+        Ok(Self {
             base,
             omissions,
             cells,
@@ -87,31 +95,7 @@ impl Comparison {
             threads,
             store,
             unchecked,
-        };
-        new.store = match (resumed, &new.base.out) {
-            (Some(store), _) => pool.install(|| new.take_finished(&store)).map(|()| Some(store))?,
-            (None, Some(folder)) => Some(Store::begin(folder, &grid, &new.inputs.paths)?),
-            (None, None) => None,
-        };
-        Ok(new)
-    }
-
-    /// Fills in the runs that have finished, if their settings and their data are still the same.
-    fn take_finished(&mut self, store: &Store) -> Result<()> {
-        let mut bench = Bench::new(&self.inputs);
-        for (index, (cell, trial)) in self.cells.iter().zip(&mut self.trials).enumerate() {
-            let Some(finished) = store.finished(index, cell)? else { continue };
-            match finished.data {
-                Some(data) if data != bench.data_hash(&cell.settings)? => {
-                    return Err(store.changed(index));
-                }
-                Some(_) => {}
-                None => self.unchecked += 1,
-            }
-            *trial = finished.trial.into();
-        }
-        self.inputs.supplied.joins_other_work = self.unchecked > 0;
-        Ok(())
+        })
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -87,13 +87,12 @@ pub(super) fn run_all(
     cells: &[Cell],
     inputs: &Inputs,
     waiting: &[usize],
-    threads: NonZeroUsize,
+    threads: usize,
     stop: &AtomicBool,
     finished: impl Fn(usize, String, Trial) -> Result<()> + Sync,
 ) -> Result<()> {
     // A program's own problem may serve only one call at a time.
-    let workers =
-        if inputs.supplied.problem.is_some() { 1 } else { threads.get().min(cells.len()) };
+    let workers = if inputs.supplied.problem.is_some() { 1 } else { threads.min(cells.len()) };
     let next = AtomicUsize::new(0);
     let is_stopped = || stop.load(Ordering::Relaxed);
     let work = || {
@@ -111,8 +110,8 @@ pub(super) fn run_all(
         Ok(())
     };
     let worker = |_: rayon::BroadcastContext<'_>| {
-        let result = threads::pool(NonZeroUsize::new(threads.get() / workers))
-            .and_then(|pool| pool.install(work));
+        let result =
+            threads::pool(NonZeroUsize::new(threads / workers)).and_then(|pool| pool.install(work));
         result.inspect_err(|_| stop.store(true, Ordering::Relaxed))
     };
     threads::pool(NonZeroUsize::new(workers))?.broadcast(worker).into_iter().collect()

@@ -1,23 +1,25 @@
 //! A comparison's folder. Each run is saved as it finishes, so that even a killed one can go on.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, Grid, Results};
-use crate::error::{Error, Result};
+use super::{Cell, Grid, Inputs, Results, pool::Bench};
+use crate::error::Result;
 use crate::report::Trial;
 use crate::store::Folder;
 use crate::store::names::{CONFIG, REPORT, RESULTS, SUMMARY, run_file};
 use crate::toml_file::{bad_config, convert, read_table, versioned};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Finished<T> {
+struct Finished<T> {
     /// Its settings, and the sizes of their files.
     fingerprint: String,
     /// A hash of its agents' rows and of its graph. The first release saved none.
-    pub(super) data: Option<String>,
-    pub(super) trial: T,
+    data: Option<String>,
+    trial: T,
 }
 
 pub(super) struct Store {
@@ -43,22 +45,32 @@ impl Store {
         Ok(Self { folder })
     }
 
-    /// The run of this number, if it has finished with the cell's settings.
-    pub(super) fn finished(&self, index: usize, cell: &Cell) -> Result<Option<Finished<Trial>>> {
-        let path = self.folder.home().join(run_file(index));
-        if !path.exists() {
-            return Ok(None);
+    /// Fills in the runs that have finished, if their settings and their data are still the same.
+    /// Returns how many have data that could be checked by its size alone.
+    pub(super) fn take_finished(
+        &self,
+        cells: &[Cell],
+        inputs: &Inputs,
+        trials: &mut [OnceLock<Trial>],
+    ) -> Result<usize> {
+        let (mut bench, mut unchecked) = (Bench::new(inputs), 0);
+        let paths = (0..).map(|index| self.folder.home().join(run_file(index)));
+        for (Cell { settings, .. }, slot, path) in
+            izip!(cells, trials, paths).filter(|run| run.2.exists())
+        {
+            let Finished::<Trial> { fingerprint, data, trial } =
+                convert(read_table(&path, u64::MAX)?, &path)?;
+            let fits = settings.fits(&fingerprint, data.is_none())?;
+            if !fits || (data.is_some() && data != Some(bench.data_hash(settings)?)) {
+                return Err(bad_config(
+                    &path,
+                    "the settings or the data have changed since this run",
+                ));
+            }
+            unchecked += usize::from(data.is_none());
+            *slot = trial.into();
         }
-        let read: Finished<Trial> = convert(read_table(&path, u64::MAX)?, &path)?;
-        if !cell.settings.fits(&read.fingerprint, read.data.is_none())? {
-            return Err(self.changed(index));
-        }
-        Ok(Some(read))
-    }
-
-    pub(super) fn changed(&self, index: usize) -> Error {
-        let path = self.folder.home().join(run_file(index));
-        bad_config(&path, "the settings or the data have changed since this run")
+        Ok(unchecked)
     }
 
     pub(super) fn keep(

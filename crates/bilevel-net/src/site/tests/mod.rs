@@ -230,7 +230,8 @@ fn a_federation_that_cannot_work_is_refused_at_the_start() {
             .to_string()
     };
     assert!(refusal(1, |_| ()).contains("not the key of its certificate"));
-    let check = |change: fn(&mut Federation), part| assert!(refusal(0, change).contains(part));
+    let check =
+        |change: fn(&mut super::Federation), part| assert!(refusal(0, change).contains(part));
     check(|all| all.members[1].name = "oak".into(), "names another site");
     check(|all| all.members[1].name = "ASH".into(), "two sites have the name");
     check(|all| all.members[1].address = "localhost".into(), "HOST:PORT");
