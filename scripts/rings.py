@@ -14,7 +14,8 @@ from pathlib import Path
 
 Name = tuple[str, ...]
 NOT_CODE = re.compile(
-    r"""//.*|r#"(?s:.*?)"#|'\\?"'|"(?:\\(?s:.)|[^"\\])*"|^#\[cfg\(test\)\]\n.*\{\n(?s:.*)""", re.M
+    r"""//.*|r#"(?s:.*?)"#|'\\?"'|"(?:\\(?s:.)|[^"\\])*"|^#\[cfg\(test\)\]\n.*\{\n(?s:.*)""",
+    re.MULTILINE,
 )
 USE = re.compile(r"\buse\s+([\w:{},*\s]+);")
 PATH = re.compile(r"(?<![\w:])[a-z_]+(?:::\w+)+")

@@ -167,7 +167,9 @@ class Problem(ABC):
         def of(agent: int, given: Any) -> Floats:
             shapes = self._agents[agent].x.shapes
             if given is None or np.isscalar(given):
-                return np.full(len(self._start_x[agent]), default if given is None else given, float)
+                return np.full(
+                    len(self._start_x[agent]), default if given is None else given, float
+                )
             leaves = [self._to_numpy(leaf) for leaf in self._flatten(given)[0]]
             try:
                 return join([np.broadcast_to(*pair) for pair in zip(leaves, shapes, strict=True)])

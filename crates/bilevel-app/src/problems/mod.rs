@@ -1,27 +1,26 @@
 //! The problems that a run can have. Each is a file or folder with a [`Definition`], and a line here.
 
+mod cleaning;
 mod facts;
 mod linear;
 mod loader;
+mod meta;
+mod quadratic;
+mod regularization;
 mod supplied;
 
-use bilevel::problem::Device;
+use bilevel::problem::{Agents, Device, Objective};
 use bilevel::{Network, Outcome, Problem, SettingError};
 use itertools::Itertools;
 
 pub(crate) use facts::Facts;
 pub use facts::{Excerpt, Finding};
 pub(crate) use loader::Loader;
+pub use loader::{MakeProblem, Supplied};
 
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::settings::{Problems, Setting, Settings};
-pub use loader::{MakeProblem, Supplied};
-
-mod cleaning;
-mod meta;
-mod quadratic;
-mod regularization;
 
 const BUILT_IN: &[Definition] =
     &[regularization::DEFINITION, cleaning::DEFINITION, meta::DEFINITION, quadratic::DEFINITION];
@@ -49,6 +48,8 @@ pub trait Instance: Problem {
     }
 }
 
+impl<O: Objective> Instance for Agents<O> {}
+
 pub fn names() -> Vec<&'static str> {
     BUILT_IN.iter().map(|problem| problem.name).collect()
 }
@@ -75,11 +76,10 @@ impl Definition {
                 return Err(Error::does_not_apply("‹device = gpu›", context));
             }
         }
-        match settings.given().find_map(|setting| Some((setting.key, problem.refusal_of(setting)?)))
-        {
-            Some((key, context)) => Err(Error::does_not_apply(format!("‹{key}›"), context)),
-            None => Ok(problem),
-        }
+        let refusal = |setting: &Setting| {
+            Some(Error::does_not_apply(format!("‹{}›", setting.key), problem.refusal_of(setting)?))
+        };
+        settings.given().find_map(refusal).map_or(Ok(problem), Err)
     }
 
     fn refusal_of(&self, setting: &Setting) -> Option<String> {
@@ -88,7 +88,7 @@ impl Definition {
             (Problems::Only(names), _) if names.contains(&self.name) => return None,
             (group, _) if group <= self.group => return None,
             (_, Some((name, hint))) if name == self.name => format!("{}, {hint}", spelled(&name)),
-            _ if self.group == Problems::All => supplied::IN_MESSAGES.to_owned(),
+            _ if self.name == supplied::DEFINITION.name => supplied::IN_MESSAGES.to_owned(),
             (Problems::Only(names), _) => {
                 format!("a run without {}", names.iter().map(spelled).join(" or "))
             }

@@ -1,8 +1,8 @@
 //! Quadratics from a file, whose answers are known.
 
-use bilevel::problem::{Agents, Objective, Quadratic};
+use bilevel::problem::{Agents, Quadratic};
 
-use super::{Definition, Instance, Loaded, Loader};
+use super::{Definition, Loaded, Loader};
 use crate::error::{Error, Result};
 use crate::settings::Problems;
 
@@ -16,5 +16,3 @@ fn load(loader: &mut Loader<'_>) -> Result<Loaded> {
     let network = loader.network(Some(agents.len()))?;
     Ok((Box::new(Agents::new(agents.drain(network.hosted()))), network))
 }
-
-impl<O: Objective> Instance for Agents<O> {}

@@ -50,7 +50,7 @@ pub enum Form {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Problems {
     All,
-    /// All but a program's own.
+    /// Those that read `data`.
     BuiltIn,
     /// Those that learn from a data set.
     Learning,

@@ -49,9 +49,8 @@ impl Participant {
         listen: Option<String>,
     ) -> Result<Self> {
         let flags = request.settings()?;
-        flags.refuse("one site; put it under [settings] in the federation file", |setting| {
-            !takes(setting)
-        })?;
+        let context = "one site; put it under [settings] in the federation file";
+        flags.refuse(context, |setting| !takes(setting))?;
         if [&flags.train, &flags.validation, &flags.test].iter().any(|files| files.len() > 1) {
             return Err(Error::does_not_apply("a second file of one kind", "one site"));
         }
@@ -78,18 +77,16 @@ impl Participant {
         let Self { name, key, federation, mut plan, listener, folder } = self;
         let names: Vec<_> = federation.members.iter().map(|member| member.name.clone()).collect();
         let prefix = name.clone();
-        let mut site = Site::start(federation, &name, &key, listener, move |event| {
-            log(&format!("{prefix}: {event}"))
-        })?;
+        let tell = move |event| log(&format!("{prefix}: {event}"));
+        let mut site = Site::start(federation, &name, &key, listener, tell)?;
         site.give_up_on(stop);
         let has_begun = AtomicBool::new(false);
         // Whenever a site has restarted, all set the run up again with it.
         loop {
             plan.settings.overwrite &= !has_begun.load(Ordering::Relaxed);
-            let (run, fault) = match job::solve_in(Some(folder.clone()), &plan, &site, &|setup| {
-                has_begun.store(true, Ordering::Relaxed);
-                begin(setup)
-            }) {
+            let begin =
+                |setup: &_| begin(setup).inspect(|_| has_begun.store(true, Ordering::Relaxed));
+            let (run, fault) = match job::solve_in(Some(folder.clone()), &plan, &site, &begin) {
                 Ok(mut run) => match run.fault.take() {
                     Some(fault) => (Some(run), fault),
                     None => {
@@ -101,16 +98,12 @@ impl Participant {
                 Err(Error::Library(bilevel::Error::Network(fault))) => (None, fault),
                 Err(other) => return Err(explained(other, site, &names)),
             };
-            match site.explain(fault) {
-                SiteError::Restarted => {
-                    log(&format!("{name}: going back to the last checkpoint that all sites have"))
-                }
-                fault => {
-                    return run
-                        .map_or(Ok(()), |mut run| conclude(&mut run, true))
-                        .and(Err(fault.into()));
-                }
+            let fault = site.explain(fault);
+            if !matches!(fault, SiteError::Restarted) {
+                run.map_or(Ok(()), |mut run| conclude(&mut run, true))?;
+                return Err(fault.into());
             }
+            log(&format!("{name}: going back to the last checkpoint that all sites have"));
         }
     }
 }

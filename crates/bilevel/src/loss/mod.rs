@@ -37,6 +37,7 @@ trait Family {
     #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
     const IS_ON_GPU: bool = false;
 
+    /// It tends to 0 as the fit gets perfect, since cleaning ranks rows by it.
     fn value(outputs: impl Outputs, target: f64) -> f64;
 
     /// For a block of rows, replaces the outputs z by the gradient in z, and each tangent u by the
