@@ -66,7 +66,7 @@ impl Spelling {
         Self {
             decimal,
             missing_words: missing.iter().map(|word| word.trim().to_owned()).collect(),
-            missing_numbers: missing.iter().filter_map(|word| finite(word)).collect(),
+            missing_numbers: missing.iter().filter_map(|word| finite(word.trim())).collect(),
         }
     }
 
@@ -119,7 +119,7 @@ pub(super) fn is_marker(text: &str) -> bool {
 }
 
 pub(in crate::data) fn finite(text: &str) -> Option<f64> {
-    text.trim().parse().ok().filter(|value: &f64| value.is_finite())
+    text.parse().ok().filter(|value: &f64| value.is_finite())
 }
 
 pub(in crate::data) fn has_thousands(text: &str, separator: char) -> bool {
