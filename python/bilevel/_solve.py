@@ -57,6 +57,7 @@ def conclude(
         notes.append(f"interrupted after {result.summary['rounds']} rounds")
     elif oracle:
         notes += oracle.review(result.summary, solved.x(), solved.y())
+    result.summary["warnings"] = (oracle.curvature if oracle else []) + notes
     return result, notes
 
 

@@ -146,7 +146,8 @@ def test_ctrl_c_inside_a_loss_keeps_the_result():
 def test_negative_curvature_is_named(framework):
     problem = ridge(framework, inner=lambda x, y, rows: error(x, y, rows) - 3 * y[0] ** 2 + x @ y)
     with pytest.warns(bilevel.BilevelWarning, match="negative curvature"):
-        bilevel.solve(problem, rounds=20)
+        result = bilevel.solve(problem, rounds=20)
+    assert "negative curvature" in result.summary["warnings"][0]
     with pytest.warns(), pytest.raises(bilevel.DivergedError, match="negative curvature"):
         bilevel.solve(problem, solver="d-soba", set={"step_y": 1e6})
 

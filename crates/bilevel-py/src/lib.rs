@@ -115,18 +115,17 @@ fn tune_and_refit(py: Python<'_>, call: &Call, stop: &Stop) -> PyResult<Vec<Solv
 #[pyfunction]
 fn compare(py: Python<'_>, call: &Call, stop: &Stop) -> PyResult<(String, String)> {
     call.serve(py, stop, |request| {
-        let comparison = Comparison::new(request)?;
-        let mut warnings = [comparison.omissions.clone(), comparison.warnings()].concat();
+        let mut comparison = Comparison::new(request)?;
         match comparison.run(&stop.0, &|| ()) {
-            Err(error) if error.is_unsaved() => warnings.push(error.to_string()),
-            ran => warnings.extend(ran?),
+            Err(error) if error.is_unsaved() => comparison.notes.push(error.to_string()),
+            ran => ran?,
         }
         let results = comparison.results();
         let facts = json!({
             "summary": results.summary(),
             "history": Vec::from_iter(results.rows()),
             "text": results.describe(),
-            "warnings": Vec::from_iter(warnings.iter().map(as_keywords)),
+            "warnings": Vec::from_iter(results.warnings.iter().map(as_keywords)),
         });
         Ok((facts.to_string(), results.page()))
     })

@@ -23,8 +23,8 @@ pub(crate) struct Solved {
 impl Solved {
     /// A failure to save is only a warning, since the results are still here.
     pub(crate) fn new(mut run: Finished) -> Self {
-        let notes = run.save().unwrap_or_else(|error| vec![error.to_string()]);
-        let all = run.setup.warnings().into_iter().chain(run.later_warnings()).chain(notes);
+        let failure = run.save().err().map(|error| error.to_string());
+        let all = run.warnings().into_iter().chain(failure);
         Self { warnings: all.map(as_keywords).collect(), run }
     }
 }

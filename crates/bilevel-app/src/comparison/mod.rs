@@ -40,6 +40,8 @@ pub struct Comparison {
     store: Option<Store>,
     /// The finished runs whose data could be checked by its size alone.
     unchecked: usize,
+    /// What saving the results had to tell.
+    pub notes: Vec<String>,
 }
 
 impl Comparison {
@@ -95,9 +97,11 @@ impl Comparison {
             threads,
             store,
             unchecked,
+            notes: Vec::new(),
         })
     }
 
+    /// Those that are known before the runs.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.setups[0].warnings();
         warnings.extend(self.store.iter().flat_map(|store| &store.folder.notes).cloned());
@@ -123,20 +127,22 @@ impl Comparison {
         (0..self.cells.len()).filter(|&index| self.trials[index].get().is_none()).collect()
     }
 
-    /// Makes the waiting runs, and returns what to tell the user. Whatever has finished is saved,
-    /// however the comparison ends.
-    pub fn run(&self, stop: &AtomicBool, after_each: &(dyn Fn() + Sync)) -> Result<Vec<String>> {
-        let Self { cells, inputs, trials, store, .. } = self;
+    /// Makes the waiting runs. Whatever has finished is saved, however the comparison ends.
+    pub fn run(&mut self, stop: &AtomicBool, after_each: &(dyn Fn() + Sync)) -> Result<()> {
+        let Self { cells, inputs, trials, store, .. } = &*self;
         let ran =
             run_all(cells, inputs, &self.waiting(), self.threads, stop, |index, data, trial| {
                 after_each();
                 let trial = trials[index].get_or_init(|| trial);
                 store.as_ref().map_or(Ok(()), |store| store.keep(index, &cells[index], data, trial))
             });
-        ran.and(store.as_ref().map_or(Ok(Vec::new()), |store| store.save(&self.results())))
+        let saved = store.as_ref().map_or(Ok(Vec::new()), |store| store.save(&self.results()));
+        self.notes = ran.and(saved)?;
+        Ok(())
     }
 
     pub fn results(&self) -> Results<'_> {
-        Results::new(&self.cells, &self.trials, &self.setups, self.config.clone())
+        let warnings = [self.omissions.clone(), self.warnings(), self.notes.clone()].concat();
+        Results::new(&self.cells, &self.trials, &self.setups, self.config.clone(), warnings)
     }
 }

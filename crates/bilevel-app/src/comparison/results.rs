@@ -18,6 +18,8 @@ pub struct Results<'a> {
     /// Each with its number.
     finished: Vec<(usize, &'a Trial)>,
     pub(crate) report: Report<'a>,
+    /// With the solvers that were left out.
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Results<'a> {
@@ -26,6 +28,7 @@ impl<'a> Results<'a> {
         trials: &'a [OnceLock<Trial>],
         setups: &'a [Setup],
         settings: String,
+        warnings: Vec<String>,
     ) -> Self {
         let numbered = trials.iter().enumerate();
         let finished =
@@ -51,7 +54,7 @@ impl<'a> Results<'a> {
         let sections = scenarios.zip(setups).map(section).collect();
         let missing_runs = planned.len() - finished.len();
         let report = Report { command: "compare", missing_runs, findings: &[], sections, settings };
-        Self { planned, finished, report }
+        Self { planned, finished, report, warnings }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -106,6 +109,7 @@ impl<'a> Results<'a> {
         summary::versioned(&[
             json!({ "planned_runs": self.planned.len(), "runs": runs }),
             adapter.map(|name| ("adapter", name.clone())).collect(),
+            summary::of_warnings(&self.warnings),
         ])
     }
 

@@ -2,6 +2,7 @@
 
 use bilevel::Outcome;
 use bilevel::network::NetworkError;
+use itertools::chain;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
@@ -18,8 +19,12 @@ pub struct Finished {
     pub outcome: Outcome,
     pub findings: Vec<Box<dyn Finding>>,
     pub(super) folder: Option<Folder>,
+    /// The warnings that an observer could give while the run went on.
+    pub(super) missed_checkpoints: Vec<String>,
     /// Why the last checkpoint could not be written.
     pub(super) unsaved: Option<String>,
+    /// What saving the results had to tell.
+    pub(super) notes: Vec<String>,
     /// What cut a site's run short. The outcome is then that of its last scoring.
     pub(crate) fault: Option<NetworkError>,
 }
@@ -30,13 +35,19 @@ impl Finished {
         self.unsaved.is_none() && self.setup.settings.checkpoint_every != Some(0)
     }
 
-    /// What to warn of, beside what was known at the start.
-    pub fn later_warnings(&self) -> impl Iterator<Item = String> {
-        text::warning_of_rise(&self.outcome).into_iter().chain(self.unsaved.clone())
+    /// All that there is to warn of, from the start on.
+    pub fn warnings(&self) -> Vec<String> {
+        chain!(self.setup.warnings(), self.missed_checkpoints.clone(), self.last_warnings())
+            .collect()
+    }
+
+    /// Those that were not known before the run ended.
+    pub fn last_warnings(&self) -> impl Iterator<Item = String> {
+        chain!(text::warning_of_rise(&self.outcome), self.unsaved.clone(), self.notes.clone())
     }
 
     pub fn summary(&self) -> Value {
-        summary::of_run(&self.setup, &self.outcome)
+        summary::of_run(&self.setup, &self.outcome, &self.warnings())
     }
 
     pub fn y_shape(&self) -> Vec<usize> {
@@ -53,16 +64,16 @@ impl Finished {
         self.with_report(|report| Ok(report.page()))
     }
 
-    /// Saves the results in any folder, and lets go of that. Returns what to tell the user.
-    pub fn save(&mut self) -> Result<Vec<String>> {
-        let Some(folder) = self.folder.take() else { return Ok(Vec::new()) };
+    /// Saves the results in any folder, and lets go of that.
+    pub fn save(&mut self) -> Result<()> {
+        let Some(folder) = self.folder.take() else { return Ok(()) };
         let (Self { setup, outcome, findings, .. }, config) =
             (&*self, self.setup.settings.to_toml()?);
         if folder.is_replacing && self.is_resumable() {
             // If the results cannot be saved, resuming makes them again. If this cannot, they may yet fit.
             drop(folder.write(CONFIG, &config));
         }
-        folder.publish(&config, |draft| {
+        self.notes = folder.publish(&config, |draft| {
             // The model comes first, so that a full disk may still hold it.
             draft.write(MODEL, |file| file.write_all(&model::to_bytes(setup, outcome)?))?;
             let history = outcome.history.iter().map(csv::fields);
@@ -72,7 +83,8 @@ impl Finished {
                 draft.write(finding.file(), |file| finding.write(file))?;
             }
             self.with_report(|report| report.save(draft))
-        })
+        })?;
+        Ok(())
     }
 
     fn with_report<T>(&self, use_it: impl FnOnce(&Report<'_>) -> Result<T>) -> Result<T> {

@@ -1,5 +1,6 @@
 //! One run, from its plan to its outcome.
 
+mod checkpoint_watch;
 mod finished;
 mod refit;
 mod start;
@@ -9,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use bilevel::Progress;
 
+pub use checkpoint_watch::CheckpointWatch;
 pub use finished::Finished;
 pub use refit::tune_and_refit;
 
@@ -51,7 +53,14 @@ pub(crate) fn solve_in(
         let claim = start::claim(held, plan, &setup, &mut network, engine)?;
         let mut run = setup.start(&mut *instance, network)?;
         let folder = claim.map(|claim| claim.attach(&mut run, &mut setup, engine)).transpose()?;
-        let (mut outcome, fault) = match run.observe_to(setup.budget, begin(&setup)?) {
+        let (mut observer, mut watch) = (begin(&setup)?, CheckpointWatch::default());
+        let mut missed_checkpoints = Vec::new();
+        let ended = run.observe_to(setup.budget, |progress: &Progress<'_>| {
+            missed_checkpoints.extend(watch.warning(progress));
+            observer(progress)
+        });
+        drop(observer);
+        let (mut outcome, fault) = match ended {
             Err(bilevel::Error::Network(fault)) if engine.is_site() => {
                 match run.last_scored().filter(|outcome| outcome.last.rounds > 0) {
                     Some(outcome) => (outcome, Some(fault)),
@@ -68,6 +77,7 @@ pub(crate) fn solve_in(
             outcome.x = engine.collect(outcome.x)?;
         }
         let unsaved = engine.collect(unsaved)?.into_iter().next();
-        Ok(Finished { setup, outcome, findings, folder, unsaved, fault })
+        let notes = Vec::new();
+        Ok(Finished { setup, outcome, findings, folder, missed_checkpoints, unsaved, notes, fault })
     })
 }

@@ -16,7 +16,7 @@ pub(crate) fn versioned(parts: &[Value]) -> Value {
     [&versions].into_iter().chain(parts).flat_map(fields).collect()
 }
 
-pub(crate) fn of_run(setup: &Setup, outcome: &Outcome) -> Value {
+pub(crate) fn of_run(setup: &Setup, outcome: &Outcome, warnings: &[String]) -> Value {
     let Setup { settings, facts, .. } = setup;
     versioned(&[
         json!({ "problem": settings.problem, "solver": settings.solver, "status": outcome.status }),
@@ -25,6 +25,10 @@ pub(crate) fn of_run(setup: &Setup, outcome: &Outcome) -> Value {
         setup.resumed_from.iter().map(|&round| ("resumed_from", round)).collect(),
         json!({ "agents": settings.agents, "topology": settings.topology, "seed": settings.seed }),
         facts.summary.clone(),
-        json!({ "warnings": Value::from_iter(setup.warnings().iter().map(|text| as_flags(text))) }),
+        of_warnings(warnings),
     ])
+}
+
+pub(crate) fn of_warnings(warnings: &[String]) -> Value {
+    json!({ "warnings": Value::from_iter(warnings.iter().map(|text| as_flags(text))) })
 }

@@ -70,7 +70,7 @@ fn sweeps(assignments: impl Iterator<Item = (String, Value)>) -> Vec<(String, Va
 pub(super) fn execute(Arguments { file, resume, step, mut flags }: Arguments) -> Result<()> {
     let steps = step.iter().map(|step| ("step".to_owned(), step.get().into()));
     flags.set = sweeps(flags.set.into_iter().chain(steps));
-    let comparison = Comparison::new(&flags.request(file, resume))?;
+    let mut comparison = Comparison::new(&flags.request(file, resume))?;
     let is_json = comparison.base.json;
     let (interrupted, waiting) = (signals::watch()?, comparison.waiting().len());
     comparison.omissions.iter().for_each(|omission| terminal::note(omission));
@@ -90,7 +90,8 @@ pub(super) fn execute(Arguments { file, resume, step, mut flags }: Arguments) ->
     } else {
         results.describe()
     })?;
-    terminal::warn(ran?);
+    ran?;
+    terminal::warn(comparison.notes.clone());
     match (results.is_complete(), comparison.folder()) {
         (false, Some(folder)) => {
             Err(Error::Paused { command: "bilevel compare", folder: folder.to_owned() })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use bilevel::Status;
-use bilevel_app::job::{Observer, until};
+use bilevel_app::job::{CheckpointWatch, Observer, until};
 use bilevel_app::{Error, Finished, Result, Setup, text};
 use indicatif::ProgressBar;
 
@@ -28,18 +28,16 @@ pub(super) fn observer(
         Some(iterations) => terminal::progress_bar(iterations, "iterations"),
         None => terminal::progress_bar(budget.rounds.unwrap_or_default(), "rounds"),
     };
-    let (mut records_shown, mut was_unsaved) = (0, false);
+    let (mut records_shown, mut checkpoints) = (0, CheckpointWatch::default());
     Ok(Box::new(move |progress| {
         bar.set_position(budget.iterations.map_or(progress.rounds, |_| progress.iterations));
         if let Some(latest) = progress.history[records_shown..].last() {
             bar.set_message(text::describe_progress(latest));
             records_shown = progress.history.len();
         }
-        if let Some(cause) = progress.unsaved.filter(|_| !was_unsaved) {
-            let warning = format!("{cause}; the run goes on, and earlier checkpoints are kept");
+        if let Some(warning) = checkpoints.warning(progress) {
             bar.suspend(|| terminal::warn([warning]));
         }
-        was_unsaved = progress.unsaved.is_some();
         until(&interrupted)
     }))
 }
@@ -54,8 +52,8 @@ pub(super) fn conclude(run: &mut Finished) -> Result<()> {
     } else {
         text::describe_outcome(outcome, findings, settings.out.as_deref().filter(|_| saved.is_ok()))
     })?;
-    terminal::warn(run.later_warnings());
-    terminal::warn(saved?);
+    terminal::warn(run.last_warnings());
+    saved?;
     match (&outcome.divergence, outcome.status) {
         (Some(divergence), _) => Err(Error::Diverged(divergence.clone())),
         (None, Status::Interrupted) => Err(Error::Interrupted),

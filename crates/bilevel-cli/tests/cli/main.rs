@@ -27,3 +27,5 @@ mod signals;
 mod sites;
 mod support;
 mod tables;
+#[cfg(target_os = "linux")]
+mod warnings;
