@@ -25,8 +25,7 @@ pub fn tune_and_refit(plan: &Plan, stop: &AtomicBool) -> Result<Vec<Finished>> {
             return Ok(vec![run]);
         }
         let facts = &run.setup.facts;
-        let [train, validation] =
-            ["train_rows", "validation_rows"].map(|key| facts.summary[key].as_f64().unwrap_or(0.0));
+        let (train, validation) = (facts.rows.train as f64, facts.rows.validation as f64);
         let names = facts.schema.iter().flat_map(|schema| schema.feature_names());
         for (name, x) in names.zip(run.outcome.x.iter().cycle()) {
             // Against a mean loss, the same belief is a smaller penalty for more rows.

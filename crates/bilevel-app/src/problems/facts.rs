@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use bilevel::problem::Schema;
+use bilevel::problem::{RowCounts, Schema};
 use bilevel_meta::FeatureMap;
 use serde_json::Value;
 
@@ -22,6 +22,7 @@ pub(crate) struct Facts {
     pub(crate) summary: Value,
     /// Those of its findings.
     pub(crate) files: Vec<&'static str>,
+    pub(crate) rows: RowCounts,
     pub(crate) y_shape: Option<Vec<usize>>,
     /// What `predict` needs for a linear model, or for learned features.
     pub(crate) schema: Option<Arc<Schema>>,

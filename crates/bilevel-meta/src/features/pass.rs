@@ -59,9 +59,11 @@ impl<T: Real> Layers for Vec<(Layer, Vec<T>)> {
 }
 
 fn with_weights<T: Real>(map: &FeatureMap, mut x: &[f64]) -> Vec<(Layer, Vec<T>)> {
-    let weights = |layer: Layer| x.split_off(..layer.weights()).unwrap_or_default().iter();
-    let (layers, weights) = (map.layers(), map.layers().into_iter().map(weights));
-    layers.into_iter().zip(weights.map(|weights| weights.copied().map(T::of).collect())).collect()
+    let with_share = |layer: Layer| {
+        let weights = x.split_off(..layer.weights()).unwrap_or_default();
+        (layer, weights.iter().copied().map(T::of).collect())
+    };
+    map.layers().into_iter().map(with_share).collect()
 }
 
 /// The network with one x as its weights.

@@ -37,6 +37,7 @@ pub(super) fn of(linear: &Linear, chosen: &Settings) -> Facts {
         warnings: warnings(linear, chosen.penalty),
         summary,
         files: vec![SITES, FEATURES],
+        rows,
         y_shape: Some(vec![schema.outputs(), schema.inputs()]),
         image_shape: schema.image.or(is_digits.then_some([8, 8])),
         schema: Some(Arc::new(schema)),
