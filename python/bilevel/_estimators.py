@@ -35,7 +35,8 @@ PARAMETERS = """
     Args:
         agents: How many agents get a random part of the rows, if `fit` is given no `sites`.
         topology: Who talks to whom, as for `bilevel run`.
-        penalty: "shared" or "per-feature". By default per feature if there are ample rows.
+        penalty: "shared", "per-feature" or, by default, "shrunk": per feature, but drawn toward a
+            shared one where the rows are few.
         scale: "standard", "rms" or "none". By default dense rows are scaled.
         fit_intercept: Whether there is an intercept. It is not penalized.
         rounds: The budget of exchanges for each run: 10,000 by default.

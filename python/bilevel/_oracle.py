@@ -90,10 +90,10 @@ class Oracle:
                 "and the outer on y, through their arguments and with no .item() or .detach()"
             )
         each = zip(self.low, self._problem._each_x(x), self.high, strict=True)
-        if summary["solver"] != "auto" and any(
+        if "method" not in summary and any(
             ((entries < low) | (entries > high)).any() for low, entries, high in each
         ):
-            notes.append("x has left its bounds, to which only the solver auto keeps")
+            notes.append("x has left its bounds, to which only auto and its methods keep")
         return notes
 
     def negative_curvature(self, x: Floats | None = None, y: Floats | None = None) -> list[str]:

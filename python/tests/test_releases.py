@@ -24,10 +24,34 @@ def recorded(name):
     return pytest.mark.parametrize(("release", "key", "then"), cases)
 
 
+def goes_on_by_another_method(then):
+    """Release 0.1.0 had no exact sums, to which `auto` now hands its checkpoints."""
+    summary = then[0].get("summary.json", {})
+    is_linear = summary.get("problem") in ("regularization", "cleaning")
+    return is_linear and summary["solver"] == "auto" and "method" not in summary
+
+
+def what_was_stored(seen):
+    """The settings, the history up to the checkpoint, and the names and lengths of all else."""
+
+    def outline(value):
+        if isinstance(value, dict):
+            return {key: outline(own) for key, own in value.items()}
+        return value[0] if isinstance(value, list) and value else None
+
+    resumed = seen["summary.json"]["resumed_from"]
+    kept = sum(rounds <= resumed for rounds in seen["history.csv"]["rounds"][1:4])
+    history = {name: cells[1 : 1 + kept] for name, cells in seen["history.csv"].items()}
+    whole = {name: seen[name] for name in ("status", "config.toml")}
+    return outline(seen) | whole | {"history.csv": history, "resumed_from": resumed}
+
+
 @recorded("commands")
 def test_a_command_gives_what_it_gave(release, key, then, tmp_path):
     now = Study(COMMAND, tmp_path, release / "folders").run(key)
     # Processors differ in how they round.
+    if goes_on_by_another_method(then):
+        then, now = [list(map(what_was_stored, seen)) for seen in (then, now)]
     tolerance = 1e-3 if '"f32"' in json.dumps(then) else 1e-7
     assert breaks(then, now, tolerance) == []
 

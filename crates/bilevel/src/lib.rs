@@ -17,6 +17,7 @@
 
 pub mod checkpoint;
 pub mod data;
+mod dense;
 mod file;
 mod fingerprint;
 pub mod graph;

@@ -23,6 +23,8 @@ pub const MAX_ROWS: usize = 1_000_000_000;
 pub const MAX_GENERATED_VALUES: usize = 500_000_000;
 /// Numbers in y, over all the agents of one process.
 pub const MAX_PARAMETERS: usize = 50_000_000;
+/// Numbers in y under `newton`, not counting the first class of the softmax loss.
+pub const MAX_NEWTON_PARAMETERS: usize = 2_048;
 /// Bytes in one line of a text file.
 pub const MAX_LINE_BYTES: usize = 256 << 20;
 

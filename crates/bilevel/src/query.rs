@@ -42,6 +42,8 @@ pub struct Wanted {
     pub outer_gradient_x: bool,
     /// [`Terms::outer_gradient_y`].
     pub outer_gradient_y: bool,
+    /// The outer loss is for a record, which leaves out a built-in problem's prior on x.
+    pub(crate) is_scoring: bool,
 }
 
 impl Wanted {
@@ -54,6 +56,7 @@ impl Wanted {
         outer_loss: false,
         outer_gradient_x: false,
         outer_gradient_y: false,
+        is_scoring: false,
     };
 
     /// All that the three directions gx, gy and gv are made of.
@@ -124,6 +127,8 @@ pub struct Terms {
     pub outer_gradient_y: Vec<f64>,
     /// The rows of data that the call read. It comes as 0.
     pub rows_read: u64,
+    /// With the diagonal of a linear model, that of a feature that is always 1.
+    pub(crate) row_curvature: f64,
 }
 
 impl Terms {
@@ -139,6 +144,7 @@ impl Terms {
             outer_gradient_x: vec![0.0; x.len()],
             outer_gradient_y: vec![0.0; y.len()],
             rows_read: 0,
+            row_curvature: 0.0,
         };
         x.rows().iter().zip(y.rows()).map(terms).collect()
     }

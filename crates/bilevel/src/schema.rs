@@ -79,6 +79,11 @@ impl Schema {
         if self.loss.labels() == Labels::Classes { self.classes.len() } else { 1 }
     }
 
+    /// Those that count: softmax ignores a shift that all classes share.
+    pub(crate) fn free_outputs(&self) -> usize {
+        self.outputs() - usize::from(self.loss.labels() == Labels::Classes)
+    }
+
     /// The columns of y: the features and the intercept.
     pub fn inputs(&self) -> usize {
         self.features + usize::from(self.intercept)

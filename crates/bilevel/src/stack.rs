@@ -96,6 +96,11 @@ impl Stack {
         self.for_each_row(&|_, row| row.fill(value));
     }
 
+    /// Gives every agent the same row.
+    pub(crate) fn fill_rows(&mut self, common: &[f64]) {
+        self.for_each_row(&|_, row| row.copy_from_slice(common));
+    }
+
     /// Exchanges the numbers of two stacks of one shape, without copying. Each keeps its name.
     pub(crate) fn swap(&mut self, other: &mut Stack) {
         std::mem::swap(&mut self.rows, &mut other.rows);

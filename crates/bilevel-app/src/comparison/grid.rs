@@ -13,6 +13,8 @@ use crate::store::read_latest_config;
 use crate::toml_file::{MAX_CONFIG_BYTES, bad_config, read_table, versioned};
 
 const MAX_RUNS: usize = 100_000;
+/// `auto` stands for these, unless they are named.
+const PARTS_OF_AUTO: [&str; 3] = ["newton", "lbfgs", "diffusion"];
 
 /// The settings that may be lists, in the order in which results are grouped.
 fn list_keys() -> impl Iterator<Item = &'static str> + Clone {
@@ -95,6 +97,10 @@ impl Grid {
         self.values("solver").is_empty()
     }
 
+    pub(super) fn has_only_auto(&self) -> Result<bool> {
+        Ok(self.solvers()? == [Solver::default()])
+    }
+
     pub(super) fn leave_out(&mut self, solver: &str) -> Result<()> {
         let others =
             self.solvers()?.iter().map(Solver::name).filter(|&name| name != solver).collect_vec();
@@ -108,7 +114,11 @@ impl Grid {
 
     fn solvers(&self) -> Result<Vec<Solver>, SettingError> {
         match self.values("solver") {
-            [] => Solver::NAMES.iter().map(|name| name.parse()).collect(),
+            [] => Solver::NAMES
+                .iter()
+                .filter(|name| !PARTS_OF_AUTO.contains(name))
+                .map(|name| name.parse())
+                .collect(),
             names => names.iter().map(|name| shown(name).parse()).collect(),
         }
     }

@@ -11,6 +11,8 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
+use bilevel::problem::Penalty;
+
 pub use results::Results;
 
 use crate::error::{Error, Result};
@@ -50,6 +52,11 @@ impl Comparison {
         let (flags, resume) = (request.read(Grid::from_table)?, request.resume.as_deref());
         let out = flags.base.out.clone();
         let mut grid = Grid::underlying(request.file.as_deref(), resume)?.overridden_by(flags)?;
+        if resume.is_none() && grid.has_only_auto()? && request.supplied.problem.is_none() {
+            // As a single run would, but saved, since a comparison that lacks it has the other default.
+            let has_penalties = grid.base.problem() == "regularization";
+            grid.base.penalty = grid.base.penalty.or(has_penalties.then_some(Penalty::Shrunk));
+        }
         let base = grid.base.clone();
         base.refuse("a comparison", |setting| setting.in_comparison == InComparison::Refused)?;
         match (resume, &base.out) {
@@ -62,6 +69,7 @@ impl Comparison {
         let (pool, is_choice_free) = (threads::pool(base.threads)?, grid.names_no_solver());
         let (mut cells, mut omissions) = (grid.cells()?, Vec::new());
         let mut inputs = Inputs::of(&cells, request.supplied.clone());
+        inputs.supplied.is_compared = true;
         let resumed =
             resume.map(|folder| Store::resume(folder, &grid, &inputs.paths)).transpose()?;
         let setups = loop {

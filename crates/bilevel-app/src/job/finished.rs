@@ -21,6 +21,8 @@ pub struct Finished {
     pub(super) folder: Option<Folder>,
     /// The warnings that an observer could give while the run went on.
     pub(super) missed_checkpoints: Vec<String>,
+    /// What the problem has against its own outcome.
+    pub(super) doubts: Vec<String>,
     /// Why the last checkpoint could not be written.
     pub(super) unsaved: Option<String>,
     /// What saving the results had to tell.
@@ -43,7 +45,12 @@ impl Finished {
 
     /// Those that were not known before the run ended.
     pub fn last_warnings(&self) -> impl Iterator<Item = String> {
-        chain!(text::warning_of_rise(&self.outcome), self.unsaved.clone(), self.notes.clone())
+        chain!(
+            text::warning_of_rise(&self.outcome),
+            self.doubts.clone(),
+            self.unsaved.clone(),
+            self.notes.clone()
+        )
     }
 
     pub fn summary(&self) -> Value {

@@ -4,11 +4,12 @@ mod checkpoint_watch;
 mod finished;
 mod refit;
 mod start;
+mod trace;
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bilevel::Progress;
+use bilevel::{Progress, Status};
 
 pub use checkpoint_watch::CheckpointWatch;
 pub use finished::Finished;
@@ -18,6 +19,7 @@ use crate::engine::{Engine, Local};
 use crate::error::Result;
 use crate::plan::{Plan, Setup};
 use crate::store::Folder;
+use trace::Trace;
 
 pub type Observer<'a> = Box<dyn FnMut(&Progress<'_>) -> ControlFlow<()> + 'a>;
 /// Is called once nothing stands in a run's way, and gives its observer.
@@ -52,13 +54,17 @@ pub(crate) fn solve_in(
         let (mut setup, mut instance, mut network) = plan.load(engine)?;
         let claim = start::claim(held, plan, &setup, &mut network, engine)?;
         let mut run = setup.start(&mut *instance, network)?;
+        let mut trace = Trace::new(plan, &run.progress(), engine)?;
         let folder = claim.map(|claim| claim.attach(&mut run, &mut setup, engine)).transpose()?;
+        setup.method = run.progress().method;
         let (mut observer, mut watch) = (begin(&setup)?, CheckpointWatch::default());
         let mut missed_checkpoints = Vec::new();
         let ended = run.observe_to(setup.budget, |progress: &Progress<'_>| {
             missed_checkpoints.extend(watch.warning(progress));
+            trace.note(progress);
             observer(progress)
         });
+        trace.note(&run.progress());
         drop(observer);
         let (mut outcome, fault) = match ended {
             Err(bilevel::Error::Network(fault)) if engine.is_site() => {
@@ -72,12 +78,24 @@ pub(crate) fn solve_in(
         let unsaved = Vec::from_iter(run.progress().unsaved.map(ToString::to_string));
         drop(run);
 
+        let has_stopped = matches!(outcome.status, Status::Converged | Status::Stalled);
+        let doubts = if has_stopped { instance.doubts(&outcome) } else { Vec::new() };
         let findings = instance.conclude(&mut outcome, &setup.settings, engine)?;
         if instance.x_is_private() {
             outcome.x = engine.collect(outcome.x)?;
         }
         let unsaved = engine.collect(unsaved)?.into_iter().next();
         let notes = Vec::new();
-        Ok(Finished { setup, outcome, findings, folder, missed_checkpoints, unsaved, notes, fault })
+        Ok(Finished {
+            setup,
+            outcome,
+            findings,
+            folder,
+            missed_checkpoints,
+            doubts,
+            unsaved,
+            notes,
+            fault,
+        })
     })
 }

@@ -61,6 +61,7 @@ impl Plan {
         let mut setup = Setup {
             settings,
             solver: Solver::default(),
+            method: None,
             budget,
             graph: network.graph().clone(),
             source,

@@ -11,6 +11,8 @@ pub struct Setup {
     /// With every choice filled in, so that they outlast a change of defaults.
     pub settings: Settings,
     pub(crate) solver: Solver,
+    /// The one that the solver has chosen to begin with.
+    pub(crate) method: Option<&'static str>,
     pub budget: Budget,
     pub(crate) graph: Graph,
     /// Where the data is from, for people.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bilevel::Network;
 use bilevel::data::Arrays;
+use bilevel::problem::Penalty;
 
 use super::{Facts, Instance};
 use crate::download::{DataSet, Watcher};
@@ -32,6 +33,10 @@ pub struct Supplied {
     /// Whether the run must match work that was saved, or that other sites do. Unless that says
     /// otherwise, it has all features.
     pub(crate) joins_other_work: bool,
+    /// That of the run that a site goes on with.
+    pub(crate) earlier_penalty: Option<Penalty>,
+    /// Whether several solvers are to have one objective, so that no default may depend on the solver.
+    pub(crate) is_compared: bool,
 }
 
 impl Supplied {

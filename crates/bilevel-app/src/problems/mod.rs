@@ -37,6 +37,11 @@ pub(crate) type Loaded = (Box<dyn Instance>, Network);
 
 /// A problem with its data.
 pub trait Instance: Problem {
+    /// What to warn of in the outcome of a run that has stopped by itself.
+    fn doubts(&self, _: &Outcome) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The tables that a run has to show beside its scores. It may complete the outcome's x and y.
     fn conclude(
         &self,

@@ -1,11 +1,12 @@
 //! A linear model with learned penalties.
 
-use bilevel::Outcome;
 use bilevel::problem::{Penalty, Regularization, RegularizationSettings};
+use bilevel::{Network, Outcome};
 
 use super::{Definition, Finding, Instance, Loaded, Loader, linear};
 use crate::engine::Engine;
 use crate::error::Result;
+use crate::format::counted;
 use crate::settings::{Problems, Settings};
 
 pub(super) const DEFINITION: Definition =
@@ -14,7 +15,7 @@ pub(super) const DEFINITION: Definition =
 fn load(loader: &mut Loader<'_>) -> Result<Loaded> {
     let (shards, mut network) = linear::deal(loader)?;
     let mut settings = RegularizationSettings::default();
-    (settings.model, settings.penalty) = (linear::settings(loader), loader.given.penalty);
+    (settings.model, settings.penalty) = (linear::settings(loader), penalty(loader, &mut network)?);
     settings.x0 = *loader.chosen.x0.insert(loader.given.x0());
     let mut problem = Regularization::new(shards, &settings, &mut network)?;
     let is_shared = *loader.chosen.penalty.insert(problem.penalty()) == Penalty::Shared;
@@ -31,7 +32,36 @@ fn load(loader: &mut Loader<'_>) -> Result<Loaded> {
     Ok((Box::new(problem), network))
 }
 
+/// `None` leaves the choice to the numbers of rows.
+fn penalty(loader: &Loader<'_>, network: &mut Network) -> bilevel::Result<Option<Penalty>> {
+    let mut penalty = loader.given.penalty;
+    if penalty.is_none() && loader.engine.is_site() {
+        // A federation file need not name it, and its run may have begun under another default.
+        let own = vec![loader.supplied.earlier_penalty];
+        penalty = network.agree(own, |first, other| *first = first.or(other))?;
+    }
+    let is_auto = loader.given.solver() == "auto" && !loader.supplied.is_compared;
+    Ok(penalty.or(is_auto.then_some(Penalty::Shrunk)))
+}
+
 impl Instance for Regularization {
+    fn doubts(&self, outcome: &Outcome) -> Vec<String> {
+        let ends = [
+            ("least", "the classes may be separable, or features nearly equal"),
+            ("greatest", "the validation rows have no use for some features"),
+        ];
+        let counts = self.entries_on_bounds(&outcome.x).into_iter().zip(ends);
+        let on_bounds = counts.filter(|&(count, _)| count > 0).map(|(count, (end, meaning))| {
+            let which = match outcome.x.len() {
+                1 => "the penalty is".to_owned(),
+                all if all == count => "the penalties are".to_owned(),
+                all => format!("for {count} of {} the penalty is", counted(all, "feature")),
+            };
+            format!("{which} on a bound, at the {end} that is tried: {meaning}")
+        });
+        linear::warning_of_no_gain(self.linear(), outcome).into_iter().chain(on_bounds).collect()
+    }
+
     fn conclude(
         &self,
         outcome: &mut Outcome,
@@ -39,8 +69,11 @@ impl Instance for Regularization {
         engine: &dyn Engine,
     ) -> Result<Vec<Box<dyn Finding>>> {
         let (mut penalties, x0) = (self.penalties(&outcome.x), settings.x0().get());
-        // The entries of features that were skipped stay where they started.
-        if let (Some(used), Penalty::PerFeature) = (self.linear().used_features(), self.penalty()) {
+        // The entries of features that were skipped stay where they started, or where the prior puts them.
+        let used = self.linear().used_features().filter(|_| self.penalty() != Penalty::Shared);
+        if let Some(used) = used {
+            let mean = outcome.x.iter().sum::<f64>() / outcome.x.len() as f64;
+            let x0 = if self.penalty() == Penalty::Shrunk { mean } else { x0 };
             penalties.push(self.penalties(&[x0])[0]);
             outcome.x = used.spread(&outcome.x, x0);
         }

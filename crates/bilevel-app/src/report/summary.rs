@@ -20,6 +20,8 @@ pub(crate) fn of_run(setup: &Setup, outcome: &Outcome, warnings: &[String]) -> V
     let Setup { settings, facts, .. } = setup;
     versioned(&[
         json!({ "problem": settings.problem, "solver": settings.solver, "status": outcome.status }),
+        outcome.method.iter().map(|&method| ("method", method)).collect(),
+        outcome.certificate.iter().map(|figures| ("certificate", json!(figures))).collect(),
         outcome.divergence.iter().map(|place| ("divergence", json!(place))).collect(),
         json!(outcome.last),
         setup.resumed_from.iter().map(|&round| ("resumed_from", round)).collect(),

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use bilevel::solver::{Certificate, OuterStep};
 use bilevel::{Budget, Outcome, Record, Status};
 use itertools::Itertools;
 
@@ -13,7 +14,8 @@ use crate::problems::Finding;
 /// What is about to run, with every choice that was made for the user.
 pub fn describe_setup(setup: &Setup) -> String {
     let mut lines = problem_lines(setup);
-    lines.push(("solver", setup.solver.name().to_owned()));
+    let method = setup.method.filter(|&method| method != setup.solver.name());
+    lines.push(("solver", [setup.solver.name()].into_iter().chain(method).join(": ")));
     lines.extend(setup.facts.summary["adapter"].as_str().map(|name| ("adapter", name.to_owned())));
     let round = setup.resumed_from.map(|round| format!("round {}", thousands(round)));
     lines.extend(round.map(|round| ("resumed from", round)));
@@ -53,6 +55,19 @@ pub fn describe_progress(record: &Record) -> String {
     format!("validation loss {}{accuracy}", significant(record.validation_loss, 4))
 }
 
+pub(crate) fn describe_step(method: &str, step: &OuterStep) -> String {
+    let (round, verdict) = (step.round, if step.is_kept { "kept" } else { "given up" });
+    let (phi, figures) = (significant(step.phi, 8), describe_figures(&step.certificate));
+    format!("round {round}, {method}: Phi {phi}, {figures}; {verdict}")
+}
+
+fn describe_figures(figures: &Certificate) -> String {
+    let Certificate { inner_residual, adjoint_residual, hypergradient, .. } = figures;
+    format!(
+        "residuals {inner_residual:.1e} and {adjoint_residual:.1e}, hypergradient {hypergradient:.1e}"
+    )
+}
+
 pub fn describe_outcome(
     outcome: &Outcome,
     findings: &[Box<dyn Finding>],
@@ -74,13 +89,20 @@ fn outcome_lines(outcome: &Outcome) -> Lines {
     };
     let (rounds, sent) = (counted(last.rounds as usize, "round"), bytes(last.bytes_sent));
     let cost = format!("{rounds}, {sent} sent, {} s", significant(last.solve_seconds, 3));
-    let mut lines = vec![
-        ("status", format!("{}{meaning}", outcome.status)),
+    let mut lines = vec![("status", format!("{}{meaning}", outcome.status))];
+    lines.extend(outcome.method.map(|method| ("method", method.to_owned())));
+    lines.extend(outcome.certificate.map(|figures| {
+        (
+            "certificate",
+            format!("{}; tolerance {:.1e}", describe_figures(&figures), figures.tolerance),
+        )
+    }));
+    lines.extend([
         ("cost", cost),
         ("x moved by", format!("at most {}", significant(last.x_moved, 3))),
         ("consensus error", significant(last.consensus_error, 3)),
         ("validation loss", significant(last.validation_loss, 6)),
-    ];
+    ]);
     let scores = [Measure::Cleaning, Measure::Area, Measure::Balanced, Measure::Explained];
     let line = |score: Measure| Some((score.name(), score.show(score.of(last)?)));
     lines.extend(scores.into_iter().filter_map(line));

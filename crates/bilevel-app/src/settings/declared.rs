@@ -29,7 +29,8 @@ settings! {
         problem: Option<String> = "regularization" { value: "NAME" }
         /// {losses} [default: by the targets]
         loss: Option<Loss> { value: "NAME", problems: Linear }
-        /// per-feature or shared [default: per-feature, given 1,000 validation rows and 10 per feature]
+        /// shared, per-feature, or shrunk: per feature, but drawn toward a shared one [default: shrunk under
+        /// auto; else per-feature, given 1,000 validation rows and 10 per feature]
         penalty: Option<Penalty> { value: "KIND", problems: Only(&["regularization"]),
             hint: Some(("cleaning", "whose penalty is ‹ridge›")) }
         /// standard, rms or none [default: for tables standard, or rms with no intercept; else none]
@@ -176,6 +177,8 @@ settings! {
         overwrite: bool { on_resume: Unsaved, at_site: Local }
         /// Print only the summary, as JSON
         json: bool { on_resume: Unsaved, at_site: Local }
+        /// Write a line to standard error for each x that the solver tries
+        trace: bool { on_resume: Unsaved, at_site: Local, in_comparison: InComparison::Refused }
         /// Rounds between the rows of the history [default: 1 at first, then ever more]
         score_every: Option<NonZeroU64> { value: "N", on_resume: CheckedByRun }
         /// Rounds between checkpoints; 0 saves none [default: one when the run stops; 100 for a site]

@@ -20,8 +20,8 @@ use crate::error::{Error, Result};
 use crate::job::{self, Begin, Finished};
 use crate::plan::{Plan, Request};
 use crate::problems::Supplied;
-use crate::settings::{AtSite, Setting, as_flags};
-use crate::store::Folder;
+use crate::settings::{AtSite, Setting, Settings, as_flags};
+use crate::store::{Folder, read_latest_config};
 use crate::toml_file::read_text;
 use federation::{FederationFile, MAX_PEM_BYTES};
 
@@ -60,8 +60,12 @@ impl Participant {
         let (key, other_inputs) = (read_text(&key_file, MAX_PEM_BYTES)?, vec![file, key_file]);
         let supplied =
             Supplied { other_inputs, joins_other_work: true, ..request.supplied.clone() };
-        let (plan, listener) = (Plan::new(settings, supplied)?, bind(address, listen)?);
+        let (mut plan, listener) = (Plan::new(settings, supplied)?, bind(address, listen)?);
         let folder = Folder::open(flags.out.as_deref().unwrap_or(Path::new("")))?;
+        if folder.holds_work() && !flags.overwrite {
+            let earlier = read_latest_config(folder.path(), Settings::read);
+            plan.supplied.earlier_penalty = earlier.ok().and_then(|settings| settings.penalty);
+        }
         Ok(Self { name, key, federation, plan, listener, folder })
     }
 

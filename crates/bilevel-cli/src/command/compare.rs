@@ -41,7 +41,10 @@ fn with_lists(flag: Arg) -> Arg {
     let solvers = Solver::NAMES.join(", ");
     match (setting.key, setting.in_comparison) {
         ("set", _) => flag.value_name("[SOLVER.]KEY=VALUE,...").help(SET_HELP),
-        ("solver", _) => list.alias("solvers").help(solvers + " [default: every one that can run]"),
+        ("solver", _) => list.alias("solvers").help(
+            solvers
+                + " [default: every one that can run, but for the three that auto chooses among]",
+        ),
         ("seed", _) => list.alias("seeds"),
         (_, InComparison::List(_)) => list,
         _ => flag,

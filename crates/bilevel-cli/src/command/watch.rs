@@ -24,7 +24,7 @@ pub(super) fn observer(
     }
     let budget = setup.budget;
     let bar = match budget.iterations {
-        _ if !reports => ProgressBar::hidden(),
+        _ if !reports || setup.settings.trace => ProgressBar::hidden(),
         Some(iterations) => terminal::progress_bar(iterations, "iterations"),
         None => terminal::progress_bar(budget.rounds.unwrap_or_default(), "rounds"),
     };

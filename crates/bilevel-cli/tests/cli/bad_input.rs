@@ -5,7 +5,7 @@ use crate::support::Sandbox;
 #[test]
 fn bad_flags_are_named() {
     let sandbox = Sandbox::new();
-    let refusals: [(&str, &[&str]); 33] = [
+    let refusals: [(&str, &[&str]); 35] = [
         ("--data nowhere.svm", &["nowhere.svm"]),
         ("--train nowhere.svm", &["nowhere.svm", "cannot read"]),
         ("--config nowhere.toml", &["nowhere.toml"]),
@@ -22,7 +22,12 @@ fn bad_flags_are_named() {
         ("--solver sparkle --schedule matching", &["sparkle", "fixed graph"]),
         ("--solver sldbo --drop 1", &["below 1"]),
         ("--schedule random:0", &["above 0"]),
-        ("--drop 0.1", &["auto", "fixed graph", "sldbo"]),
+        ("--solver sparkle --drop 0.1", &["sparkle", "fixed graph", "sldbo"]),
+        ("--solver sldbo --trace", &["--trace", "--score-every 1"]),
+        (
+            "--solver newton --data synthetic --features 2048 --train-rows 9 --validation-rows 9",
+            &["newton", "2048"],
+        ),
         ("--set gamma=1", &["auto", "\"gamma\""]),
         ("--ridge 1", &["--ridge", "regularization"]),
         ("--problem cleaning --penalty shared", &["--penalty", "--ridge"]),

@@ -62,7 +62,9 @@ fn the_scale_of_the_features_changes_no_loss() {
 
 #[test]
 fn every_solver_learns_the_digits_at_its_defaults() {
-    let summary = Sandbox::new().summary("compare --rounds 5000 --score-every 5000");
+    let all = bilevel::Solver::NAMES.join(",");
+    let line = format!("compare --solver {all} --rounds 5000 --score-every 5000");
+    let summary = Sandbox::new().summary(&line);
     let runs = summary["runs"].as_array().unwrap();
     assert_eq!(runs.len(), bilevel::Solver::NAMES.len());
     for run in runs {
@@ -73,7 +75,7 @@ fn every_solver_learns_the_digits_at_its_defaults() {
 #[test]
 fn a_run_with_no_flags_learns_the_digits_and_stops_by_itself() {
     let text = Sandbox::new().succeeds("run");
-    assert!(text.contains("converged"), "{text}");
+    assert!(text.contains("converged") && text.contains("auto: newton"), "{text}");
     let line = text.lines().find(|line| line.starts_with("test accuracy")).unwrap();
     let percent = line.split_whitespace().last().unwrap().trim_end_matches('%');
     assert!(percent.parse::<f64>().unwrap() >= 95.0, "{text}");

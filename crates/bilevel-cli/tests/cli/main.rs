@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
 mod arrays;
+mod auto;
 mod bad_input;
 #[cfg(feature = "mpi")]
 mod cluster;

@@ -104,7 +104,7 @@ fn a_run_that_is_too_large_is_refused_with_its_size() {
     sandbox.write("wide.svm", sparse_rows(1_500_000)).write("wider.svm", sparse_rows(9_999_999));
     for (flags, cause) in [
         (
-            "--train wide.svm --unused-features keep",
+            "--train wide.svm --unused-features keep --penalty shared",
             "auto on 5 agents, each with 1 numbers in x and 1500001 in y",
         ),
         ("--train wider.svm --loss softmax --scale rms", "a model of 2 x 9999999 weights"),

@@ -18,7 +18,7 @@ fn a_run_has_a_report_that_needs_no_other_file() {
     }
 
     sandbox.write("out/figures/mine.svg", "<svg/>");
-    sandbox.succeeds("run --rounds 0 --out out --overwrite");
+    sandbox.succeeds("run --rounds 0 --penalty shared --out out --overwrite");
     assert!(sandbox.path("out/figures/mine.svg").exists());
     assert!(!sandbox.path("out/figures/penalties.svg").exists());
 }

@@ -18,7 +18,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::CheckpointError;
 
 const MAGIC: &[u8; 8] = b"BILEVELC";
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const HEAD_BYTES: u64 = 12;
 const CHECKSUM_BYTES: u64 = 8;
 const BUFFER_BYTES: usize = 64 << 10;
@@ -68,6 +68,7 @@ pub(crate) struct Checkpoint {
     path: PathBuf,
     file: BufReader<File>,
     bytes: u64,
+    pub(crate) version: u32,
 }
 
 impl Checkpoint {
@@ -83,8 +84,8 @@ impl Checkpoint {
         let unreadable = |cause| CheckpointError::Read { path: path.to_owned(), cause };
         let file = BufReader::with_capacity(BUFFER_BYTES, File::open(path).map_err(unreadable)?);
         let bytes = file.get_ref().metadata().map_err(unreadable)?.len();
-        let mut checkpoint = Self { path: path.to_owned(), file, bytes };
-        let Some(version) = checkpoint.version().map_err(unreadable)? else {
+        let mut checkpoint = Self { path: path.to_owned(), file, bytes, version: 0 };
+        let Some(version) = checkpoint.read_version().map_err(unreadable)? else {
             return Err(checkpoint.damaged("it does not start as a checkpoint does"));
         };
         if !checkpoint.is_whole().map_err(unreadable)? {
@@ -92,10 +93,10 @@ impl Checkpoint {
         }
         let (path, known) = (path.to_owned(), FORMAT_VERSION);
         let newer = CheckpointError::NewerFormat { path, found: version, known };
-        if version > known { Err(newer) } else { Ok(checkpoint) }
+        if version > known { Err(newer) } else { Ok(Self { version, ..checkpoint }) }
     }
 
-    fn version(&mut self) -> io::Result<Option<u32>> {
+    fn read_version(&mut self) -> io::Result<Option<u32>> {
         if self.bytes < HEAD_BYTES + CHECKSUM_BYTES {
             return Ok(None);
         }
@@ -125,7 +126,14 @@ impl Checkpoint {
 
     /// Reads the next part into its place.
     pub(crate) fn restore(&mut self, part: &mut dyn Stored) -> Result<(), CheckpointError> {
-        part.restore(&mut self.file).map_err(|cause| self.damaged(cause))
+        self.read_with(|file| part.restore(file))
+    }
+
+    pub(crate) fn read_with(
+        &mut self,
+        read: impl FnOnce(&mut dyn Read) -> io::Result<()>,
+    ) -> Result<(), CheckpointError> {
+        read(&mut self.file).map_err(|cause| self.damaged(cause))
     }
 
     fn damaged(&self, reason: impl ToString) -> CheckpointError {

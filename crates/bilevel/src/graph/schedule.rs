@@ -92,6 +92,30 @@ impl ChangingGraph {
                 }
             }
         }
+        chosen.sort_unstable_by_key(|&(from, to, _)| (from.min(to), from.max(to)));
+    }
+
+    /// Whether the latest round used this edge, whether or not its messages arrived.
+    pub(crate) fn is_tried(&self, one: usize, other: usize) -> bool {
+        let ends = |one: usize, other: usize| (one.min(other), one.max(other));
+        self.chosen.binary_search_by_key(&ends(one, other), |edge| ends(edge.0, edge.1)).is_ok()
+    }
+
+    /// Whether they arrived.
+    pub(crate) fn has_carried(&self, one: usize, other: usize) -> bool {
+        let row = &self.rows[one];
+        row[row.partition_point(|&(id, _)| id < other)].1 != 0.0
+    }
+
+    /// Roughly how much a round mixes on average, as a share of what the whole graph would.
+    pub(crate) fn share(&self) -> f64 {
+        let scheduled = match self.schedule {
+            Schedule::Fixed => 1.0,
+            // An edge of a d-regular graph is matched once in 2 d rounds or so, at a weight of 1/2.
+            Schedule::Matching => 0.25,
+            Schedule::Random(probability) => probability.get(),
+        };
+        scheduled * (1.0 - self.drop)
     }
 
     /// Row `agent` of the latest round's matrix.

@@ -45,8 +45,7 @@ pub(super) struct Layout {
 
 impl Layout {
     pub(super) fn new(schema: &Schema) -> Self {
-        let outputs = schema.outputs() - usize::from(schema.loss.labels() == Labels::Classes);
-        Self { loss: schema.loss, outputs, inputs: schema.inputs() }
+        Self { loss: schema.loss, outputs: schema.free_outputs(), inputs: schema.inputs() }
     }
 
     /// The numbers at the start of a model that have no column.

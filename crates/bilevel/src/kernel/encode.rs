@@ -7,6 +7,7 @@ use super::matrix::{Matrix, Storage};
 use crate::data::{DataError, Dataset, Kind, PIXEL_RANGE, SparseRows};
 use crate::real::{MAX_LANES, Real};
 use crate::schema::Schema;
+use crate::stack::add_scaled;
 
 /// Sparse rows are stored densely from this share of non-zeros on, where the tiles are faster and
 /// take at most twice the memory.
@@ -16,7 +17,7 @@ pub(crate) struct Encoder<'a> {
     pub(crate) schema: &'a Schema,
     pub(super) for_pixels: Arc<Affine>,
     for_sparse: Arc<Affine>,
-    pub(super) identity: Arc<Affine>,
+    pub(super) for_dense: Arc<Affine>,
     /// The features whose mean exceeds their deviation, with that mean. More than half their values
     /// are non-zero, so sparse rows store them centred, and lose no digits to the offset.
     centred: Vec<(usize, f64)>,
@@ -37,8 +38,20 @@ impl<'a> Encoder<'a> {
             centred,
             for_pixels: Arc::new(Affine::new(schema, PIXEL_RANGE)),
             for_sparse: Arc::new(for_sparse),
-            identity: Arc::new(Affine { factor: vec![1.0; schema.features], offset: None }),
+            for_dense: Arc::new(Affine { factor: vec![1.0; schema.features], offset: None }),
         }
+    }
+
+    /// For a model without scaling, stores these features less their means, which would otherwise take
+    /// most of their digits.
+    pub(crate) fn centring(schema: &'a Schema, centred: Vec<(usize, f64)>) -> Self {
+        if schema.scaling.is_some() || centred.is_empty() {
+            return Self::new(schema);
+        }
+        let mut offset = vec![0.0; schema.features];
+        centred.iter().for_each(|&(column, mean)| offset[column] = -mean);
+        let affine = Arc::new(Affine { factor: vec![1.0; schema.features], offset: Some(offset) });
+        Self { centred, for_sparse: Arc::clone(&affine), for_dense: affine, ..Self::new(schema) }
     }
 
     pub(super) fn matrix<T: Real>(&self, rows: &Dataset) -> Result<Matrix<T>, DataError> {
@@ -48,7 +61,7 @@ impl<'a> Encoder<'a> {
             _ if stays_sparse(rows, features) => {
                 (Storage::Sparse(self.sparse(rows)?), &self.for_sparse)
             }
-            _ => (Storage::Dense(self.dense(rows)?), &self.identity),
+            _ => (Storage::Dense(self.dense(rows)?), &self.for_dense),
         };
         Ok(Matrix { storage, rows: rows.len(), features, affine: Arc::clone(affine) })
     }
@@ -71,6 +84,9 @@ impl<'a> Encoder<'a> {
                     unscaled[column] = value;
                 }
             });
+            if let Some(offset) = &self.for_dense.offset {
+                add_scaled(&mut unscaled, 1.0, offset);
+            }
             for (column, &value) in unscaled.iter().enumerate() {
                 let scaling = self.schema.scaling.as_ref();
                 let scaled =

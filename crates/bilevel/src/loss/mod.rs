@@ -36,6 +36,8 @@ trait Family {
     /// Whether `kernel/gpu/passes.wgsl` computes it too.
     #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
     const IS_ON_GPU: bool = false;
+    /// Whether its Hessian is the same everywhere.
+    const IS_QUADRATIC: bool = false;
 
     /// It tends to 0 as the fit gets perfect, since cleaning ranks rows by it.
     fn value(outputs: impl Outputs, target: f64) -> f64;
@@ -88,6 +90,10 @@ macro_rules! losses {
             #[cfg(feature = "gpu")]
             pub(crate) fn is_on_gpu(self) -> bool {
                 match self { $(Self::$variant => <$family>::IS_ON_GPU,)+ }
+            }
+
+            pub(crate) fn is_quadratic(self) -> bool {
+                match self { $(Self::$variant => <$family>::IS_QUADRATIC,)+ }
             }
 
             pub(crate) fn value(self, outputs: impl Outputs, target: f64) -> f64 {

@@ -17,7 +17,9 @@ impl Family for Softmax {
         total.ln() + (largest - outputs.nth(target as usize).unwrap_or(f64::NAN))
     }
 
-    /// With p = softmax(z), the gradient is p - onehot and the product is p * (u - p.u).
+    /// With p = softmax(z), the gradient is p - onehot and the product is p * (u - p.u). Where a row fits
+    /// well, both would cancel in its own class. So 1 - p is the sum of the other classes' p there, and u
+    /// is taken relative to that class.
     #[inline(always)]
     fn differentiate<T: Real>(
         targets: &Block<T>,
@@ -29,10 +31,11 @@ impl Family for Softmax {
         for class in outputs.iter() {
             combine(&mut largest, class, |most, output| if output > most { output } else { most });
         }
-        let mut totals = largest;
-        for total in &mut totals {
-            *total = (-*total).exp_of_negative();
+        let mut first = largest;
+        for weight in &mut first {
+            *weight = (-*weight).exp_of_negative();
         }
+        let mut totals = first;
         for class in outputs.iter_mut() {
             for (output, &largest) in class.iter_mut().zip(&largest) {
                 *output = (*output - largest).exp_of_negative();
@@ -40,14 +43,20 @@ impl Family for Softmax {
             combine(&mut totals, class, |total, weight| total + weight);
         }
         totals.iter_mut().for_each(|total| *total = total.recip());
-        for class in outputs.iter_mut() {
+        for class in outputs.iter_mut().chain([&mut first]) {
             combine(class, &totals, |weight, reciprocal| weight * reciprocal);
         }
 
         for tangent in tangents.chunks_mut(outputs.len()) {
-            let mut means = [T::zero(); BLOCK_ROWS];
-            for (u, p) in tangent.iter().zip(outputs.iter()) {
-                for ((mean, &u), &p) in means.iter_mut().zip(u).zip(p) {
+            let mut own = [T::zero(); BLOCK_ROWS];
+            for (index, u) in (1..).zip(&*tangent) {
+                replace_where(targets, index, &mut own, u);
+            }
+            let mut means = first;
+            combine(&mut means, &own, |p, own| -p * own);
+            for (u, p) in tangent.iter_mut().zip(outputs.iter()) {
+                combine(u, &own, |u, own| u - own);
+                for ((mean, &u), &p) in means.iter_mut().zip(&*u).zip(p) {
                     *mean += p * u;
                 }
             }
@@ -57,9 +66,13 @@ impl Family for Softmax {
                 }
             }
         }
+        let mut others = first.map(|p| -p);
+        for (index, class) in (1..).zip(&mut *outputs) {
+            replace_where(targets, index, class, &[T::zero(); BLOCK_ROWS]);
+            combine(&mut others, class, |sum, p| sum - p);
+        }
         for (index, class) in (1..).zip(outputs) {
-            let index = T::from_f64(f64::from(index));
-            combine(class, targets, |p, target| if target == index { p - T::one() } else { p });
+            replace_where(targets, index, class, &others);
         }
     }
 
@@ -86,10 +99,35 @@ impl Family for Softmax {
     }
 }
 
+/// Takes the new entries for the rows of this class.
+#[inline(always)]
+fn replace_where<T: Real>(targets: &Block<T>, class: u32, entries: &mut Block<T>, new: &Block<T>) {
+    let class = T::from_f64(f64::from(class));
+    for ((entry, &new), &target) in entries.iter_mut().zip(new).zip(targets) {
+        *entry = if target == class { new } else { *entry };
+    }
+}
+
 /// That of each class.
 pub(crate) fn probabilities(outputs: &[f64]) -> impl Iterator<Item = f64> {
     let largest = outputs.iter().copied().fold(0.0, f64::max);
     let odds = [0.0].iter().chain(outputs).map(move |output| (output - largest).exp());
     let total: f64 = odds.clone().sum();
     odds.map(move |odds| odds / total)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_that_fits_well_keeps_its_digits_in_f32() {
+        let mut outputs = [20.0_f32, 0.0].map(|z| [z; BLOCK_ROWS]);
+        let mut tangents = [3.0_f32, 1.0].map(|u| [u; BLOCK_ROWS]);
+        Softmax::differentiate(&[1.0; BLOCK_ROWS], &mut outputs, &mut tangents);
+        let other = (-20.0_f32).exp();
+        for (got, right) in [(outputs[0][0], -2.0 * other), (tangents[0][0], 5.0 * other)] {
+            assert!((got / right - 1.0).abs() < 1e-5, "{got} for {right}");
+        }
+    }
 }

@@ -8,6 +8,7 @@ pub(super) struct Squared;
 impl Family for Squared {
     const LABELS: Labels = Labels::Amounts;
     const IS_ON_GPU: bool = true;
+    const IS_QUADRATIC: bool = true;
 
     fn value(outputs: impl Outputs, target: f64) -> f64 {
         outputs.map(|output| (output - target).powi(2) / 2.0).sum()

@@ -1,5 +1,6 @@
 //! Network-wide maxima and sums for solvers. They ride on ordinary rounds, one hop at a time, up the
-//! spanning tree and back down, so that all agents have the same result in the same round.
+//! spanning tree and back down, so that all agents have the same result in the same round. On a
+//! graph that changes, a hop lasts until each of its links has carried its row.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,9 @@ pub(crate) struct AllReduce {
     maxima: usize,
     hop: usize,
     hops: usize,
+    /// For each move of the hop under way, whether an earlier round has made it.
+    #[serde(default)]
+    made: Vec<bool>,
 }
 
 impl AllReduce {
@@ -22,21 +26,39 @@ impl AllReduce {
     pub(crate) fn new(network: &Network) -> Self {
         let hops = network.layout.tree.round_trip();
         let rows = Stack::new("the all-reduce", vec![Vec::new(); network.hosted.len()]);
-        Self { rows, maxima: 0, hop: hops, hops }
+        Self {
+            rows,
+            maxima: 0,
+            hop: hops,
+            hops,
+            made: Vec::with_capacity(network.graph().agents()),
+        }
     }
 
     /// Sets off. `fill` appends a hosted agent's numbers to its empty row, equally many for all.
     pub(crate) fn launch(&mut self, maxima: usize, mut fill: impl FnMut(usize, &mut Vec<f64>)) {
-        for (index, row) in self.rows.rows_mut().iter_mut().enumerate() {
-            row.clear();
-            fill(index, row);
-        }
+        self.launch_rows(maxima).iter_mut().enumerate().for_each(|(index, row)| fill(index, row));
+    }
+
+    /// The same, for a caller that fills all the empty rows before the next round.
+    pub(crate) fn launch_rows(&mut self, maxima: usize) -> &mut [Vec<f64>] {
+        self.clear();
         (self.maxima, self.hop) = (maxima, 0);
+        self.rows.rows_mut()
+    }
+
+    /// Drops a result that has been read, so that no checkpoint holds it.
+    pub(crate) fn clear(&mut self) {
+        self.rows.rows_mut().iter_mut().for_each(Vec::clear);
     }
 
     /// The maxima and then the sums, once every agent has them.
     pub(crate) fn result(&self) -> Option<&[f64]> {
         (self.hop == self.hops).then(|| self.rows.row(0))
+    }
+
+    fn hop_under_way(&self) -> Option<usize> {
+        (self.hop < self.hops).then_some(self.hop)
     }
 
     fn width(&self) -> usize {
@@ -56,10 +78,18 @@ impl Network {
         Ok(reduction.rows.row(0))
     }
 
-    /// The (sender, receiver) pairs of the all-reduce's next hop.
-    fn moves(&self, reduction: &AllReduce) -> impl Iterator<Item = (usize, usize)> + use<'_> {
-        let hop = (reduction.hop < reduction.hops).then_some(reduction.hop);
-        hop.into_iter().flat_map(|hop| self.layout.tree.moves(hop))
+    /// The (sender, receiver) pairs that the all-reduce's hop has yet to make.
+    fn moves<'a>(
+        &'a self,
+        hop: Option<usize>,
+        made: &'a [bool],
+    ) -> impl Iterator<Item = (usize, usize)> {
+        let all = hop.into_iter().flat_map(|hop| self.layout.tree.moves(hop)).enumerate();
+        all.filter(|(at, _)| made.get(*at) != Some(&true)).map(|(_, pair)| pair)
+    }
+
+    fn has_carried(&self, (from, to): (usize, usize)) -> bool {
+        self.changing.as_ref().is_none_or(|now| now.has_carried(from, to))
     }
 
     /// Looks for a fault in the all-reduce's own numbers, and in sums that are about to leave.
@@ -69,13 +99,22 @@ impl Network {
         }
     }
 
+    /// Looks for one in its result, since finite numbers may have a sum that is not.
+    pub(crate) fn inspect_result(&mut self, reduction: &AllReduce) {
+        self.inspect(&reduction.rows, self.log.rounds);
+    }
+
     /// Adds the rows that leave this process to their messages, and says which are due to arrive.
     pub(super) fn post(&mut self, reduction: &AllReduce) {
         let mut remote = std::mem::take(&mut self.remote);
         let mut sent = 0;
-        for (from, to) in self.moves(reduction) {
+        for (from, to) in self.moves(reduction.hop_under_way(), &reduction.made) {
             let [sends, receives] = [from, to].map(|agent| self.hosted.contains(&agent));
-            sent += usize::from(sends);
+            let is_tried = self.changing.as_ref().is_none_or(|now| now.is_tried(from, to));
+            sent += usize::from(sends && is_tried);
+            if !self.has_carried((from, to)) {
+                continue;
+            }
             if sends && !receives {
                 let link = find(&remote.links, from, to);
                 remote.links[link].append(reduction.rows.row(from - self.hosted.start));
@@ -89,8 +128,11 @@ impl Network {
 
     /// Takes in the rows that have arrived, which lie `offset` numbers into the messages.
     pub(super) fn collect(&self, reduction: &mut AllReduce, offset: usize) {
-        let ascends = self.layout.tree.ascends(reduction.hop);
-        for (from, to) in self.moves(reduction).filter(|(_, to)| self.hosted.contains(to)) {
+        let Some(hop) = reduction.hop_under_way() else { return };
+        let ascends = self.layout.tree.ascends(hop);
+        let arrivals =
+            self.moves(Some(hop), &reduction.made).filter(|&pair| self.has_carried(pair));
+        for (from, to) in arrivals.filter(|(_, to)| self.hosted.contains(to)) {
             let mut held = std::mem::take(&mut reduction.rows.rows_mut()[to - self.hosted.start]);
             let arrived = if self.hosted.contains(&from) {
                 reduction.rows.row(from - self.hosted.start)
@@ -106,6 +148,38 @@ impl Network {
             }
             reduction.rows.rows_mut()[to - self.hosted.start] = held;
         }
-        reduction.hop = reduction.hops.min(reduction.hop + 1);
+        reduction.made.resize(self.layout.tree.moves(hop).count(), false);
+        for (is_made, pair) in reduction.made.iter_mut().zip(self.layout.tree.moves(hop)) {
+            *is_made |= self.has_carried(pair);
+        }
+        if !reduction.made.contains(&false) {
+            reduction.made.clear();
+            reduction.hop += 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Graph;
+    use crate::graph::ChangingGraph;
+
+    #[test]
+    fn a_sum_waits_for_its_links_and_counts_every_agent_once() {
+        let changes = [("fixed", 0.0), ("fixed", 0.6), ("matching", 0.2), ("random:0.3", 0.0)];
+        for (topology, (schedule, drop)) in itertools::iproduct!(["ring", "star"], changes) {
+            let graph = Graph::from_topology(&topology.parse().unwrap(), 7, 0).unwrap();
+            let (schedule, drop) = (schedule.parse().unwrap(), drop.try_into().unwrap());
+            let mut network = Network::local(graph);
+            network.set_changes(ChangingGraph::new(network.graph(), schedule, drop, 1).unwrap());
+            let mut sum = AllReduce::new(&network);
+            for _ in 0..20 {
+                sum.launch(1, |agent, row| row.extend([agent as f64, f64::from(1 << agent)]));
+                network.wait_for(&mut sum).unwrap();
+                assert!(sum.rows.rows().iter().all(|row| row == &[6.0, 127.0]));
+            }
+            assert_eq!(network.rounds() == 20 * sum.hops as u64, network.is_fixed());
+        }
     }
 }

@@ -123,6 +123,16 @@ impl Network {
         self.changing.is_none()
     }
 
+    /// The share of the whole graph's mixing that a round does on average, if the graph changes.
+    pub(crate) fn mixing_share(&self) -> Option<f64> {
+        self.changing.as_ref().map(ChangingGraph::share)
+    }
+
+    /// The rounds that one sum takes on the whole graph.
+    pub(crate) fn round_trip(&self) -> usize {
+        self.layout.tree.round_trip()
+    }
+
     /// The rounds that solvers have made.
     pub(crate) fn rounds(&self) -> u64 {
         self.log.rounds

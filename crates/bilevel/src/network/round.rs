@@ -67,6 +67,9 @@ impl Network {
         // Before mixing, a number that is not finite is still with the agent that produced it.
         stacks.clone().for_each(|stack| self.inspect(stack, self.log.rounds + 1));
         reduction.iter().for_each(|reduction| self.inspect_reduction(reduction));
+        if let Some(changing) = &mut self.changing {
+            changing.draw(self.log.rounds);
+        }
         let shared = stacks.filter(|stack| !stack.is_private());
         let width: usize = shared.clone().map(|stack| stack.row(0).len()).sum();
         for link in &mut self.remote.links {
@@ -88,9 +91,6 @@ impl Network {
             self.collect(reduction, width);
         }
 
-        if let Some(changing) = &mut self.changing {
-            changing.draw(self.log.rounds);
-        }
         let degree = |agent| match &self.changing {
             Some(changing) => changing.degree(agent),
             None => self.graph().degree(agent),

@@ -17,6 +17,7 @@ mod linear;
 mod objective;
 mod quadratic;
 mod regularization;
+pub(crate) mod ridge;
 
 pub use crate::kernel::{Adapter, Device, DeviceError, Precision};
 pub use crate::loss::{Loss, Scores};
@@ -87,8 +88,8 @@ pub trait Problem: Send {
     }
 
     /// The least and the most that one entry of the `index`-th hosted agent's x should be. The
-    /// default solver stays between them, so use them to keep x from where the losses go flat. Those
-    /// of a shared x must be the same for all agents.
+    /// default solver stays between them, so use them to keep x from where the losses go flat. A
+    /// shared x keeps to the bounds of all agents.
     fn bounds(&self, index: usize, entry: usize) -> [f64; 2] {
         let _ = (index, entry);
         [f64::NEG_INFINITY, f64::INFINITY]
@@ -112,6 +113,12 @@ pub trait Problem: Send {
         terms: &mut [Terms],
     ) -> Option<Result<(), ProblemError>> {
         let _ = (query, terms);
+        None
+    }
+
+    /// The structure of [`Regularization`], which is not for other problems to offer.
+    #[doc(hidden)]
+    fn ridge(&self) -> Option<&ridge::Ridge> {
         None
     }
 

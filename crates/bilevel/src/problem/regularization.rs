@@ -4,13 +4,16 @@
 //! l = training loss + (k/2) sum_j exp(x_j) |y[:, j]|^2        f = validation loss
 //! ```
 //!
-//! k is 2 / (classes * features) under the softmax loss, and 1 otherwise.
+//! k is 2 / (classes * features) under the softmax loss, and 1 otherwise. Under
+//! [`Penalty::Shrunk`], f also has a prior on x.
 
 use rayon::prelude::*;
 
 use super::linear::{Linear, SPAN, Weighting};
+use super::ridge::{self, Prior, Ridge, Tables};
 use super::{
-    Hints, LinearSettings, Point, Problem, ProblemError, Query, Schema, Scores, Terms, UsedFeatures,
+    Hints, LinearSettings, Point, Problem, ProblemError, Query, Schema, Scores, Terms,
+    UsedFeatures, Wanted,
 };
 use crate::data::Shard;
 use crate::loss::Labels;
@@ -25,6 +28,8 @@ named_choices! {
         PerFeature = "per-feature",
         /// One for all features.
         Shared = "shared",
+        /// One for each feature, drawn toward a shared one as far as the validation rows leave doubt.
+        Shrunk = "shrunk",
     }
 }
 
@@ -66,9 +71,12 @@ impl Default for RegularizationSettings {
 /// ```
 pub struct Regularization {
     linear: Linear,
+    ridge: Ridge,
     penalty: Penalty,
     x0: f64,
     held_x: Option<Vec<f64>>,
+    /// The least and the greatest of the features' typical curvatures.
+    curvature_range: [f64; 2],
     /// For each hosted agent, k exp(x_j) for each feature.
     strengths: Vec<Vec<f64>>,
 }
@@ -87,7 +95,23 @@ impl Regularization {
         let default = if plentiful { Penalty::PerFeature } else { Penalty::Shared };
         let strengths = vec![vec![0.0; features]; network.hosted().len()];
         let penalty = settings.penalty.unwrap_or(default);
-        Ok(Self { linear, penalty, x0: settings.x0.get(), held_x: None, strengths })
+        let prior = match penalty {
+            Penalty::Shrunk => Prior::new(&linear.schema, linear.rows().validation),
+            Penalty::PerFeature | Penalty::Shared => Prior::default(),
+        };
+        let curvatures = &linear.typical_curvatures;
+        let curvature_range =
+            [curvatures.iter().copied().fold(f64::INFINITY, f64::min), largest(curvatures)];
+        let ridge = Ridge::new(&linear, k(&linear), prior, Tables::new(&shards, &linear));
+        Ok(Self {
+            linear,
+            ridge,
+            penalty,
+            x0: settings.x0.get(),
+            held_x: None,
+            curvature_range,
+            strengths,
+        })
     }
 
     /// The agents' rows and their model.
@@ -100,6 +124,20 @@ impl Regularization {
         let mut strengths = vec![0.0; self.linear.schema().features];
         fill_strengths(&self.linear, x, &mut strengths);
         strengths
+    }
+
+    /// How many entries of an [`Outcome`](crate::Outcome)'s x are on a lower and on an upper bound.
+    pub fn entries_on_bounds(&self, x: &[f64]) -> [usize; 2] {
+        // Under a prior, only the mean of x has bounds.
+        let mean = x.iter().sum::<f64>() / x.len() as f64;
+        let x = if self.penalty == Penalty::Shrunk { &vec![mean; x.len()] } else { x };
+        let entries =
+            || x.iter().take(self.x_length()).enumerate().filter(|_| self.held_x.is_none());
+        let is_on = |side: usize, (entry, x): (usize, &f64)| {
+            let usual = self.bounds(0, entry);
+            [usual, ridge::widened(usual)].iter().any(|bounds| (x - bounds[side]).abs() < 1e-9)
+        };
+        [0, 1].map(|side| entries().filter(|&entry| is_on(side, entry)).count())
     }
 
     /// Starts x here, and bounds it to stay, so that the default solver only fits y. That refits a
@@ -128,6 +166,10 @@ impl Problem for Regularization {
     }
 
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
+        let has_prior = self.penalty == Penalty::Shrunk && !query.wanted.is_scoring;
+        let (prior, mut query) = (self.ridge.prior, *query);
+        query.wanted.outer_loss |= query.wanted.outer_gradient_x && prior.depends_on_loss();
+        let query = &query;
         self.linear.evaluate(query, terms)?;
         let (linear, schema) = (&self.linear, &self.linear.schema);
         let agents = self.strengths.par_iter_mut().zip(terms).enumerate();
@@ -138,6 +180,9 @@ impl Problem for Regularization {
                 if query.wanted.mixed_product {
                     let [y, v] = [query.y, query.v].map(|stack| stack.row(index));
                     write_mixed_product(schema, strengths, [y, v], terms);
+                }
+                if has_prior {
+                    add_prior(prior, query.x.row(index), query.wanted, terms);
                 }
             },
         );
@@ -153,10 +198,11 @@ impl Problem for Regularization {
         if let Some(x) = &self.held_x {
             return [x[entry]; 2];
         }
-        let all = &self.linear.typical_curvatures[..];
-        let covered = if self.penalty == Penalty::Shared { all } else { &all[entry..=entry] };
-        let least = covered.iter().copied().fold(f64::INFINITY, f64::min);
-        [least / SPAN, largest(covered) * SPAN].map(|strength| (strength / k(&self.linear)).ln())
+        let [least, most] = match self.penalty {
+            Penalty::PerFeature => [self.linear.typical_curvatures[entry]; 2],
+            Penalty::Shared | Penalty::Shrunk => self.curvature_range,
+        };
+        [least / SPAN, most * SPAN].map(|strength| (strength / k(&self.linear)).ln())
     }
 
     fn jacobian_residual(
@@ -186,6 +232,10 @@ impl Problem for Regularization {
         self.linear.fingerprints[index]
     }
 
+    fn ridge(&self) -> Option<&Ridge> {
+        Some(&self.ridge)
+    }
+
     fn score(&mut self, _: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {
         self.linear.score(y, network)
     }
@@ -208,6 +258,19 @@ fn fill_strengths(linear: &Linear, x: &[f64], strengths: &mut [f64]) {
     match x {
         [shared] => strengths.fill(k * shared.exp()),
         _ => strengths.iter_mut().zip(x).for_each(|(strength, x)| *strength = k * x.exp()),
+    }
+}
+
+fn add_prior(prior: Prior, x: &[f64], wanted: Wanted, terms: &mut Terms) {
+    let (objective, factor) = prior.objective(x, terms.outer_loss);
+    if wanted.outer_gradient_x {
+        prior.add_gradient(x, terms.outer_loss, &mut terms.outer_gradient_x);
+    }
+    if wanted.outer_gradient_y {
+        terms.outer_gradient_y.iter_mut().for_each(|entry| *entry *= factor);
+    }
+    if wanted.outer_loss {
+        terms.outer_loss = objective;
     }
 }
 

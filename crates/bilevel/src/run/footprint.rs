@@ -1,20 +1,21 @@
 //! The memory that a run will take, beside its problem's.
 
 use crate::limits::check_memory;
-use crate::solver::Size;
-use crate::{RunSettings, SettingError, Solver, Stack};
+use crate::solver::{Shape, Size, Triple};
+use crate::{RunSettings, SettingError, Solver};
 
 /// What a built-in problem allocates at its first call: weights and sums for each of its two losses.
 const STACKS_OF_A_KERNEL: usize = 3;
 
 pub(super) fn check(
-    [x, y]: [&Stack; 2],
+    Triple { x, y, .. }: &Triple,
+    shape: Shape,
     solver: &Solver,
     settings: &RunSettings,
 ) -> Result<(), SettingError> {
-    let size = Size::of(x, y);
+    let size = Size::of(x, y, shape);
     let numbers = numbers(size, solver, settings) + STACKS_OF_A_KERNEL * size.y;
-    check_memory(size_of::<f64>() * (numbers - size.x - size.y), || {
+    check_memory(size_of::<f64>() * (numbers - size.x - 2 * size.y), || {
         let (solver, agents) = (solver.name(), y.rows().len());
         let (x, y) = (size.x / agents, size.y / agents);
         format!("{solver} on {agents} agents, each with {x} numbers in x and {y} in y")
@@ -39,7 +40,7 @@ mod tests {
 
     const AGENTS: usize = 16;
 
-    /// l = f = |y|^2 / 2, with an x that does nothing.
+    /// l = f = the sum of y_j^2 / 2 (1 + j), with an x that does nothing.
     struct Bowl(Point, bool);
 
     impl Problem for Bowl {
@@ -49,9 +50,12 @@ mod tests {
 
         fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), ProblemError> {
             for (index, terms) in terms.iter_mut().enumerate() {
-                terms.inner_gradient.copy_from_slice(query.y.row(index));
-                terms.outer_gradient_y.copy_from_slice(query.y.row(index));
-                terms.hessian_product.copy_from_slice(query.v.row(index));
+                let (y, v) = (query.y.row(index), query.v.row(index));
+                for (at, curvature) in (0..y.len()).map(|at| (at, 1.0 / (1 + at) as f64)) {
+                    terms.inner_gradient[at] = curvature * y[at];
+                    terms.outer_gradient_y[at] = curvature * y[at];
+                    terms.hessian_product[at] = curvature * v[at];
+                }
             }
             Ok(())
         }
@@ -66,10 +70,12 @@ mod tests {
         // The counter sees only its own thread.
         let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
         let shapes = [(1, 4_000, false), (4_000, 1, false), (4_000, 1, true)];
+        let network = || Network::local(Graph::from_topology(&Topology::Star, AGENTS, 0).unwrap());
         let mut misses = Vec::new();
         for (name, (x, y, is_private), tolerance) in
             itertools::iproduct!(Solver::NAMES, shapes, [0.0, 1e-300])
         {
+            let y = if *name == "newton" { y.min(300) } else { y };
             let solver: Solver = name.parse().unwrap();
             let solver = solver.clone().with("form", "cg").unwrap_or(solver);
             let settings =
@@ -77,21 +83,22 @@ mod tests {
             let mut problem = Bowl(Point { x: vec![0.0; x], y: vec![1.0; y] }, is_private);
             let folder = tempfile::tempdir().unwrap();
             let run = || {
-                let graph = Graph::from_topology(&Topology::Star, AGENTS, 0).unwrap();
-                let run = Run::new(&mut problem, Network::local(graph), &solver, &settings);
+                let run = Run::new(&mut problem, network(), &solver, &settings);
                 let mut run = run.unwrap();
                 run.save_checkpoints(CheckpointSettings::new(folder.path())).unwrap();
-                run.advance_to(12).unwrap();
+                run.advance_to(80).unwrap();
             };
             let measured = pool.install(|| allocation_counter::measure(run).bytes_max);
-            let distinct_x = if is_private { AGENTS * x } else { x };
-            let said =
-                numbers(Size { x: AGENTS * x, y: AGENTS * y, distinct_x }, &solver, &settings);
+            let at = crate::problem::starting_stacks(&problem, 0)
+                .map(|(x, y)| Triple::new(x, y))
+                .unwrap();
+            let shape = Shape::of(&at, &problem, problem.hints(), None, &network());
+            let said = numbers(Size::of(&at.x, &at.y, shape), &solver, &settings);
             let [measured, said] = [measured as f64 / 8.0, said as f64]
                 .map(|numbers| numbers / (AGENTS * 4_000) as f64);
             if !(0.9..1.1).contains(&(measured / said)) {
                 misses.push(format!(
-                    "{name}, {x} {y} {is_private} {tolerance}: {measured:.1} {said}"
+                    "{name}, {x} {y} {is_private} {tolerance:e}: {measured:.1} {said}"
                 ));
             }
         }

@@ -20,7 +20,7 @@ use crate::checkpoint::{self, Identity};
 use crate::graph::{ChangingGraph, Schedule};
 use crate::problem::{Hints, Problem, ProblemError, check_length, starting_stacks};
 use crate::setting::{Fraction, NonNegative};
-use crate::solver::{Context, Oracle, Recursion, Triple};
+use crate::solver::{Context, Oracle, Recursion, Shape, Triple, start};
 use crate::{Batch, Network, Result, Solver, Stack, Status};
 use convergence::Convergence;
 use scoring::{Scored, Scorer};
@@ -115,14 +115,28 @@ impl<'a> Run<'a> {
                 network.agree_per_process(length, |most, other| *most = other.max(*most))?;
             check_length(hosted.start, stack.name(), length, longest)?;
         }
-        footprint::check([&x, &y], solver, settings)?;
-        let at = Triple::new(x, y);
+        let (method, batch, mut at) = (solver.method(), settings.batch, Triple::new(x, y));
         let hints = network.agree_per_process(problem.hints(), Hints::merge)?;
+        let shape = Shape::of(&at, problem, hints, batch, &network);
+        footprint::check(&at, shape, solver, settings)?;
+        let starts = match method.stops_by_itself() {
+            true => start::agree(&mut at, problem, &mut network)?,
+            false => Vec::new(),
+        };
         let (seed, drop) = (settings.seed, settings.drop.unwrap_or(Fraction(0.0)));
         network.set_changes(ChangingGraph::new(network.graph(), settings.schedule, drop, seed)?);
         let tolerance = settings.tolerance.map(NonNegative::get);
-        let (method, batch) = (solver.method(), settings.batch);
-        let context = Context { network: &network, problem, hints, seed, batch, tolerance };
+        let context = Context {
+            network: &network,
+            problem,
+            hints,
+            seed,
+            batch,
+            tolerance,
+            shape,
+            starts: &starts,
+            is_taking_over: false,
+        };
         let recursion = method.start(at.clone(), &context)?;
         let tolerance = tolerance.filter(|&tolerance| tolerance > 0.0 && !method.stops_by_itself());
         Ok(Self {
@@ -192,7 +206,10 @@ impl<'a> Run<'a> {
 
     /// How far it has got.
     pub fn progress(&self) -> Progress<'_> {
+        let account = self.recursion.account();
         Progress {
+            method: account.map(|account| account.method),
+            step: account.and_then(|account| account.step),
             rounds: self.network.rounds(),
             iterations: self.course.iterations,
             history: &self.course.history,
@@ -242,6 +259,15 @@ impl<'a> Run<'a> {
         };
         let divergence = self.network.first_divergence()?;
         let status = if divergence.is_some() { Status::Diverged } else { status };
-        Ok(Outcome { divergence, ..scored.into_outcome(status, &self.course.history) })
+        let account = self.recursion.account();
+        let method = account.map(|account| account.method);
+        let certificate =
+            account.and_then(|account| account.certificate).filter(|_| divergence.is_none());
+        Ok(Outcome {
+            divergence,
+            method,
+            certificate,
+            ..scored.into_outcome(status, &self.course.history)
+        })
     }
 }

@@ -6,6 +6,7 @@ use crate::Status;
 use crate::checkpoint::CheckpointError;
 use crate::network::Divergence;
 use crate::problem::Scores;
+use crate::solver::{Certificate, OuterStep};
 
 /// The cost so far, over all agents, and the quality of the agents' mean. Scoring is in no cost.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +41,11 @@ pub struct Progress<'a> {
     pub rounds: u64,
     /// The iterations made so far.
     pub iterations: u64,
+    /// The method that is at work, under a solver that stops by itself: `newton`, `lbfgs`, `diffusion` or
+    /// `tasks`.
+    pub method: Option<&'static str>,
+    /// The latest x that it has judged.
+    pub step: Option<OuterStep>,
     /// The records so far.
     pub history: &'a [Record],
     /// Why this process could not write its latest checkpoint. The run goes on, and keeps the earlier
@@ -67,6 +73,10 @@ pub struct Outcome {
     pub status: Status,
     /// Where it went wrong, if it diverged.
     pub divergence: Option<Divergence>,
+    /// The [method](Progress::method) that it ended with.
+    pub method: Option<&'static str>,
+    /// How good x and y are, if that method has solved a point exactly.
+    pub certificate: Option<Certificate>,
     /// The agents' mean x or, if x is private, the hosted agents' entries one after another.
     pub x: Vec<f64>,
     /// The agents' mean y.

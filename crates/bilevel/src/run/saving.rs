@@ -19,9 +19,12 @@ impl Run<'_> {
         if let Some(mut checkpoint) = checkpoint {
             checkpoint.check_memory()?;
             let Self { course, network, oracle, recursion, .. } = self;
-            let parts: [&mut dyn Stored; 4] =
-                [course, &mut network.log, &mut oracle.draws, &mut **recursion];
+            let parts: [&mut dyn Stored; 3] = [course, &mut network.log, &mut oracle.draws];
             parts.into_iter().try_for_each(|part| checkpoint.restore(part))?;
+            match checkpoint.version {
+                1 => checkpoint.read_with(|file| recursion.restore_version_1(file))?,
+                _ => checkpoint.restore(&mut **recursion)?,
+            }
         }
         self.checkpoints = Some(folder);
         Ok(resumed)

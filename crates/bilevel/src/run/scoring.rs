@@ -23,7 +23,7 @@ impl Scored {
         let Self { record: last, x, y } = self;
         let earlier = history.iter().filter(|record| record.rounds < last.rounds);
         let history = earlier.chain([&last]).cloned().collect();
-        Outcome { status, divergence: None, x, y, last, history }
+        Outcome { status, divergence: None, method: None, certificate: None, x, y, last, history }
     }
 }
 
@@ -65,7 +65,7 @@ impl Scorer {
         let apart = centre(x, &mut mean.x, Network::mean_of_finite, network)?;
         let apart = apart.hypot(centre(y, &mut mean.y, Network::mean_of_finite, network)?);
 
-        let wanted = Wanted { outer_loss: true, ..Wanted::NOTHING };
+        let wanted = Wanted { outer_loss: true, is_scoring: true, ..Wanted::NOTHING };
         let terms = oracle.measure(mean.each(), wanted, Scope::Recent)?.iter();
         let losses =
             Stack::new("the validation loss", terms.map(|terms| vec![terms.outer_loss]).collect());
@@ -117,7 +117,7 @@ pub(super) fn centre(
         return Ok(0.0);
     }
     let centre = average(network, stack.rows())?;
-    mean.for_each_row(&|_, row| row.copy_from_slice(&centre));
+    mean.fill_rows(&centre);
     let squared = |row: &Vec<f64>| {
         [row.iter().zip(&centre).map(|(entry, mean)| (entry - mean).powi(2)).sum()]
     };

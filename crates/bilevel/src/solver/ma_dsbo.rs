@@ -64,8 +64,8 @@ impl Method for MaDsbo {
         Ok(Box::new(State { settings: self.clone(), at, gx, gy, target, solve, mixed_x, r }))
     }
 
-    fn numbers(&self, Size { x, y, .. }: Size) -> usize {
-        5 * x + 10 * y
+    fn numbers(&self, Size { x, y, shape, .. }: Size) -> usize {
+        5 * x + 10 * y + if shape.is_private { 0 } else { x }
     }
 }
 

@@ -9,34 +9,52 @@
 //! When the means of gy and gv vanish, the mean of gx is the gradient of Phi. `W a` is one exchange
 //! with the neighbours.
 
+mod account;
 mod adasdbo;
 mod adasdbo_gt;
 mod auto;
 mod d_soba;
 mod dbo;
+mod diffusion;
+mod lbfgs;
 mod ma_dsbo;
 mod mdbo;
+mod nested;
+mod newton;
 mod oracle;
+mod outer;
+mod penalties;
+mod secants;
 mod settings;
+mod shape;
 mod sldbo;
 mod sparkle;
+pub(crate) mod start;
 pub(crate) mod status;
+mod summing;
 mod tasks;
 mod tracker;
 mod triple;
 
+pub(crate) use account::Account;
+pub use account::{Certificate, OuterStep};
 pub use adasdbo::AdaSdbo;
 pub use adasdbo_gt::AdaSdboGt;
-pub use auto::Auto;
+pub use auto::{Auto, Diffusion};
 pub use d_soba::DSoba;
 pub use dbo::{Dbo, DboForm};
+pub use lbfgs::Lbfgs;
 pub use ma_dsbo::MaDsbo;
 pub use mdbo::Mdbo;
+pub use newton::Newton;
 pub(crate) use oracle::Oracle;
+pub(crate) use shape::{Shape, Size};
 pub use sldbo::Sldbo;
 pub use sparkle::Sparkle;
 pub(crate) use tasks::Scope;
 pub(crate) use triple::Triple;
+
+use std::io;
 
 use crate::checkpoint::Stored;
 use crate::problem::Hints;
@@ -131,6 +149,9 @@ solvers! {
     Dbo = "dbo",
     DSoba = "d-soba",
     Sparkle = "sparkle",
+    Newton = "newton",
+    Lbfgs = "lbfgs",
+    Diffusion = "diffusion",
 }
 
 impl Default for Solver {
@@ -148,28 +169,34 @@ pub(crate) struct Context<'a> {
     /// The user's, if they were given.
     pub(crate) batch: Option<Batch>,
     pub(crate) tolerance: Option<f64>,
+    pub(crate) shape: Shape,
+    /// What the agents have agreed on, for a method that stops by itself.
+    pub(crate) starts: &'a [start::Start],
+    /// Whether it starts from another method's answer, in which the agents' y may differ.
+    pub(crate) is_taking_over: bool,
 }
 
 impl Context<'_> {
-    fn require_fixed_graph(&self, solver: &str) -> Result<(), SettingError> {
-        let context = "with a schedule or with links that drop: it needs a fixed graph, unlike sldbo and adasdbo";
-        if self.network.is_fixed() { Ok(()) } else { Err(SettingError::conflict(solver, context)) }
+    /// By default half the digits: the gradient of a function is known no better from its values. Where
+    /// wide rows want no penalty, one that small leaves H too badly conditioned for more than five.
+    fn tolerance(&self) -> f64 {
+        let least = if self.problem.ridge().is_some() { 1e-5 } else { 0.0 };
+        self.tolerance.unwrap_or(self.hints.epsilon.sqrt().max(least))
     }
-}
 
-/// The numbers in one stack of x and in one of y, over the hosted agents.
-#[derive(Clone, Copy)]
-pub(crate) struct Size {
-    pub(crate) x: usize,
-    pub(crate) y: usize,
-    /// Those of one agent's x if it is shared, and else all.
-    pub(crate) distinct_x: usize,
-}
+    /// The same, but for 0, which asks for all the digits that there are.
+    fn goal(&self) -> f64 {
+        if self.tolerance() == 0.0 { self.hints.epsilon } else { self.tolerance() }
+    }
 
-impl Size {
-    pub(crate) fn of(x: &Stack, y: &Stack) -> Self {
-        let [all_x, y] = [x, y].map(|stack| stack.rows().iter().map(Vec::len).sum());
-        Self { x: all_x, y, distinct_x: if x.is_private() { all_x } else { x.row(0).len() } }
+    fn refuse_tasks(&self, solver: &str) -> Result<(), SettingError> {
+        let context = "with a problem that is made of tasks, which auto takes in batches";
+        if self.shape.has_tasks { Err(SettingError::conflict(solver, context)) } else { Ok(()) }
+    }
+
+    fn require_fixed_graph(&self, solver: &str) -> Result<(), SettingError> {
+        let context = "with a schedule or with links that drop: it needs a fixed graph, unlike auto, sldbo and adasdbo";
+        if self.network.is_fixed() { Ok(()) } else { Err(SettingError::conflict(solver, context)) }
     }
 }
 
@@ -180,7 +207,8 @@ pub(crate) trait Method {
     /// The numbers that its state and its mixing will hold, to within a tenth.
     fn numbers(&self, size: Size) -> usize;
 
-    /// Whether it applies the tolerance itself, and says by [`Recursion::status`] when to stop.
+    /// Whether it keeps to the bounds, applies the tolerance itself, and says by [`Recursion::status`]
+    /// when to stop.
     fn stops_by_itself(&self) -> bool {
         false
     }
@@ -204,5 +232,15 @@ pub(crate) trait Recursion: Stored + Send {
     /// Why it has finished, if it has. All agents say the same in the same round.
     fn status(&self) -> Option<Status> {
         None
+    }
+
+    /// What it has to tell, if it judges its own steps.
+    fn account(&self) -> Option<Account> {
+        None
+    }
+
+    /// Becomes the state in a checkpoint of format version 1.
+    fn restore_version_1(&mut self, file: &mut dyn io::Read) -> io::Result<()> {
+        self.restore(file)
     }
 }

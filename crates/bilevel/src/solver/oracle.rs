@@ -4,11 +4,12 @@ use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
-use super::Triple;
+use super::start::Start;
 use super::tasks::{Scope, Tasks};
+use super::{Context, Shape, Triple};
 use crate::problem::{Hints, Problem, ProblemError, Query, Sample, Terms, Wanted, check_length};
 use crate::stack::add_scaled;
-use crate::{Batch, Stack};
+use crate::{Batch, Network, Stack};
 
 /// The batch of the AdaSDBO paper's experiments.
 const DEFAULT_BATCH: Batch = Batch::Rows(NonZeroUsize::new(1_000).unwrap());
@@ -54,6 +55,30 @@ impl<'a> Oracle<'a> {
             seed,
             is_batch_free: batch.is_none(),
             draws: Draws { batch: rows, number: 0, rows_read: 0, tasks },
+        }
+    }
+
+    /// What a method that takes over at this point may know.
+    pub(super) fn context<'c>(
+        &'c self,
+        at: &Triple,
+        network: &'c Network,
+        starts: &'c [Start],
+        tolerance: Option<f64>,
+    ) -> Context<'c> {
+        let (problem, hints, seed) = (&*self.problem, self.hints, self.seed);
+        let batch = (!self.is_batch_free).then_some(self.draws.batch);
+        let shape = Shape::of(at, problem, hints, batch, network);
+        Context {
+            network,
+            problem,
+            hints,
+            seed,
+            batch,
+            tolerance,
+            shape,
+            starts,
+            is_taking_over: true,
         }
     }
 
@@ -113,8 +138,23 @@ impl<'a> Oracle<'a> {
     ) -> Result<&mut [Terms], ProblemError> {
         self.draws.number += 1;
         self.call(at, wanted, self.sample(), Scope::Batch)?;
-        self.draws.rows_read += self.terms.iter().map(|terms| terms.rows_read).sum::<u64>();
+        self.count_rows(self.terms.iter().map(|terms| terms.rows_read).sum());
         Ok(&mut self.terms)
+    }
+
+    /// The same on all rows, whatever the batch.
+    pub(super) fn on_all_rows(
+        &mut self,
+        at: &Triple,
+        wanted: Wanted,
+    ) -> Result<&[Terms], ProblemError> {
+        self.measure(at.each(), wanted, Scope::All)?;
+        self.count_rows(self.terms.iter().map(|terms| terms.rows_read).sum());
+        Ok(&self.terms)
+    }
+
+    pub(super) fn count_rows(&mut self, rows: u64) {
+        self.draws.rows_read += rows;
     }
 
     /// gx, gy and gv, on a fresh batch.
@@ -200,7 +240,7 @@ impl<'a> Oracle<'a> {
         for (agent, (row, z)) in (self.first_agent..).zip(residual.rows().iter().zip(z.rows())) {
             check_length(agent, "hessian_product", row.len(), z.len())?;
         }
-        self.draws.rows_read += self.terms.iter().map(|terms| terms.rows_read).sum::<u64>();
+        self.count_rows(self.terms.iter().map(|terms| terms.rows_read).sum());
         answer.transpose().map(|answer| answer.is_some())
     }
 

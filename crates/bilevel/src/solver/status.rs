@@ -3,7 +3,7 @@ use crate::setting::named_choices;
 named_choices! {
     /// Why a run stopped.
     Status, "status" {
-        /// The residuals of y and v, the hypergradient and the disagreement are all small.
+        /// The residuals of y and v, the hypergradient and any disagreement are all small.
         Converged = "converged",
         /// The rounds are used up.
         Budget = "budget",

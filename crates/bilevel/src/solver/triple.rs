@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use crate::Stack;
 
 /// One stack for each of x, y and v: the iterates, or their directions, trackers or accumulators.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Triple {
     pub(crate) x: Stack,
     pub(crate) y: Stack,

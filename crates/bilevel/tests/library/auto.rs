@@ -6,6 +6,7 @@ use bilevel::{Batch, Error, Graph, Network, Outcome, Problem, Run, RunSettings, 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use crate::decentralized::{apart, without_times};
 use crate::quadratics::{Recipe, relative_error};
 use crate::support::ring;
 
@@ -36,20 +37,24 @@ proptest! {
         rng_seed: RngSeed::Fixed(0),
         failure_persistence: None,
         max_shrink_iters: 0,
-        ..ProptestConfig::with_cases(100)
+        ..ProptestConfig::with_cases(200)
     })]
 
     #[test]
     fn random_quadratics_are_solved_at_any_scale(
         recipe in recipes(),
         topology in prop::sample::select(TOPOLOGIES),
+        solver in prop::sample::select(&["auto", "lbfgs", "diffusion"][..]),
     ) {
         let graph = Graph::from_topology(&topology.parse().unwrap(), recipe.agents, recipe.seed);
         let case = recipe.draw();
         let network = Network::local(graph.unwrap());
-        let outcome = solve(&mut case.problem(), network, &RunSettings::default());
-        let error = relative_error(&outcome.x, &case.answer());
-        prop_assert!(error <= 1e-6, "{} and off by {error:e}", outcome.status);
+        let (mut problem, solver) = (case.problem(), solver.parse().unwrap());
+        let run = Run::new(&mut problem, network, &solver, &RunSettings::default());
+        let Outcome { status, x, .. } = run.unwrap().advance_to(50_000).unwrap();
+        let error = relative_error(&x, &case.answer());
+        prop_assert!(error <= 1e-6, "{status} and off by {error:e}");
+        prop_assert!(status == Status::Converged || solver != Solver::default(), "{status}");
     }
 }
 
@@ -108,6 +113,53 @@ fn an_optimum_beyond_the_bounds_is_met_at_the_nearest() {
     let mut problem = placed(&recipe, &[0.0], [2.0, 1.0]);
     let error = Run::new(&mut problem, ring(5), &Solver::default(), &RunSettings::default()).err();
     assert!(matches!(error, Some(Error::Problem(ProblemError::Bounds { entry: 0, .. }))));
+}
+
+#[test]
+fn agents_agree_on_a_start_and_on_bounds_that_they_give_differently() {
+    let recipe = Recipe { x_length: 1, ..Recipe::easy(3) };
+    let low = recipe.draw().answer()[0] + 1.0;
+    let work = |network: Network| {
+        let place = |agent: usize| {
+            let (quadratic, own) = (recipe.draw().objectives().remove(agent), agent as f64);
+            Placed { quadratic, x: vec![low + 3.0 + own], bounds: [low + own, low + 9.0] }
+        };
+        let mut problem = Agents::new(network.hosted().map(place));
+        without_times(solve(&mut problem, network, &RunSettings::default()))
+    };
+    let together = work(ring(3));
+    assert!(together.status == Status::Converged && (together.x[0] - (low + 2.0)).abs() < 1e-12);
+    assert!(apart(ring(3).graph().clone(), work).iter().all(|own| *own == together));
+}
+
+/// l = y^4 / 4 - y^2 / 2 - x y, which is concave about the start, and f = (y - 2)^2 / 2. So x = 6.
+struct DoubleWell;
+
+impl Objective for DoubleWell {
+    fn start(&self) -> Point {
+        Point { x: vec![0.5], y: vec![0.1] }
+    }
+    fn inner(&self, x: &[f64], y: &[f64], by_y: &mut [f64]) -> f64 {
+        by_y[0] = y[0].powi(3) - y[0] - x[0];
+        y[0].powi(4) / 4.0 - y[0] * y[0] / 2.0 - x[0] * y[0]
+    }
+    fn outer(&self, _: &[f64], y: &[f64], _: &mut [f64], by_y: &mut [f64]) -> f64 {
+        by_y[0] = y[0] - 2.0;
+        by_y[0] * by_y[0] / 2.0
+    }
+    fn products(&self, _: &[f64], y: &[f64], v: &[f64], by_x: &mut [f64], by_y: &mut [f64]) {
+        (by_x[0], by_y[0]) = (-v[0], (3.0 * y[0] * y[0] - 1.0) * v[0]);
+    }
+}
+
+#[test]
+fn an_inner_loss_that_is_concave_at_the_start_is_left_to_diffusion_and_then_certified() {
+    let outcome =
+        solve(&mut Agents::new([DoubleWell, DoubleWell]), ring(2), &RunSettings::default());
+    assert!(
+        outcome.status == Status::Converged && (outcome.x[0] - 6.0).abs() < 1e-6,
+        "{outcome:?}"
+    );
 }
 
 #[test]

@@ -71,7 +71,9 @@ fn every_solver_resumes_exactly_from_every_round() {
 fn a_changing_graph_resumes_exactly() {
     let mut settings = RunSettings::default();
     (settings.schedule, settings.drop) = ("matching".parse().unwrap(), 0.2.try_into().ok());
-    check_every_stop(|network| linear(false, network), &solver("sldbo", ""), &settings, 30);
+    for name in ["sldbo", "auto"] {
+        check_every_stop(|network| linear(false, network), &solver(name, ""), &settings, 30);
+    }
 }
 
 fn springs(curvature: f64, network: &Network) -> Agents<Spring> {
@@ -83,6 +85,7 @@ fn a_run_that_has_converged_or_diverged_stays_so() {
     let steps = "step_x = 0.3\nstep_y = 0.3\nstep_v = 0.3";
     for (solver, curvature, status) in [
         (solver("auto", ""), 1.0, Status::Converged),
+        (solver("diffusion", ""), 1.0, Status::Converged),
         (solver("sldbo", steps), 1.0, Status::Converged),
         (solver("sldbo", steps), 1e30, Status::Diverged),
     ] {
@@ -187,21 +190,35 @@ fn processes_go_back_to_the_round_that_all_have() {
     }
 }
 
-/// These files were written by format version 1, and must never be written again.
+/// Each folder's files were written by that format version, and must never be written again.
 #[test]
 fn stored_checkpoints_of_every_solver_still_resume() {
-    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checkpoints/version-1");
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checkpoints");
     let defaults = Solver::NAMES.iter().map(|&name| (name, solver(name, "")));
     for (name, solver) in defaults.chain([("dbo-cg", solver("dbo", "form = 'cg'"))]) {
         let [folder, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         let has_inner_loops = ["ma-dsbo", "dbo"].contains(&solver.name());
         let saved = if has_inner_loops { 20 } else { 12 };
         let file = folder.path().join(format!("round-{saved:08}-agents-0-1.ckpt"));
-        fs::copy(stored.join(format!("{name}.ckpt")), file).unwrap();
+        let mut versions = [2, 1].iter().map(|at| stored.join(format!("version-{at}/{name}.ckpt")));
+        fs::copy(versions.find(|path| path.exists()).unwrap(), file).unwrap();
         let (round, _, resumed) = go_on(ring(2), folder.path(), &solver, 100).unwrap();
         let unbroken = go_on(ring(2), other.path(), &solver, 100).unwrap().2;
         assert!(round == Some(saved) && resumed.last.rounds == unbroken.last.rounds, "{name}");
         // Another machine's arithmetic may round differently.
         assert!((resumed.x[0] - unbroken.x[0]).abs() <= 1e-9 * unbroken.x[0].abs(), "{name}");
     }
+}
+
+#[test]
+fn auto_goes_on_from_the_point_and_the_history_of_format_version_1() {
+    let (folder, auto) = (tempfile::tempdir().unwrap(), Solver::default());
+    let stored = include_bytes!("../checkpoints/version-1/auto.ckpt");
+    fs::write(folder.path().join("round-00000012-agents-0-1.ckpt"), stored).unwrap();
+    let go_on = |rounds| go_on(ring(2), folder.path(), &auto, rounds).unwrap();
+    let ((round, _, then), next, end) = (go_on(12), go_on(13).2, go_on(1_000).2);
+    assert!(round == Some(12) && then.history.len() == 13, "{then:?}");
+    assert_eq!((next.method, &next.x, &next.y), (Some("newton"), &then.x, &then.y));
+    assert!(end.history.starts_with(&then.history));
+    assert!(end.status == Status::Converged && (end.x[0] - 0.5).abs() < 1e-9);
 }

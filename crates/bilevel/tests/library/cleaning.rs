@@ -1,6 +1,6 @@
 //! A weight for each training row, which only its agent ever sees.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Barrier, Mutex};
 
 use bilevel::data::DataSettings;
@@ -67,7 +67,12 @@ fn one_agent_per_thread_changes_no_bit_of_a_private_x() {
         for (topology, agents) in [("ring", 5), ("star", 4), ("path", 4)] {
             let clean = |mut network: Network| {
                 let mut problem = corrupted_digits(&mut network, "dirichlet:1", 200);
-                solve(&mut problem, network, &solver, 150)
+                solve(
+                    &mut problem,
+                    network,
+                    &solver,
+                    if solver.setting_names().is_empty() { 400 } else { 150 },
+                )
             };
             let together = clean(Network::local(graph(topology, agents)));
             let each = apart(graph(topology, agents), clean);
@@ -89,11 +94,11 @@ fn magnitude(number: f64) -> u64 {
     number.abs().to_bits()
 }
 
-/// A mailbox that all agents share. It keeps every eight bytes in a row that pass through it.
+/// A mailbox that all agents share. It keeps all that passes through it.
 struct Wiretap {
     barrier: Barrier,
     letters: Mutex<HashMap<(usize, usize), Vec<u8>>>,
-    heard: Mutex<HashSet<u64>>,
+    heard: Mutex<Vec<u8>>,
 }
 
 struct Tapped(Arc<Wiretap>);
@@ -102,8 +107,7 @@ impl Transport for Tapped {
     fn exchange(&mut self, links: &mut [Link]) -> Result<(), NetworkError> {
         let Wiretap { barrier, letters, heard } = &*self.0;
         for link in &*links {
-            let words = link.outgoing.array_windows().map(|&word| f64::from_le_bytes(word));
-            heard.lock().unwrap().extend(words.map(magnitude));
+            heard.lock().unwrap().extend(&link.outgoing);
             letters.lock().unwrap().insert((link.local, link.remote), link.outgoing.clone());
         }
         barrier.wait();
@@ -155,7 +159,9 @@ fn overheard(solver: &Solver, is_private: bool) -> (usize, usize) {
         let other = scope.spawn(|| work(0));
         &work(1) | &other.join().unwrap()
     });
-    (entries.len(), entries.intersection(&tap.heard.lock().unwrap()).count())
+    let (heard, entries) = (tap.heard.lock().unwrap(), BTreeSet::from_iter(entries));
+    let words = heard.array_windows().map(|&word| magnitude(f64::from_le_bytes(word)));
+    (entries.len(), words.filter(|word| entries.contains(word)).count())
 }
 
 #[test]

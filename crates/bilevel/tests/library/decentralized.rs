@@ -40,7 +40,10 @@ pub(crate) fn learn_digits(
     let mut problem = Regularization::new(shards, &Default::default(), &mut network).unwrap();
     (settings.seed, settings.batch) = (3, Some(Batch::Rows(40.try_into().unwrap())));
     let mut run = Run::new(&mut problem, network, solver, &settings).unwrap();
-    without_times(run.advance_to(120).unwrap())
+    without_times(
+        run.advance_to(if ["lbfgs", "diffusion"].contains(&solver.name()) { 1_200 } else { 120 })
+            .unwrap(),
+    )
 }
 
 fn check_apart(solver: &Solver, settings: &RunSettings) {
@@ -66,7 +69,9 @@ fn one_agent_per_thread_changes_no_bit() {
 fn all_agents_see_a_graph_change_alike() {
     let mut settings = RunSettings::default();
     (settings.schedule, settings.drop) = ("matching".parse().unwrap(), 0.2.try_into().ok());
-    check_apart(&solver("sldbo", ""), &settings);
+    for name in ["sldbo", "lbfgs", "diffusion"] {
+        check_apart(&solver(name, ""), &settings);
+    }
 }
 
 fn run_spring(network: Network, spring: Spring, stop_at: u64) -> bilevel::Result<Outcome> {

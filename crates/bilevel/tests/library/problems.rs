@@ -10,7 +10,7 @@ use crate::support::{FEATURES, Spring, dataset, exact_settings, graph, ring, sha
 #[test]
 fn regularization_has_the_derivatives_of_its_losses() {
     for (loss, classes) in [(Loss::Logistic, 2), (Loss::Softmax, 3), (Loss::Squared, 5)] {
-        for penalty in [Penalty::PerFeature, Penalty::Shared] {
+        for penalty in [Penalty::PerFeature, Penalty::Shared, Penalty::Shrunk] {
             for (intercept, scale) in [(true, Scale::Standard), (false, Scale::None)] {
                 let mut settings = exact_settings(loss);
                 settings.penalty = Some(penalty);

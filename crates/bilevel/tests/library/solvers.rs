@@ -8,8 +8,11 @@ use crate::support::{exact_settings, graph, ring, shard};
 
 /// Each solver with steps that suit a quadratic of unit scale, and whether it is exact when the
 /// agents differ.
-const TABLE: [(&str, &str, bool); 10] = [
+const TABLE: [(&str, &str, bool); 13] = [
     ("auto", "", true),
+    ("newton", "", true),
+    ("lbfgs", "", true),
+    ("diffusion", "", true),
     ("adasdbo", "m0 = 3", false),
     ("adasdbo-gt", "m0 = 3", true),
     ("sldbo", "step_x = 0.02\nstep_y = 0.1\nstep_v = 0.1", true),
@@ -60,14 +63,16 @@ fn exact_solvers_find_every_optimum_and_biased_ones_that_of_alike_agents() {
 }
 
 #[test]
-fn tracking_is_exact_on_graphs_that_change() {
+fn tracking_and_sums_are_exact_on_graphs_that_change() {
     let case = Recipe::easy(6).draw();
     for (schedule, drop) in [("fixed", 0.3), ("matching", 0.0), ("random:0.7", 0.1)] {
         let mut changing = RunSettings::default();
         (changing.schedule, changing.drop) = (schedule.parse().unwrap(), drop.try_into().ok());
         let sldbo = solver("sldbo", "step_y = 0.02\nstep_v = 0.02");
-        let outcome = solve(&mut case.problem(), ring(6), &sldbo, &changing);
-        assert!(relative_error(&outcome.x, &case.answer()) < 1e-8, "{schedule}");
+        for solver in [sldbo, solver("auto", ""), solver("lbfgs", ""), solver("diffusion", "")] {
+            let outcome = solve(&mut case.problem(), ring(6), &solver, &changing);
+            assert!(relative_error(&outcome.x, &case.answer()) < 1e-8, "{solver:?}, {schedule}");
+        }
     }
 }
 

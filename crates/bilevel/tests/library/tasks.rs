@@ -83,6 +83,15 @@ fn solve(problem: &mut Springs, network: Network, solver: &Solver, iterations: u
 }
 
 #[test]
+fn methods_that_read_all_rows_refuse_tasks() {
+    for name in ["newton", "lbfgs"] {
+        let mut problem = Springs::new(&ring(AGENTS), [1.0; 2]);
+        let run = Run::new(&mut problem, ring(AGENTS), &solver(name, ""), &RunSettings::default());
+        assert!(run.err().unwrap().to_string().contains("made of tasks"));
+    }
+}
+
+#[test]
 fn auto_finds_x_at_any_scale_and_stops_by_itself() {
     check_derivatives(&mut Springs::new(&ring(AGENTS), [1.0; 2])).unwrap();
     for (scales, topology) in [([1.0, 1.0], "ring"), ([1e-3, 1e6], "path"), ([1e3, 1e-6], "star")] {
@@ -108,7 +117,7 @@ fn a_solver_that_holds_all_of_y_finds_x_too() {
 
 #[test]
 fn every_solver_reads_one_batch_in_an_iteration_and_each_task_once_in_an_epoch() {
-    for name in Solver::NAMES {
+    for name in Solver::NAMES.iter().filter(|name| !["newton", "lbfgs"].contains(name)) {
         let mut problem = Springs::new(&ring(AGENTS), [1.0; 2]);
         solve(&mut problem, ring(AGENTS), &solver(name, ""), 4);
         problem.batches.retain(|tasks| tasks.len() == 3);

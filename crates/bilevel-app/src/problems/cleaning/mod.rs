@@ -35,6 +35,10 @@ fn load(loader: &mut Loader<'_>) -> Result<Loaded> {
 }
 
 impl Instance for Cleaning {
+    fn doubts(&self, outcome: &Outcome) -> Vec<String> {
+        Vec::from_iter(linear::warning_of_no_gain(self.linear(), outcome))
+    }
+
     fn conclude(
         &self,
         outcome: &mut Outcome,

@@ -16,6 +16,7 @@ pub(super) use features::feature_names;
 use super::{Finding, Loader};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::format::significant;
 use features::Features;
 use sites::Sites;
 
@@ -54,6 +55,17 @@ pub(super) fn record(loader: &mut Loader<'_>, linear: &Linear) -> Result<()> {
     }
     loader.facts = facts::of(linear, chosen);
     Ok(())
+}
+
+/// Tuning on the validation rows gains about 1 in their log-likelihood by luck alone.
+pub(super) fn warning_of_no_gain(linear: &Linear, outcome: &Outcome) -> Option<String> {
+    let (loss, empty) = (outcome.last.validation_loss, linear.empty_loss());
+    let per_row =
+        if linear.schema().loss.has_classes() { empty - loss } else { (empty / loss).ln() / 2.0 };
+    (per_row * (linear.rows().validation as f64) < 1.0).then(|| {
+        let [loss, empty] = [loss, empty].map(|loss| significant(loss, 4));
+        format!("the model is no better than the empty one, which reads no feature: their validation losses are {loss} and {empty}")
+    })
 }
 
 /// The tables of sites and features, with each feature's penalty. Any that were skipped have the last

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use bilevel::data::DataSettings;
 use bilevel::problem::Regularization;
-use bilevel::{Network, Run, RunSettings, Solver};
+use bilevel::{Network, Run, RunSettings};
 
 use super::wire::{Body, Piece};
 use super::{Credentials, Site, SiteError};
@@ -18,7 +18,7 @@ use support::{Bench, NAMES, at, flaky_relay, relay, sum};
 fn learn_digits(mut network: Network) -> bilevel::Result<[Vec<f64>; 2]> {
     let shards = DataSettings::default().deal(0, &mut network)?;
     let mut problem = Regularization::new(shards, &Default::default(), &mut network)?;
-    let outcome = Run::new(&mut problem, network, &Solver::default(), &RunSettings::default())?
+    let outcome = Run::new(&mut problem, network, &"diffusion".parse()?, &RunSettings::default())?
         .advance_to(150)?;
     Ok([outcome.x, outcome.y])
 }
@@ -185,11 +185,11 @@ fn a_neighbours_bad_message_is_refused_by_name() {
         vec![Body::Piece(Piece { number, length, bytes: bytes.to_vec().into() })]
     };
     for (protocol, frames, expected) in [
-        (1, piece(0, u64::MAX, b""), "a message of birch has 18446744073709551615 bytes"),
-        (1, piece(0, 1, b"abc"), "from birch: it is longer than its 1 bytes"),
-        (1, piece(5, 0, b""), "from birch: number 5 is out of turn"),
-        (1, piece(0, 1, b"\xff"), "from birch: it is malformed"),
-        (2, Vec::new(), "the protocol version is 1 at ash, but 2 at birch"),
+        (2, piece(0, u64::MAX, b""), "a message of birch has 18446744073709551615 bytes"),
+        (2, piece(0, 1, b"abc"), "from birch: it is longer than its 1 bytes"),
+        (2, piece(5, 0, b""), "from birch: number 5 is out of turn"),
+        (2, piece(0, 1, b"\xff"), "from birch: it is malformed"),
+        (1, Vec::new(), "the protocol version is 2 at ash, but 1 at birch"),
     ] {
         let bench = Bench::new("path", 2);
         let (site, link) =

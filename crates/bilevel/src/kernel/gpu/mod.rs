@@ -75,7 +75,7 @@ impl Gpu {
         Ok(Self {
             segments: cuts.into_iter().map(upload).collect::<Result<_>>()?,
             window: card.window(0)?,
-            affine: Arc::clone(if is_bytes { &encoder.for_pixels } else { &encoder.identity }),
+            affine: Arc::clone(if is_bytes { &encoder.for_pixels } else { &encoder.for_dense }),
             weights: inputs.shards.iter().map(|_| Columns::new(features)).collect(),
             weighting: inputs.weighting,
             // y takes as many columns as a tangent, and `arrange` has left room for the two.

@@ -8,20 +8,23 @@ use crate::data::Dataset;
 /// One feature's sums over some rows, as the model sees it.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Sums {
-    values: f64,
+    pub(super) values: f64,
     pub(super) squares: f64,
     nonzeros: f64,
+    /// The values that were not zero before scaling.
+    pub(super) stored: f64,
 }
 
 impl Sums {
     fn of_constant(value: f64, count: f64) -> Self {
-        Self { values: count * value, squares: count * value * value, nonzeros: count }
+        Self { values: count * value, squares: count * value * value, nonzeros: count, stored: 0.0 }
     }
 
     pub(super) fn merge(&mut self, other: Self) {
         self.values += other.values;
         self.squares += other.squares;
         self.nonzeros += other.nonzeros;
+        self.stored += other.stored;
     }
 }
 
@@ -35,11 +38,19 @@ pub(super) fn tally(rows: &Dataset, schema: &Schema) -> Vec<Sums> {
             tally[column].merge(Sums::of_constant(seen(column, value), 1.0))
         });
     }
+    tally.iter_mut().for_each(|sums| sums.stored = sums.nonzeros);
     // Scaling moves the zeros too.
     for (column, sums) in tally.iter_mut().enumerate().filter(|_| schema.scaling.is_some()) {
         sums.merge(Sums::of_constant(seen(column, 0.0), rows.len() as f64 - sums.nonzeros));
     }
     tally
+}
+
+/// The features that would lose over five bits to their means, with those means.
+pub(super) fn far_means(tally: &[Sums], rows: usize) -> Vec<(usize, f64)> {
+    let moments = tally.iter().map(|sums| [sums.values, sums.squares].map(|sum| sum / rows as f64));
+    let is_far = |[mean, square]: [f64; 2]| mean * mean > 1024.0 * (square - mean * mean);
+    moments.enumerate().filter(|&(_, own)| is_far(own)).map(|(at, [mean, _])| (at, mean)).collect()
 }
 
 /// The mean square that each feature would have if it were non-zero as often as the others. It

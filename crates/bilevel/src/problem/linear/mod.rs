@@ -1,6 +1,7 @@
 //! What the problems on a linear model share: its schema, its data terms and its scoring.
 
 mod agreement;
+mod empty;
 mod magnitudes;
 mod model;
 mod ranking;
@@ -110,6 +111,11 @@ pub struct Linear {
     kernel: Box<dyn Kernel>,
     /// For each feature, the size of H's diagonal before any learning, if it were not rare.
     pub(super) typical_curvatures: Vec<f64>,
+    /// Each feature's mean over all training rows, as the model sees it.
+    pub(super) means: Vec<f64>,
+    /// For each feature, the share of those rows in which it is not zero.
+    pub(super) densities: Vec<f64>,
+    pub(super) empty: empty::Empty,
     /// For each hosted agent, each feature's mean square over its training rows.
     mean_squares: Vec<Vec<f64>>,
     /// Those of the hosted agents' rows.
@@ -155,7 +161,20 @@ impl Linear {
             start[schema.features] = schema.loss.link(target_moments(shards, network)?.mean);
         }
 
-        let encoder = Encoder::new(&schema);
+        let tallies: Vec<_> =
+            shards.par_iter().map(|shard| magnitudes::tally(&shard.train, &schema)).collect();
+        let mean_squares = tallies.iter().zip(shards).map(|(tally, shard)| {
+            tally.iter().map(|sums| sums.squares / shard.train.len().max(1) as f64).collect()
+        });
+        let mean_squares = mean_squares.collect();
+        let pooled = network.agree_entrywise(tallies, magnitudes::Sums::merge)?;
+        let mut typical_curvatures =
+            magnitudes::typical_squares(&pooled, rows.train, schema.intercept);
+        typical_curvatures.iter_mut().for_each(|size| *size *= schema.starting_curvature());
+        let means = pooled.iter().map(|sums| sums.values / rows.train as f64).collect();
+        let densities = pooled.iter().map(|sums| sums.stored / rows.train as f64).collect();
+
+        let encoder = Encoder::centring(&schema, magnitudes::far_means(&pooled, rows.train));
         let held_out =
             shards.iter().map(|shard| HeldOut::new(shard, &encoder)).collect::<Result<_, _>>()?;
         // With n / N in place of 1 / N_i, the mean over agents is the loss of the pooled rows.
@@ -170,16 +189,7 @@ impl Linear {
             if settings.precision == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON };
         let hints = Hints { rows: largest.unwrap_or(0), epsilon, ..Hints::default() };
 
-        let tallies: Vec<_> =
-            shards.par_iter().map(|shard| magnitudes::tally(&shard.train, &schema)).collect();
-        let mean_squares = tallies.iter().zip(shards).map(|(tally, shard)| {
-            tally.iter().map(|sums| sums.squares / shard.train.len().max(1) as f64).collect()
-        });
-        let mean_squares = mean_squares.collect();
-        let pooled = network.agree_entrywise(tallies, magnitudes::Sums::merge)?;
-        let mut typical_curvatures =
-            magnitudes::typical_squares(&pooled, rows.train, schema.intercept);
-        typical_curvatures.iter_mut().for_each(|size| *size *= schema.starting_curvature());
+        let empty = empty::agree(shards, &schema, rows, &start, network)?;
         Ok(Self {
             schema,
             used,
@@ -189,6 +199,9 @@ impl Linear {
             start,
             kernel,
             typical_curvatures,
+            means,
+            densities,
+            empty,
             mean_squares,
             fingerprints,
             first_agent: hosted.start,
@@ -211,6 +224,11 @@ impl Linear {
         self.rows
     }
 
+    /// The validation loss of the model that has no weights, only any intercept.
+    pub fn empty_loss(&self) -> f64 {
+        self.empty.validation_loss
+    }
+
     /// How features are scaled, as given or as chosen.
     pub fn scale(&self) -> Scale {
         self.scale
@@ -226,6 +244,11 @@ impl Linear {
     pub fn unevenness(&self) -> f64 {
         let least = self.typical_curvatures.iter().copied().fold(f64::INFINITY, f64::min);
         (crate::stack::largest(&self.typical_curvatures) / least).sqrt()
+    }
+
+    /// The mean number of features that are not zero in a row.
+    pub(super) fn row_size(&self) -> f64 {
+        self.densities.iter().sum()
     }
 
     /// Writes the terms of the data alone.
@@ -259,6 +282,7 @@ impl Linear {
         if wanted.outer_gradient_x {
             terms.outer_gradient_x.fill(0.0);
         }
+        terms.row_curvature = terms.diagonal[0];
         // The rows' mean curvature stands in for each one's own, which spares a pass over them.
         for row in terms.diagonal.chunks_mut(schema.inputs()).filter(|_| wanted.diagonal) {
             for ((entry, square), strength) in

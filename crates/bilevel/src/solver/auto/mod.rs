@@ -1,43 +1,14 @@
-//! `auto`: this project's own method, and unproved. It has no settings.
-//!
-//! Every round is an accelerated, preconditioned step of y and v ([`inner`]),
-//! whose constants are measured as it goes ([`curvature`]). Now and then a [`check`] gathers a few
-//! sums and maxima over the network. When one shows that y and v have settled ([`pace`]), all agents
-//! take the same quasi-Newton step of x ([`outer`]), or stop ([`stopping`]).
-//!
-//! What follows from a check is the same for all agents, so each process works it out once.
-//! Where each hypergradient is a fresh sample, [`by_tasks`] puts the same parts under another outer step.
+//! `auto`: a [`choice`] among methods that need no tuning, and a [`relay`] to another where one fails.
 
-mod adam;
-mod answer;
-mod block;
-mod bounds;
-mod by_tasks;
-mod check;
-mod checker;
-mod curvature;
-mod inner;
-mod lbfgs;
-mod outer;
-mod pace;
-mod rollback;
-mod stopping;
+mod choice;
+mod relay;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Method, Oracle, Recursion, Size, Triple};
-use crate::network::AllReduce;
-use crate::problem::Wanted;
-use crate::{Network, Result, Stack, Status};
-use answer::Answer;
-use by_tasks::ByTasks;
-use checker::Checker;
-use curvature::Curvature;
-use inner::Inner;
-use outer::Outer;
-use pace::{Pace, Settled};
-use rollback::Rollback;
-use stopping::StoppingRule;
+use super::{Context, Lbfgs, Method, Newton, Recursion, Shape, Size, Triple, diffusion};
+use crate::Result;
+use choice::Choice;
+use relay::Relay;
 
 /// The default solver. There is nothing to set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,68 +16,13 @@ use stopping::StoppingRule;
 #[non_exhaustive]
 pub struct Auto {}
 
-/// What the all-reduce under way is for. There is one at a time.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Phase {
-    Unstarted,
-    FirstDiagonal,
-    FirstBound,
-    None,
-    Check,
-    /// Inner products and then the step's length, which for a private x are spread over the agents.
-    Products,
-    Length,
-}
-
-#[derive(Serialize, Deserialize)]
-struct State {
-    at: Triple,
-    curvature: Curvature,
-    inner: Inner,
-    checker: Checker,
-    pace: Pace,
-    outer: Outer,
-    #[serde(rename = "verdict")]
-    stopping: StoppingRule,
-    #[serde(rename = "refuge")]
-    rollback: Rollback,
-    #[serde(rename = "survey")]
-    reduction: AllReduce,
-    #[serde(rename = "errand")]
-    phase: Phase,
-    answer: Answer,
-    status: Option<Status>,
-}
-
 impl Method for Auto {
-    fn start(&self, mut at: Triple, context: &Context<'_>) -> Result<Box<dyn Recursion>> {
-        context.require_fixed_graph("auto")?;
-        if context.hints.tasks > 0 {
-            return Ok(Box::new(ByTasks::new(at, context)?));
-        }
-        let outer = Outer::new(&at.x, context)?;
-        outer.write(&mut at.x);
-        let (graph, epsilon) = (context.network.graph(), context.hints.epsilon);
-        let inner = Inner::new(&at, graph);
-        let checker = Checker::new(&at, graph.agents(), epsilon, inner.gap());
-        Ok(Box::new(State {
-            curvature: Curvature::new(&at.y, context),
-            rollback: Rollback::new(&at, &checker),
-            checker,
-            pace: Pace::new(),
-            outer,
-            stopping: StoppingRule::new(tolerance(context), inner.gap()),
-            inner,
-            reduction: AllReduce::new(context.network),
-            phase: Phase::Unstarted,
-            answer: Answer::new(&at),
-            status: None,
-            at,
-        }))
+    fn start(&self, at: Triple, context: &Context<'_>) -> Result<Box<dyn Recursion>> {
+        Ok(Box::new(Relay::new(choice::first(context.shape), true, at, context)))
     }
 
-    fn numbers(&self, Size { x, y, distinct_x }: Size) -> usize {
-        6 * x + 24 * y + 70 * distinct_x
+    fn numbers(&self, size: Size) -> usize {
+        numbers(choice::first(size.shape), size)
     }
 
     fn stops_by_itself(&self) -> bool {
@@ -114,155 +30,39 @@ impl Method for Auto {
     }
 }
 
-/// By default half the digits: the gradient of a function is known no better from its values.
-fn tolerance(context: &Context<'_>) -> f64 {
-    context.tolerance.unwrap_or(context.hints.epsilon.sqrt())
-}
+/// Exact diffusion with momentum, for as long as it makes progress. Only sums can certify an answer, so
+/// it ends on those unless the batch is given. There is nothing to set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Diffusion {}
 
-impl Recursion for State {
-    fn step(&mut self, oracle: &mut Oracle<'_>, network: &mut Network) -> Result<()> {
-        self.read_reductions(oracle, network)?;
-        if matches!(self.phase, Phase::FirstDiagonal | Phase::FirstBound) {
-            network.differences([], [], &mut self.reduction)?;
-        } else {
-            self.inner_round(oracle, network)?;
-        }
-        self.read_reductions(oracle, network)
+impl Method for Diffusion {
+    fn start(&self, at: Triple, context: &Context<'_>) -> Result<Box<dyn Recursion>> {
+        Ok(Box::new(Relay::new(diffusing(context.shape), false, at, context)))
     }
 
-    fn iterate(&self) -> &Triple {
-        &self.at
+    fn numbers(&self, size: Size) -> usize {
+        numbers(diffusing(size.shape), size)
     }
 
-    fn answer(&self) -> [&Stack; 2] {
-        self.answer.get(&self.at)
-    }
-
-    fn status(&self) -> Option<Status> {
-        self.status
+    fn stops_by_itself(&self) -> bool {
+        true
     }
 }
 
-impl State {
-    fn inner_round(&mut self, oracle: &mut Oracle<'_>, network: &mut Network) -> Result<()> {
-        let Self { at, curvature, inner, checker, pace, reduction, phase, answer, .. } = self;
-        let is_check = *phase == Phase::None && pace.is_check_due(network.rounds());
-        if is_check {
-            curvature.probe_bound(at, oracle, 1)?;
-            curvature.probe_motion(at, oracle)?;
-        }
-        let is_sampling = oracle.is_sampling();
-        let wanted = if is_check { inner::CHECK } else { Wanted::DIRECTIONS };
-        let terms = inner.measure(at, curvature, oracle, wanted)?;
-        inner.g.each().into_iter().for_each(|g| network.inspect(g, network.rounds() + 1));
-        checker.note_hypergradient(&inner.g.x, is_sampling);
-        if is_check {
-            checker.launch(reduction, at, inner, curvature, terms);
-            pace.note_launch(network.rounds());
-            *phase = Phase::Check;
-        }
-        inner.step(at, curvature, reduction, network)?;
-        if is_sampling {
-            answer.note_noisy_round(&at.y);
-        }
-        Ok(())
-    }
+fn diffusing(shape: Shape) -> Choice {
+    if shape.has_tasks { Choice::Tasks } else { Choice::Diffusion }
+}
 
-    /// Acts on each all-reduce that has come back, which may launch the next.
-    fn read_reductions(&mut self, oracle: &mut Oracle<'_>, network: &Network) -> Result<()> {
-        while let Some(result) = self.reduction.result() {
-            self.phase = match self.phase {
-                Phase::None => break,
-                Phase::Unstarted => {
-                    // A batch says nothing of the private entries whose rows it leaves out.
-                    if self.at.x.is_private() {
-                        oracle.prefer_full_batch();
-                    }
-                    Curvature::launch_first_diagonal(&self.at, oracle, &mut self.reduction)?;
-                    Phase::FirstDiagonal
-                }
-                Phase::FirstDiagonal => {
-                    self.curvature.set_diagonal(result, 0.0);
-                    self.curvature.launch_first_bound(&self.at, oracle, &mut self.reduction)?;
-                    Phase::FirstBound
-                }
-                Phase::FirstBound => {
-                    self.curvature.set_bound(result[0]);
-                    self.pace.start_wait(network.rounds());
-                    Phase::None
-                }
-                Phase::Check => self.read_check(oracle, network.rounds())?,
-                Phase::Products => {
-                    self.outer.read_products(result);
-                    self.reduction
-                        .launch(outer::LENGTHS, |index, row| row.extend(self.outer.lengths(index)));
-                    Phase::Length
-                }
-                Phase::Length => {
-                    self.outer.read_lengths(result);
-                    self.move_x(oracle, network.rounds())?
-                }
-            };
+/// With those of the method that is bound to follow.
+fn numbers(first: Choice, size: Size) -> usize {
+    match first {
+        Choice::Newton => Newton {}.numbers(size),
+        Choice::Lbfgs => Lbfgs {}.numbers(size),
+        Choice::Diffusion if !size.shape.has_given_batch => {
+            diffusion::numbers(size).max(numbers(choice::exact(size.shape), size))
         }
-        Ok(())
-    }
-
-    fn read_check(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<Phase> {
-        let Self { at, curvature, checker, pace, outer, reduction, answer, .. } = self;
-        let check = checker.read(reduction.result().unwrap_or_default(), at);
-        if self.rollback.is_needed(&check) {
-            if self.rollback.go_back(at, &mut self.inner, checker) {
-                curvature.take_more_care();
-            }
-            answer.forget_rounds();
-            outer.retreat();
-            return self.follow_x(oracle, round).map(|()| Phase::None);
-        }
-        let kept = if check.is_sampling { curvature::remembered(oracle.batch_rows()) } else { 0.0 };
-        if curvature.update(&check, kept) {
-            curvature.probe_bound(at, oracle, curvature::RENEWING_PRODUCTS)?;
-        }
-        if pace.sees_instability(&check) {
-            curvature.take_more_care();
-        }
-        pace.set_spacing(curvature.time_constant());
-        answer.note_residual(check.residuals[0]);
-        let Some(settled) = pace.judge(&check, round) else { return Ok(Phase::None) };
-
-        answer.keep(at, check.residuals[0]);
-        self.stopping.note_point(&check, settled, pace.strictness());
-        outer.note_gradient(&check, checker.hypergradient());
-        if settled == Settled::InNoise {
-            oracle.grow_batch();
-        }
-        if at.x.is_private() {
-            reduction.launch(outer::PRODUCT_MAXIMA, |index, row| outer.products(index, row));
-            return Ok(Phase::Products);
-        }
-        outer.plan_alone();
-        self.move_x(oracle, round)
-    }
-
-    fn move_x(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<Phase> {
-        self.status = self.stopping.judge(self.outer.plan());
-        if self.status.is_none() {
-            self.rollback.keep(&mut self.at, &mut self.inner, &self.checker);
-            self.outer.advance();
-            self.pace.note_step(self.outer.plan().went_uphill);
-            self.follow_x(oracle, round)?;
-        }
-        Ok(Phase::None)
-    }
-
-    /// Starts the wait for y and v at the outer step's new x.
-    fn follow_x(&mut self, oracle: &mut Oracle<'_>, round: u64) -> Result<()> {
-        self.outer.write(&mut self.at.x);
-        // H may have jumped, and the next check is some rounds away.
-        self.curvature.probe_bound(&self.at, oracle, 1)?;
-        self.curvature.start_wait();
-        self.inner.forget_peaks();
-        self.checker.forget_hypergradients();
-        self.pace.start_wait(round);
-        Ok(())
+        Choice::Diffusion | Choice::Tasks => diffusion::numbers(size),
     }
 }

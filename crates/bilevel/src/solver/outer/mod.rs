@@ -1,17 +1,17 @@
 //! The step of x: projected L-BFGS, inside a trust radius in the maximum norm.
 //!
 //! There is no line search, since each trial would cost as much as a step. The radius follows what
-//! the last step found at its end instead.
+//! the last step found at its end instead. Only inner products and lengths join the blocks of a private x.
+
+mod block;
+mod pairs;
 
 use serde::{Deserialize, Serialize};
 
-use super::block::Block;
-use super::bounds::starts;
-use super::check::Check;
-use super::lbfgs::{MOST_PRODUCTS, Recipe};
+use super::Context;
 use crate::Stack;
-use crate::problem::ProblemError;
-use crate::solver::Context;
+use block::Block;
+use pairs::{MOST_PRODUCTS, Recipe};
 
 /// The numbers that open a row of [`Outer::products`] and are merged by their maximum.
 pub(super) const PRODUCT_MAXIMA: usize = 1;
@@ -32,6 +32,20 @@ const SHRUNK: f64 = 0.5;
 /// The relative change of Phi that is surely not rounding, which a sum over many rows piles up.
 pub(super) fn resolution(epsilon: f64) -> f64 {
     1e3 * epsilon
+}
+
+/// Phi and its gradient at the current x.
+#[derive(Clone, Copy)]
+pub(super) struct Slope<'a> {
+    pub(super) loss: f64,
+    /// What the gradient is small beside.
+    pub(super) scale: f64,
+    pub(super) is_sampling: bool,
+    /// For a shared x, the gradient is `weight` times this.
+    pub(super) shared: &'a [f64],
+    pub(super) weight: f64,
+    /// The curvature that a prior gives each entry.
+    pub(super) stiffness: f64,
 }
 
 /// What the next step would be, in the maximum norm.
@@ -64,9 +78,9 @@ pub(super) struct Outer {
 }
 
 impl Outer {
-    pub(super) fn new(x: &Stack, context: &Context<'_>) -> Result<Self, ProblemError> {
-        Ok(Self {
-            blocks: starts(x, context.problem)?.into_iter().map(Block::new).collect(),
+    pub(super) fn new(context: &Context<'_>) -> Self {
+        Self {
+            blocks: context.starts.iter().cloned().map(Block::new).collect(),
             resolution: resolution(context.hints.epsilon),
             has_stepped: false,
             is_sampling: false,
@@ -76,7 +90,7 @@ impl Outer {
             recipe: None,
             plan: Plan::default(),
             row: Vec::with_capacity(MOST_PRODUCTS + LENGTHS),
-        })
+        }
     }
 
     pub(super) fn write(&self, x: &mut Stack) {
@@ -85,20 +99,20 @@ impl Outer {
         });
     }
 
-    /// Takes the gradient at the current x: the check's if x is shared, and else each agent's own.
-    pub(super) fn note_gradient(&mut self, check: &Check<'_>, gradients: &Stack) {
-        let has_risen = check.loss > self.loss + self.resolution * self.loss.abs();
+    /// `gradients` has each agent's own, which counts if x is private.
+    pub(super) fn note_gradient(&mut self, slope: Slope<'_>, gradients: &Stack) {
+        let has_risen = slope.loss > self.loss + self.resolution * self.loss.abs();
         self.plan.went_uphill =
-            has_risen && self.has_stepped && !check.is_sampling && !self.is_sampling;
+            has_risen && self.has_stepped && !slope.is_sampling && !self.is_sampling;
         (self.is_sampling, self.loss, self.gradient_scale) =
-            (check.is_sampling, check.loss, check.hypergradient_scale);
+            (slope.is_sampling, slope.loss, slope.scale);
         for (block, row) in self.blocks.iter_mut().zip(gradients.rows()) {
             // A private x has an entry for each row of data or so. Those are alike in scale.
             if gradients.is_private() {
                 block.note_gradient(row, 1.0, self.has_stepped);
             } else {
-                block.note_gradient(check.hypergradient, check.agents.recip(), self.has_stepped);
-                block.scale_by_gradient();
+                block.note_gradient(slope.shared, slope.weight, self.has_stepped);
+                block.scale_by_gradient(slope.stiffness);
             }
             block.freeze_at_bounds();
         }
@@ -169,9 +183,14 @@ impl Outer {
         self.plan
     }
 
-    /// Takes back half of the last step.
-    pub(super) fn retreat(&mut self) {
-        self.blocks.iter_mut().for_each(Block::retreat);
+    /// Keeps this share of the last step.
+    pub(super) fn retreat(&mut self, share: f64) {
+        self.blocks.iter_mut().for_each(|block| block.retreat(share));
+    }
+
+    /// The next gradient will be a better one at the same x.
+    pub(super) fn stay(&mut self) {
+        self.has_stepped = false;
     }
 
     pub(super) fn advance(&mut self) {

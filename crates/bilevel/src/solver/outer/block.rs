@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::bounds::Start;
-use super::lbfgs::{Pairs, Recipe};
+use super::pairs::{Pairs, Recipe};
+use crate::solver::start::Start;
 use crate::stack::{dot, largest};
 
 /// The share of an entry's recent gradient that is remembered, so that one that passes through zero
@@ -45,13 +45,13 @@ impl Block {
     }
 
     /// Where x is a logarithm, an entry's curvature is about as large as its gradient.
-    pub(super) fn scale_by_gradient(&mut self) {
+    pub(super) fn scale_by_gradient(&mut self, stiffness: f64) {
         for (size, g) in self.sizes.iter_mut().zip(&self.g) {
             *size = g.abs().max(REMEMBERED_SHARE * *size);
         }
         let mean = self.sizes.iter().sum::<f64>() / self.sizes.len() as f64;
         for (h, size) in self.h.iter_mut().zip(&self.sizes).filter(|_| mean > 0.0) {
-            *h = (size / mean + SLOWEST_SHARE).recip();
+            *h = ((size + stiffness) / mean + SLOWEST_SHARE).recip();
         }
     }
 
@@ -86,8 +86,8 @@ impl Block {
         [largest(direction), x_size, free.fold(0.0, f64::max), in_widths.fold(0.0, f64::max)]
     }
 
-    pub(super) fn retreat(&mut self) {
-        self.x.iter_mut().zip(&self.last_x).for_each(|(x, &last)| *x = x.midpoint(last));
+    pub(super) fn retreat(&mut self, share: f64) {
+        self.x.iter_mut().zip(&self.last_x).for_each(|(x, last)| *x = last + share * (*x - last));
     }
 
     pub(super) fn advance(&mut self, factor: f64) {

@@ -1,4 +1,4 @@
-//! `auto` on a problem that is a mean over tasks, so that each batch's hypergradient is a fresh sample.
+//! `tasks`: the method for a problem that is a mean over tasks, so that each batch's hypergradient is a fresh sample.
 //!
 //! An iteration takes one batch. It settles those tasks' blocks of y and v by [`inner`](super::inner)
 //! steps, pools gx in one [`check`](super::check), and moves x by [`adam`](super::adam). The other
@@ -7,16 +7,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::adam::{Adam, WINDOW};
-use super::bounds::starts;
 use super::check::Check;
 use super::checker::Checker;
 use super::curvature::{Curvature, REMEMBERED_SHARE};
 use super::inner::{CHECK, Inner};
-use super::outer::resolution;
 use crate::network::AllReduce;
 use crate::problem::Wanted;
+use crate::solver::outer::resolution;
 use crate::solver::tasks::{gather, scatter};
-use crate::solver::{Context, Oracle, Recursion, Triple};
+use crate::solver::{Account, Context, Oracle, OuterStep, Recursion, Triple};
 use crate::{Network, Result, Stack, Status};
 
 /// The share of their peaks to which the residuals should fall. The hypergradient is then about as
@@ -37,7 +36,7 @@ const SETTLING: Wanted =
     Wanted { mixed_product: false, outer_gradient_x: false, ..Wanted::DIRECTIONS };
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct ByTasks {
+pub(in crate::solver) struct ByTasks {
     /// The running mean of x, and the blocks of all tasks as their last batches left them.
     all: Triple,
     all_corrections: [Stack; 2],
@@ -54,6 +53,8 @@ pub(super) struct ByTasks {
     inner_rounds: Option<f64>,
     trend: Trend,
     may_stop: bool,
+    #[serde(default)]
+    latest: Option<OuterStep>,
 }
 
 /// Whether Phi still falls, judged by its mean over each window of steps.
@@ -67,33 +68,34 @@ struct Trend {
 }
 
 impl ByTasks {
-    pub(super) fn new(all: Triple, context: &Context<'_>) -> Result<Self> {
-        let Context { network, problem, hints, batch, tolerance, .. } = *context;
+    pub(in crate::solver) fn new(all: Triple, context: &Context<'_>) -> Self {
+        let Context { network, starts, hints, batch, tolerance, .. } = *context;
         let block = all.y.row(0).len() / hints.tasks;
         let at = Triple::new(all.x.clone(), all.y.with_width(block * hints.tasks_in_batch(batch)));
-        let inner = Inner::new(&at, network.graph());
+        let inner = Inner::new(&at, network);
         let mut state = Self {
-            adams: starts(&all.x, problem)?.into_iter().map(Adam::new).collect(),
+            adams: starts.iter().cloned().map(Adam::new).collect(),
             all_corrections: [(); 2].map(|()| all.y.zeros_like("")),
             curvature: Curvature::new(&at.y, context),
             checker: Checker::new(&at, network.graph().agents(), hints.epsilon, inner.gap()),
             reduction: AllReduce::new(network),
             inner_rounds: None,
             trend: Trend {
-                resolution: resolution(hints.epsilon).max(super::tolerance(context)),
+                resolution: resolution(hints.epsilon).max(context.tolerance()),
                 sum: 0.0,
                 steps: 0,
                 lowest: f64::MAX,
                 idle_windows: 0,
             },
             may_stop: tolerance != Some(0.0),
+            latest: None,
             all,
             block,
             at,
             inner,
         };
         state.write_x();
-        Ok(state)
+        state
     }
 
     /// Measures the batch's curvature, and returns the rounds that it gets.
@@ -150,6 +152,7 @@ impl Recursion for ByTasks {
         let check = checker.read(network.wait_for(reduction)?, at);
 
         curvature.update(&check, REMEMBERED_SHARE);
+        self.latest = Some(check.as_step(network.rounds(), true, trend.resolution));
         self.inner_rounds = Some(next_rounds(rounds, &check));
         for (adam, gradient) in adams.iter_mut().zip(inner.g.x.rows()) {
             adam.step(if at.x.is_private() { gradient } else { check.hypergradient });
@@ -170,6 +173,10 @@ impl Recursion for ByTasks {
 
     fn status(&self) -> Option<Status> {
         (self.may_stop && self.trend.idle_windows >= PATIENCE).then_some(Status::Stalled)
+    }
+
+    fn account(&self) -> Option<Account> {
+        Some(Account { method: "tasks", step: self.latest, certificate: None })
     }
 }
 

@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::Check;
-use super::outer::{Plan, resolution};
 use super::pace::Settled;
 use crate::Status;
+use crate::problem::ridge::LOST;
+use crate::solver::account::share;
+use crate::solver::outer::{Plan, resolution};
 
 /// One small step can be luck: a stale curvature, or a hypergradient that is small by its error.
 const SMALL_STEPS: usize = 2;
@@ -14,6 +16,12 @@ const PATIENCE: usize = 20;
 /// A wait is long once it has lasted three time constants of the greatest momentum, and of mixing.
 const LONG_WAIT: f64 = 3.0;
 const SLOWEST_MOMENTUM: f64 = 100.0;
+/// y has run away once its residual is this many times the first, and any that a step of x gave a settled y.
+const RUNAWAY: f64 = 100.0;
+/// So many checks in a row may have a high loss through their batches alone.
+const UNLUCKY_BATCHES: usize = 3;
+/// After this many waits in a row in which y has not settled, the last of them long, it is not going to.
+const MOST_OVERDUE: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoppingRule {
@@ -27,6 +35,13 @@ pub(super) struct StoppingRule {
     strictest: f64,
     small_steps: usize,
     idle_steps: usize,
+    /// The greatest of those residuals.
+    #[serde(default)]
+    settled_start: Option<f64>,
+    #[serde(default)]
+    overdue_waits: usize,
+    #[serde(default)]
+    lost_checks: usize,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -51,7 +66,31 @@ impl StoppingRule {
             strictest: 1.0,
             small_steps: 0,
             idle_steps: 0,
+            settled_start: None,
+            overdue_waits: 0,
+            lost_checks: 0,
         }
+    }
+
+    pub(super) fn tolerance(&self) -> f64 {
+        self.tolerance
+    }
+
+    pub(super) fn steepness(&self, plan: Plan) -> f64 {
+        share(plan.gradient_size, self.point.gradient_scale)
+    }
+
+    /// `empty_loss` is that of a model with no weights, if the problem knows it.
+    pub(super) fn has_run_away(&mut self, check: &Check<'_>, empty_loss: Option<f64>) -> bool {
+        let start = self.settled_start.get_or_insert(check.peaks[0]);
+        if self.overdue_waits == 0 {
+            *start = start.max(check.jumps[0]);
+        }
+        // Where the loss levels off, y can be far out with a modest residual.
+        let is_lost = empty_loss.is_some_and(|empty| check.loss.abs() > LOST * empty);
+        self.lost_checks = if is_lost { self.lost_checks + 1 } else { 0 };
+        self.lost_checks > if check.is_sampling { UNLUCKY_BATCHES } else { 0 }
+            || check.residuals[0] > RUNAWAY * start.max(check.floors[0])
     }
 
     pub(super) fn note_point(&mut self, check: &Check<'_>, settled: Settled, strictness: f64) {
@@ -59,6 +98,8 @@ impl StoppingRule {
             let allowed = check.floors[level].max(self.tolerance * check.records[level]);
             check.residuals[level].max(check.disagreements[level]) <= allowed
         };
+        let is_overdue = matches!(settled, Settled::Overdue(_));
+        self.overdue_waits = if is_overdue { self.overdue_waits + 1 } else { 0 };
         self.point = Point {
             // One batch can be fitted well by luck.
             is_solved: !check.is_sampling && (0..2).all(is_small),
@@ -97,7 +138,8 @@ impl StoppingRule {
         } else if *is_solved && self.small_steps >= SMALL_STEPS {
             Some(Status::Converged)
         } else {
-            (self.idle_steps >= PATIENCE).then_some(Status::Stalled)
+            (self.idle_steps >= PATIENCE || (*is_evidence && self.overdue_waits >= MOST_OVERDUE))
+                .then_some(Status::Stalled)
         }
     }
 }

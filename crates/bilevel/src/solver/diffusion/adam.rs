@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::bounds::Start;
+use crate::solver::start::Start;
 use crate::stack::norm;
 
 /// The steps that Adam's second moment remembers. Progress is judged over as many.

@@ -16,7 +16,7 @@ use crate::network::AllReduce;
 use crate::problem::{Terms, Wanted};
 use crate::solver::{Oracle, Triple};
 use crate::stack::{dot, weighted_square};
-use crate::{Graph, Network, Result, Stack};
+use crate::{Network, Result, Stack};
 
 /// For alike agents the corrections are stable up to a gain of 1 - beta + gap, by the Routh-Hurwitz
 /// test. Unlike agents need a margin.
@@ -49,24 +49,28 @@ struct Level {
 }
 
 impl Inner {
-    pub(super) fn new(at: &Triple, graph: &Graph) -> Self {
+    pub(super) fn new(at: &Triple, network: &Network) -> Self {
         let levels = [&at.y, &at.v].map(|start| Level {
             correction: start.zeros_like(""),
             stepped: start.clone(),
             differences: start.zeros_like(""),
             residuals: Stack::new("", vec![vec![0.0; 3]; start.rows().len()]),
         });
+        let graph = network.graph();
         // A graph too large for its spectrum is taken to be as bad as a path of its diameter.
         let (smallest, second) = graph.spectrum().map_or_else(
             || (-1.0, 1.0 - (1.0 + graph.diameter() as f64).powi(-2)),
             |spectrum| (spectrum.smallest, spectrum.second),
         );
+        // The weights of a graph that changes may have any eigenvalue above -1.
+        let (smallest, share) =
+            network.mixing_share().map_or((smallest, 1.0), |share| (-1.0, share));
         let shrink = (1.0 - smallest.min(0.0)).recip();
         Self {
             g: at.zeros_like("g"),
             levels,
             shrink,
-            gap: (shrink * (1.0 - second)).clamp(f64::EPSILON, 1.0),
+            gap: (share * shrink * (1.0 - second)).clamp(f64::EPSILON, 1.0),
         }
     }
 

@@ -1,5 +1,9 @@
 //! Where the agents stand, as all of them know it.
 
+use crate::solver::account::share;
+use crate::solver::{Certificate, OuterStep};
+use crate::stack::largest;
+
 /// A check that has come back. Pairs are for y and v: norms in the metric of D, over all agents.
 pub(super) struct Check<'a> {
     pub(super) agents: f64,
@@ -27,4 +31,17 @@ pub(super) struct Check<'a> {
     pub(super) diagonal: &'a [f64],
     /// The sum of the agents' gx. It is empty for a private x.
     pub(super) hypergradient: &'a [f64],
+}
+
+impl Check<'_> {
+    /// For the trace. The figures are shares of their largest so far, and certify nothing.
+    pub(super) fn as_step(&self, round: u64, is_kept: bool, tolerance: f64) -> OuterStep {
+        let [inner_residual, adjoint_residual] =
+            [0, 1].map(|level| share(self.residuals[level], self.records[level]));
+        let hypergradient =
+            share(largest(self.hypergradient) / self.agents, self.hypergradient_scale);
+        let certificate =
+            Certificate { inner_residual, adjoint_residual, hypergradient, tolerance };
+        OuterStep { round, phi: self.loss, is_kept, certificate }
+    }
 }

@@ -1,0 +1,198 @@
+//! Dense symmetric matrices, as lower triangles stored row by row.
+//!
+//! Every agent factors the same matrix and must get the same bits, on any processor, or their
+//! decisions could part. A library's kernels sum in an order that follows the instruction set. Here a
+//! vector's lanes are different entries, each summed in order and with no fused multiply-add.
+
+use pulp::{Arch, Simd, WithSimd};
+
+use crate::stack::{add_scaled, dot};
+
+/// The rows and the columns that are worked on together, so that each number loaded serves several sums.
+const ROWS: usize = 4;
+const COLUMNS: usize = 8;
+
+/// The numbers in a triangle of this many rows, which is also where the next row starts.
+pub(crate) const fn triangle(rows: usize) -> usize {
+    rows * (rows + 1) / 2
+}
+
+pub(crate) fn row(matrix: &[f64], index: usize) -> &[f64] {
+    &matrix[triangle(index)..triangle(index + 1)]
+}
+
+/// `product += matrix * vector`.
+pub(crate) fn add_product(matrix: &[f64], vector: &[f64], product: &mut [f64]) {
+    for (index, &entry) in vector.iter().enumerate() {
+        product[index] += dot(row(matrix, index), &vector[..=index]);
+        add_scaled(&mut product[..index], entry, row(matrix, index));
+    }
+}
+
+/// `matrix[i][j] += left[i] . right[j]`, where both hold rows of `length` numbers.
+pub(crate) fn add_gram(matrix: &mut [f64], left: &[f64], right: &[f64], length: usize) {
+    let (order, mut panel) = (left.len() / length, Vec::new());
+    for first in (0..order).step_by(COLUMNS) {
+        pack(&mut panel, length, (first..order).map(|j| &right[j * length..]));
+        for top in (first..order).step_by(ROWS) {
+            let rows = std::array::from_fn(|at| &left[(top + at).min(order - 1) * length..]);
+            for (i, sums) in (top..order).zip(tile(rows, &panel)) {
+                add_scaled(&mut matrix[triangle(i) + first..triangle(i + 1)], 1.0, &sums);
+            }
+        }
+    }
+}
+
+/// The factor of the matrix that `write` gives, with its diagonal raised by the least share that makes it
+/// positive definite, of `first` and its multiples by powers of 100. That share is returned too.
+pub(crate) fn damped_factor(
+    order: usize,
+    first: f64,
+    write: impl Fn(&mut Vec<f64>),
+) -> (Vec<f64>, f64) {
+    let mut matrix = Vec::with_capacity(triangle(order));
+    let diagonal = || (1..=order).map(|rows| triangle(rows) - 1);
+    let shares = std::iter::successors(Some(first), |share| Some(100.0 * share));
+    for share in shares.take_while(|&share| share < 1e12) {
+        write(&mut matrix);
+        // An entry with no curvature gets the largest, which makes its step the most careful.
+        let largest =
+            diagonal().map(|at| matrix[at].abs()).fold(f64::MIN_POSITIVE.sqrt(), f64::max);
+        for entry in diagonal() {
+            matrix[entry] +=
+                if matrix[entry].is_normal() { share * matrix[entry].abs() } else { largest };
+        }
+        if factor(&mut matrix, order) {
+            return (matrix, share);
+        }
+    }
+    matrix.fill(0.0);
+    diagonal().for_each(|at| matrix[at] = 1.0);
+    (matrix, f64::MAX)
+}
+
+/// Cholesky's factor L of a matrix of this order, in its place. Returns whether that is positive definite.
+#[must_use]
+fn factor(matrix: &mut [f64], order: usize) -> bool {
+    let mut panel = Vec::new();
+    for first in (0..order).step_by(COLUMNS) {
+        pack(&mut panel, first, (first..order).map(|j| row(matrix, j)));
+        // The top of the panel's columns of L, with reciprocals on the diagonal.
+        let mut corner = [[0.0; COLUMNS]; COLUMNS];
+        for top in (first..order).step_by(ROWS) {
+            let rows = std::array::from_fn(|at| row(matrix, (top + at).min(order - 1)));
+            for (i, mut sums) in (top..order).zip(tile(rows, &panel)) {
+                let entries = matrix[triangle(i) + first..triangle(i + 1)].iter_mut();
+                for (j, entry) in entries.take(COLUMNS).enumerate() {
+                    let left = *entry - sums[j];
+                    *entry = if first + j == i { left.sqrt() } else { left * corner[j][j] };
+                    if i < first + COLUMNS {
+                        corner[j][i - first] = if first + j == i { entry.recip() } else { *entry };
+                    }
+                    if first + j == i && !entry.is_normal() {
+                        return false;
+                    }
+                    add_scaled(&mut sums, *entry, &corner[j]);
+                }
+            }
+        }
+    }
+    true
+}
+
+/// Replaces the vector by `(L L^T)^-1` times it.
+pub(crate) fn solve(factor: &[f64], vector: &mut [f64]) {
+    for i in 0..vector.len() {
+        let row = row(factor, i);
+        vector[i] = (vector[i] - dot(&row[..i], &vector[..i])) / row[i];
+    }
+    for i in (0..vector.len()).rev() {
+        let row = row(factor, i);
+        let entry = vector[i] / row[i];
+        vector[i] = entry;
+        add_scaled(&mut vector[..i], -entry, row);
+    }
+}
+
+/// Lays the first `length` numbers of some rows side by side.
+fn pack<'a>(panel: &mut Vec<[f64; COLUMNS]>, length: usize, rows: impl Iterator<Item = &'a [f64]>) {
+    panel.resize(length, [0.0; COLUMNS]);
+    for (lane, row) in rows.take(COLUMNS).enumerate() {
+        panel.iter_mut().zip(row).for_each(|(lanes, &entry)| lanes[lane] = entry);
+    }
+}
+
+/// The inner products of each row with each of the panel's.
+fn tile(rows: [&[f64]; ROWS], panel: &[[f64; COLUMNS]]) -> [[f64; COLUMNS]; ROWS] {
+    Arch::new().dispatch(Tile { rows, panel })
+}
+
+struct Tile<'a> {
+    rows: [&'a [f64]; ROWS],
+    panel: &'a [[f64; COLUMNS]],
+}
+
+impl WithSimd for Tile<'_> {
+    type Output = [[f64; COLUMNS]; ROWS];
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let (Self { rows: [a, b, c, d], panel }, vectors) = (self, COLUMNS / S::F64_LANES);
+        let mut sums = [[simd.splat_f64s(0.0); COLUMNS]; ROWS];
+        let columns = S::as_simd_f64s(panel.as_flattened()).0.chunks_exact(vectors);
+        for (lanes, &a, &b, &c, &d) in itertools::izip!(columns, a, b, c, d) {
+            for (sums, entry) in sums.iter_mut().zip([a, b, c, d]) {
+                for at in 0..vectors {
+                    sums[at] =
+                        simd.add_f64s(sums[at], simd.mul_f64s(simd.splat_f64s(entry), lanes[at]));
+                }
+            }
+        }
+        sums.map(|sums| bytemuck::pod_read_unaligned(bytemuck::cast_slice(&sums[..vectors])))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_factor_of_min_i_j_is_all_ones_at_any_scaling() {
+        for order in 1..20 {
+            let unit = |i: usize| 4_f64.powi(7 * (i % 9) as i32 - 30);
+            let entries = || (0..order).flat_map(|i| (0..=i).map(move |j| (i, j)));
+            let matrix = Vec::from_iter(entries().map(|(i, j)| (j + 1) as f64 * unit(i) * unit(j)));
+            let mut lower = matrix.clone();
+            assert!(factor(&mut lower, order));
+            assert!(entries().map(|(i, _)| unit(i)).eq(lower.iter().copied()));
+
+            let answer = Vec::from_iter((0..order).map(|i| (i as f64 - 3.0) / unit(i)));
+            let mut vector = vec![0.0; order];
+            add_product(&matrix, &answer, &mut vector);
+            solve(&lower, &mut vector);
+            assert_eq!(vector, answer);
+        }
+    }
+
+    #[test]
+    fn a_matrix_that_is_not_positive_definite_is_refused() {
+        for mut matrix in [[1.0, 2.0, 1.0], [1.0, 1.0, 1.0], [0.0, 0.0, 1.0], [f64::NAN, 0.0, 1.0]]
+        {
+            assert!(!factor(&mut matrix, 2));
+        }
+    }
+
+    #[test]
+    fn a_gram_matrix_has_every_inner_product() {
+        for (order, length) in itertools::iproduct!(1..11, [1, 4, 7]) {
+            let left = Vec::from_iter((0..order * length).map(|at| (at * at % 13) as f64));
+            let right = Vec::from_iter(left.iter().map(|entry| 5.0 - entry));
+            let mut matrix = vec![1.0; triangle(order)];
+            add_gram(&mut matrix, &left, &right, length);
+            for (i, j) in (0..order).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+                let expected = dot(&left[i * length..][..length], &right[j * length..][..length]);
+                assert_eq!(row(&matrix, i)[j], 1.0 + expected);
+            }
+        }
+    }
+}

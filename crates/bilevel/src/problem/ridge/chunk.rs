@@ -1,0 +1,108 @@
+//! A block of rows in `f64`, and its products. With sparse rows their cost follows the non-zeros.
+
+use crate::dense::{add_gram, triangle};
+use crate::real::{BLOCK_ROWS, Block};
+use crate::stack::{add_scaled, dot};
+
+pub(super) struct Chunk {
+    /// Each feature's values, which are zero past the last row.
+    columns: Vec<Block<f64>>,
+    pub(super) targets: Block<f64>,
+    /// The features that each row has, if rows are sparse, and where each row's end.
+    features: Option<Vec<usize>>,
+    ends: Vec<usize>,
+}
+
+impl Chunk {
+    pub(super) fn new(inputs: usize, is_sparse: bool) -> Self {
+        let (columns, targets) = (vec![[0.0; BLOCK_ROWS]; inputs], [0.0; BLOCK_ROWS]);
+        Self { columns, targets, features: is_sparse.then(Vec::new), ends: Vec::new() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Gives the row under way a feature that it does not have yet.
+    pub(super) fn push(&mut self, feature: usize, value: f64) {
+        self.replace(feature, value);
+        self.features.iter_mut().for_each(|features| features.push(feature));
+    }
+
+    pub(super) fn replace(&mut self, feature: usize, value: f64) {
+        self.columns[feature][self.ends.len()] = value;
+    }
+
+    pub(super) fn end_row(&mut self, target: f64) {
+        self.targets[self.ends.len()] = target;
+        self.ends.push(self.features.as_ref().map_or(0, Vec::len));
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.columns.as_flattened_mut().fill(0.0);
+        self.features.iter_mut().for_each(Vec::clear);
+        self.ends.clear();
+    }
+
+    /// Each row's index with its features, if rows are sparse.
+    fn sparse_rows(&self) -> Option<impl Iterator<Item = (usize, &[usize])>> {
+        let (features, starts) = (self.features.as_ref()?, [&0].into_iter().chain(&self.ends));
+        Some(starts.zip(&self.ends).map(|(&start, &end)| &features[start..end]).enumerate())
+    }
+
+    /// Each row of the model times each of these rows.
+    pub(super) fn outputs(&self, model: &[f64]) -> Vec<Block<f64>> {
+        let output = |weights: &[f64]| {
+            let mut sums = [0.0; BLOCK_ROWS];
+            match self.sparse_rows() {
+                Some(rows) => rows.for_each(|(row, features)| {
+                    sums[row] =
+                        features.iter().map(|&at| weights[at] * self.columns[at][row]).sum();
+                }),
+                None => weights
+                    .iter()
+                    .zip(&self.columns)
+                    .for_each(|(&weight, column)| add_scaled(&mut sums, weight, column)),
+            }
+            sums
+        };
+        model.chunks(self.columns.len()).map(output).collect()
+    }
+
+    /// `sum += weights[r] a_r` for each row r.
+    pub(super) fn add_rows(&self, sum: &mut [f64], weights: &Block<f64>) {
+        match self.sparse_rows() {
+            Some(rows) => rows.for_each(|(row, features)| {
+                features.iter().for_each(|&at| sum[at] += weights[row] * self.columns[at][row]);
+            }),
+            None => sum
+                .iter_mut()
+                .zip(&self.columns)
+                .for_each(|(sum, column)| *sum += dot(column, weights)),
+        }
+    }
+
+    /// `triangles[t] += weights[t][r] a_r a_r^T` for each row r.
+    pub(super) fn add_squares(&self, triangles: &mut [f64], weights: &[Block<f64>]) {
+        let mut weighted = Vec::new();
+        for (sum, weights) in triangles.chunks_mut(triangle(self.columns.len())).zip(weights) {
+            let Some(rows) = self.sparse_rows() else {
+                weighted.clear();
+                weighted.extend(self.columns.iter().map(|column| -> Block<f64> {
+                    std::array::from_fn(|row| weights[row] * column[row])
+                }));
+                add_gram(sum, weighted.as_flattened(), self.columns.as_flattened(), BLOCK_ROWS);
+                continue;
+            };
+            for (row, features) in rows {
+                for (count, &one) in (1..).zip(features) {
+                    let factor = weights[row] * self.columns[one][row];
+                    for &other in &features[..count] {
+                        sum[triangle(one.max(other)) + one.min(other)] +=
+                            factor * self.columns[other][row];
+                    }
+                }
+            }
+        }
+    }
+}

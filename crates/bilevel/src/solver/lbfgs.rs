@@ -1,0 +1,156 @@
+//! `lbfgs`: the [`nested`](super::nested) method for a large y, whose metric is limited-memory BFGS
+//! (Liu and Nocedal, 1989).
+//!
+//! Each sum yields a pair from the step of y and one from the direction of v. Both outlast the steps of x.
+//! They are kept apart although H is the same: with more features than rows, v lies mostly where the rows
+//! do not, and its pairs would lead y there.
+
+use serde::{Deserialize, Serialize};
+
+use super::nested::{self, Level, Metric, Nested};
+use super::secants::{MEMORY, Secants, pairs_for};
+use super::summing::Summing;
+use super::{Context, Method, Oracle, Recursion, Size, Triple};
+use crate::Result;
+use crate::problem::Wanted;
+use crate::problem::ridge::Ridge;
+use crate::stack::{add_scaled, dot};
+
+/// The least curvature of a row that is believed. Separable classes have next to none.
+const LEAST_ROW_CURVATURE: f64 = 1e-12;
+
+/// A quasi-Newton method on sums over all agents and all rows. There is nothing to set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Lbfgs {}
+
+impl Method for Lbfgs {
+    fn start(&self, at: Triple, context: &Context<'_>) -> Result<Box<dyn Recursion>> {
+        context.refuse_tasks(Memory::NAME)?;
+        Ok(Box::new(Summing::new(Nested::<Memory>::new(&at, context), at, context)))
+    }
+
+    fn numbers(&self, size: Size) -> usize {
+        nested::numbers(size) + (4 * pairs_for(size.shape.y) + 3) * size.shape.y
+    }
+
+    fn stops_by_itself(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Memory {
+    /// Those of y and of v.
+    secants: [Secants; 2],
+    /// The first guess of H: its diagonal, or under ridge penalties that of the centred features.
+    diagonal: Vec<f64>,
+    /// Those that the pairs include, for one row of y.
+    penalties: Vec<f64>,
+    has_x_moved: bool,
+}
+
+impl Metric for Memory {
+    const NAME: &'static str = "lbfgs";
+
+    fn new(length: usize, _: f64) -> Self {
+        // The newest pair alone would swing between the penalty's scale and the data's.
+        let secants = [(); 2].map(|()| Secants::new(length, pairs_for(length), MEMORY));
+        Self { secants, diagonal: vec![1.0; length], penalties: Vec::new(), has_x_moved: true }
+    }
+
+    fn ask(&self, at: &mut Triple, oracle: &mut Oracle<'_>, shares: &mut [Vec<f64>]) -> Result<()> {
+        if self.has_x_moved && oracle.problem.ridge().is_none() {
+            let terms = oracle.on_all_rows(at, Wanted { diagonal: true, ..Wanted::NOTHING })?;
+            shares.iter_mut().zip(terms).for_each(|(share, terms)| share.extend(&terms.diagonal));
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, sum: &[f64], x: &[f64], ridge: Option<&Ridge>) {
+        if !std::mem::take(&mut self.has_x_moved) {
+            return;
+        }
+        let Some(ridge) = ridge else {
+            // An entry with no curvature gets the largest, which makes its step the most careful.
+            let is_usable = |entry: &f64| entry.is_normal() && *entry > 0.0;
+            let largest = sum.iter().copied().filter(is_usable).reduce(f64::max).unwrap_or(1.0);
+            let entries = self.diagonal.iter_mut().zip(sum);
+            return entries
+                .for_each(|(own, entry)| *own = if is_usable(entry) { *entry } else { largest });
+        };
+        // The change of H with x is known, so the pairs follow it exactly.
+        let before = std::mem::replace(&mut self.penalties, vec![0.0; ridge.inputs]);
+        ridge.write_penalties(x, &mut self.penalties);
+        let revise = |s: &mut [f64], t: &mut [f64]| {
+            let changes = self.penalties.iter().zip(&before).map(|(now, before)| now - before);
+            t.iter_mut()
+                .zip(&*s)
+                .zip(changes.cycle())
+                .for_each(|((t, s), change)| *t += change * s);
+        };
+        self.secants.iter_mut().for_each(|secants| secants.revise(revise));
+    }
+
+    fn note_row_curvature(&mut self, curvature: f64, ridge: &Ridge) {
+        let curvature = curvature.max(LEAST_ROW_CURVATURE);
+        let squares = ridge.squares.iter().chain(&[1.0]).zip(&self.penalties);
+        for (entry, (square, penalty)) in self.diagonal.iter_mut().zip(squares.cycle()) {
+            *entry = curvature * square + penalty;
+        }
+    }
+
+    fn note_move(&mut self) {
+        self.has_x_moved = true;
+    }
+
+    fn note_pair(&mut self, level: Level, s: &[f64], t: &[f64]) {
+        // The first pair gives both their scale.
+        for (own, secants) in [Level::Y, Level::V].into_iter().zip(&mut self.secants) {
+            if own == level || secants.is_empty() {
+                secants.push(s, t);
+            }
+        }
+    }
+
+    fn apply(&mut self, level: Level, vector: &mut [f64], ridge: Option<&Ridge>) {
+        let (inputs, means) =
+            ridge.map_or((vector.len(), &[][..]), |ridge| (ridge.inputs, &ridge.means));
+        self.secants[level as usize].apply(vector, |vector| {
+            for (row, diagonal) in
+                vector.chunks_mut(inputs.max(1)).zip(self.diagonal.chunks(inputs.max(1)))
+            {
+                let last = row.len() - 1;
+                let intercept = row[last];
+                add_scaled(row, -intercept, means);
+                row.iter_mut().zip(diagonal).for_each(|(entry, diagonal)| *entry /= diagonal);
+                row[last] -= dot(&row[..means.len()], means);
+            }
+        });
+    }
+
+    fn diagonal(&self) -> &[f64] {
+        &self.diagonal
+    }
+
+    fn has_scale(&self) -> bool {
+        !self.secants.iter().any(Secants::is_empty)
+    }
+
+    /// H is at least the penalties. An intercept has none, and gets its own curvature.
+    fn bound(&self, residual: &[f64], noise: f64, ridge: &Ridge) -> f64 {
+        let features = ridge.squares.len();
+        let of_row = |row: &[f64]| {
+            let intercept = row.get(features).copied().unwrap_or(0.0);
+            let means = ridge.means.iter().chain(std::iter::repeat(&0.0));
+            let entries =
+                itertools::izip!(&row[..features], means, &self.penalties, &self.diagonal);
+            let weights = entries.map(|(entry, mean, penalty, diagonal)| {
+                ((entry - mean * intercept).powi(2) - noise * diagonal).max(0.0) / penalty
+            });
+            weights.sum::<f64>() + intercept * intercept / self.diagonal[ridge.inputs - 1]
+        };
+        residual.chunks(ridge.inputs).map(of_row).sum()
+    }
+}
