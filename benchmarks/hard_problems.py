@@ -55,7 +55,9 @@ def draw(seed: int, widest: int) -> Case:
     table = causes.copy()
     if kind == "collinear":
         twins = int(rng.integers(1, width))
-        table[:, 1 : 1 + twins] = causes[:, :1] + 10 ** rng.uniform(-3, -1) * causes[:, 1 : 1 + twins]
+        table[:, 1 : 1 + twins] = (
+            causes[:, :1] + 10 ** rng.uniform(-3, -1) * causes[:, 1 : 1 + twins]
+        )
         table = np.c_[table, table[:, -1]]
     elif kind == "offset":
         table += 10 ** rng.uniform(0, 5, width)

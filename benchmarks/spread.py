@@ -61,7 +61,7 @@ def on_sites(settings: dict[str, int | str], delay: float) -> Summary:
 
 def main(folder: Path) -> None:
     FEATURES.append("mpi")
-    for solver in ("auto", "adasdbo"):
+    for solver in ("diffusion", "adasdbo"):
         settings = {"data": str(folder), "solver": solver, "rounds": ROUNDS, "score-every": ROUNDS}
         flags: list[object] = [f"--{key}={value}" for key, value in settings.items()]
         ranks: dict[str, Contender] = {

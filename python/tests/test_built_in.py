@@ -122,11 +122,11 @@ def test_every_import_is_a_declared_dependency():
 def test_a_run_on_rows_in_memory_resumes(tmp_path):
     X = np.random.default_rng(0).normal(size=(200, 3))
     rows = (X, X[:, 0] > X[:, 1] ** 2)
-    bilevel.solve(train=rows, rounds=30, out=tmp_path)
+    bilevel.solve(train=rows, rounds=10, out=tmp_path)
     with pytest.raises(bilevel.InputError, match="other data"):
         bilevel.solve(train=(X[::-1], rows[1]), resume=tmp_path)
     resumed = bilevel.solve(train=rows, rounds=70, resume=tmp_path)
-    assert resumed.summary["resumed_from"] == 30
+    assert resumed.summary["resumed_from"] == 10
     assert np.array_equal(resumed.y, bilevel.solve(train=rows, rounds=70).y)
 
 

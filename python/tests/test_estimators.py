@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 from support import ROOT
 
@@ -25,15 +25,21 @@ def test_scikit_learns_checks_pass(estimator):
 def test_the_weights_are_those_of_the_pooled_rows_under_the_tuned_penalty():
     X, y = datasets.load_diabetes(return_X_y=True, scaled=False)
     ours = BilevelRegressor(precision="f64").fit(X, y, sites=np.where(X[:, 0] > 60, "old", "young"))
-    pooled = make_pipeline(StandardScaler(), Ridge(len(y) * ours.penalties_[0])).fit(X, y)
+
+    def penalized(model):
+        """Dividing each feature by the root of its penalty leaves a penalty of 1 on all."""
+        roots = np.sqrt(ours.penalties_)
+        return make_pipeline(StandardScaler(), FunctionTransformer(lambda X: X / roots), model)
+
+    pooled = penalized(Ridge(len(y))).fit(X, y)
     assert ours.summary_["agents"] == 2
     assert ours.predict(X) == pytest.approx(pooled.predict(X), rel=1e-5)
     assert X @ ours.coef_ + ours.intercept_ == pytest.approx(ours.predict(X))
 
     X, y = datasets.load_wine(return_X_y=True)
     ours = BilevelClassifier(precision="f64").fit(X, y)
-    model = LogisticRegression(C=1 / (len(y) * ours.penalties_[0]), tol=1e-10, max_iter=10_000)
-    expected = make_pipeline(StandardScaler(), model).fit(X, y).predict_proba(X)
+    model = LogisticRegression(C=1 / len(y), tol=1e-10, max_iter=10_000)
+    expected = penalized(model).fit(X, y).predict_proba(X)
     assert ours.predict_proba(X) == pytest.approx(expected, abs=1e-4)
 
 

@@ -1,5 +1,6 @@
 //! All that describes a loaded run, but none of its data.
 
+use bilevel::problem::Device;
 use bilevel::{Budget, Graph, Network, Problem, Run, Solver};
 
 use crate::error::Result;
@@ -41,6 +42,11 @@ impl Setup {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        [&self.notices[..], &self.facts.warnings].concat()
+        let is_on_cpu = self.method == Some("newton") && self.settings.penalty.is_some();
+        let is_idle = is_on_cpu && self.settings.device() == Device::Gpu;
+        let idle =
+            "newton computes on the processor; for ‹device = gpu› to help, pass ‹solver = lbfgs›";
+        [&self.notices[..], &self.facts.warnings, &Vec::from_iter(is_idle.then(|| idle.to_owned()))]
+            .concat()
     }
 }

@@ -47,7 +47,10 @@ fn penalty(loader: &Loader<'_>, network: &mut Network) -> bilevel::Result<Option
 impl Instance for Regularization {
     fn doubts(&self, outcome: &Outcome) -> Vec<String> {
         let ends = [
-            ("least", "the classes may be separable, or features nearly equal"),
+            (
+                "least",
+                "the rows may be fitted exactly, or features be nearly equal or far from zero",
+            ),
             ("greatest", "the validation rows have no use for some features"),
         ];
         let counts = self.entries_on_bounds(&outcome.x).into_iter().zip(ends);

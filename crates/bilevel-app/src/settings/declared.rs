@@ -30,7 +30,7 @@ settings! {
         /// {losses} [default: by the targets]
         loss: Option<Loss> { value: "NAME", problems: Linear }
         /// shared, per-feature, or shrunk: per feature, but drawn toward a shared one [default: shrunk under
-        /// auto; else per-feature, given 1,000 validation rows and 10 per feature]
+        /// auto; else per-feature, given 1,000 validation rows and 10 per feature, or shared]
         penalty: Option<Penalty> { value: "KIND", problems: Only(&["regularization"]),
             hint: Some(("cleaning", "whose penalty is ‹ridge›")) }
         /// standard, rms or none [default: for tables standard, or rms with no intercept; else none]

@@ -19,7 +19,8 @@ mod with_the_feature {
     #[test]
     fn every_solver_and_problem_ends_where_the_processor_does() {
         let sandbox = Sandbox::new();
-        let solvers = bilevel::Solver::NAMES.iter().map(|name| format!("--solver {name}"));
+        let on_gpu = bilevel::Solver::NAMES.iter().filter(|name| **name != "newton");
+        let solvers = on_gpu.map(|name| format!("--solver {name}"));
         let others = [
             "--problem cleaning --corrupt 0.2",
             "--loss squared",
@@ -45,13 +46,19 @@ mod with_the_feature {
     fn a_run_repeats_and_resumes_bit_for_bit_and_converges() {
         let (sandbox, line) = (
             Sandbox::new(),
-            "run --device gpu --data synthetic --features 6 --train-rows 400 --validation-rows 400",
+            "run --device gpu --solver lbfgs --data synthetic --features 6 --train-rows 400 --validation-rows 400",
         );
         let unbroken = sandbox.model_of(line);
         assert_eq!(sandbox.json("model/summary.json")["status"], "converged");
         sandbox.succeeds(&format!("{line} --rounds 25 --threads 1 --out part"));
         sandbox.succeeds("run --resume part --rounds 10000");
         assert!(sandbox.model_in("part") == unbroken);
+    }
+
+    #[test]
+    fn newton_says_that_it_leaves_the_gpu_idle() {
+        let warnings = Sandbox::new().exits(0, "run --device gpu --rounds 1").1;
+        assert!(warnings.contains("newton computes on the processor"), "{warnings}");
     }
 
     #[test]

@@ -196,3 +196,25 @@ fn shrunk_penalties_do_not_learn_the_validation_rows_by_heart() {
     }
     assert!(worst[0] < 1.05 && worst[1] > 1.5, "{worst:?}");
 }
+
+#[test]
+fn wide_rows_in_mixed_units_get_the_pooled_optimum() {
+    for (width, method) in [(200, "newton"), (2_100, "lbfgs")] {
+        let rows = draw(Kind::Wide, Loss::Squared, 0).map(|Rows { features, targets }| {
+            let value = |row: usize, column: usize| {
+                let own =
+                    features[(row, column % features.ncols())] + ((row * column) as f64).sin();
+                (own + 0.3 * targets[row]) * 10_f64.powi((column % 8) as i32 - 3)
+            };
+            Rows { features: Mat::from_fn(targets.len(), width, value), targets }
+        });
+        let outcome =
+            on_ring(&rows, &settings(Loss::Squared, Penalty::Shared, Precision::F32), "auto").0;
+        let least = Pooled::new(Loss::Squared, &rows).least_phi();
+        assert!(
+            is_right(&outcome, least) && outcome.method == Some(method),
+            "{:?} for {least}",
+            outcome.last
+        );
+    }
+}

@@ -64,7 +64,7 @@ pub(super) fn warning_of_no_gain(linear: &Linear, outcome: &Outcome) -> Option<S
         if linear.schema().loss.has_classes() { empty - loss } else { (empty / loss).ln() / 2.0 };
     (per_row * (linear.rows().validation as f64) < 1.0).then(|| {
         let [loss, empty] = [loss, empty].map(|loss| significant(loss, 4));
-        format!("the model is no better than the empty one, which reads no feature: their validation losses are {loss} and {empty}")
+        format!("the model is no better than the empty one, which reads no feature, as far as the validation rows can tell: the losses are {loss} and {empty}")
     })
 }
 

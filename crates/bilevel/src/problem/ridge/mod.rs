@@ -72,6 +72,11 @@ impl Ridge {
         intercept.fill(0.0);
     }
 
+    /// The x at which the penalties are as great as the features' mean curvature can be.
+    pub(crate) fn middling_x(&self) -> f64 {
+        libm::log(self.squares.iter().sum::<f64>() / self.squares.len() as f64 / self.k)
+    }
+
     /// What a change of Phi is small beside: Phi itself, unless that is next to nothing.
     pub(crate) fn scale(&self, phi: f64, tolerance: f64) -> f64 {
         (phi.abs() + tolerance * self.empty_loss).max(f64::MIN_POSITIVE)

@@ -46,7 +46,8 @@ pub(super) fn exact(shape: Shape) -> Choice {
             // A lone agent is priced like a pair, or it would forgo the more reliable method for a trifle.
             let sum =
                 |numbers: usize| shape.round_trip.max(2) as f64 * (ROUND + NUMBER * numbers as f64);
-            let squares = 2.0 * triangle(blocks.outputs) as f64 * row_size * row_size / 2.0;
+            // Two triangles for each pair of outputs.
+            let squares = triangle(blocks.outputs) as f64 * row_size * row_size;
             let order = blocks.order() as f64;
             let newton = sum(2 * blocks.numbers())
                 + shape.rows as f64 * squares

@@ -27,7 +27,7 @@ use wait::{End, ROUGHEST, Wait};
 /// After this many points without progress, the fault may lie with rough hypergradients. After four
 /// times as many, it does not.
 const PATIENCE: usize = 7;
-/// The most sums that a scan spends on a point, unless that is its first.
+/// The most sums that a scan spends on a point.
 const SCANNING_SUMS: usize = 150;
 
 /// The numbers that it holds beside its metric.
@@ -136,16 +136,19 @@ impl<M: Metric> Nested<M> {
             self.begin(&ridge.start, None);
             return None;
         }
-        let end = self.wait.note(reading.as_ref());
+        let Self { search, inner, tolerance, .. } = self;
+        let is_steady = reading.is_some_and(|reading| {
+            search.is_steady(&reading, &inner.hypergradient, *tolerance, ridge)
+        });
+        let end = self.wait.note(reading.as_ref(), is_steady);
         if let Some(reading) = reading {
             self.reading = Some(reading);
             self.inner.metric.note_contraction(self.wait.contraction(&reading));
-            if reading.residuals[0] <= (self.wait.target() / 10.0).min(self.tolerance) {
+            if reading.residuals[0] <= (self.wait.target() / 100.0).min(self.tolerance) {
                 self.inner.hold_y();
             }
         }
-        let is_overdue =
-            self.is_scanning() && self.kept.is_some() && self.wait.sums() >= SCANNING_SUMS;
+        let is_overdue = self.is_scanning() && self.wait.sums() >= SCANNING_SUMS;
         end.or(is_overdue.then_some(End::Stuck))
     }
 

@@ -9,7 +9,8 @@ use crate::problem::ridge::Ridge;
 use crate::solver::Context;
 use crate::solver::account::share;
 use crate::solver::outer::{Outer, Slope};
-use crate::solver::penalties::{Descent, Region};
+use crate::solver::penalties::{Descent, Region, level};
+use crate::stack::largest;
 
 /// The spacing of a scan. A direction takes about four units of x to enter the model.
 const SPACING: f64 = 2.0;
@@ -17,6 +18,8 @@ const SPACING: f64 = 2.0;
 const RISE: f64 = 0.25;
 /// A descent needs gradients, where a scan compares values, whose errors are of second order.
 const FOR_GRADIENTS: f64 = 0.1 * ROUGHEST;
+/// A sum that changes the gradient by less than this share leaves it good to a tenth or so.
+const STEADY: f64 = 0.03;
 
 #[derive(Serialize, Deserialize)]
 #[expect(clippy::large_enum_variant, reason = "a run has one")]
@@ -30,6 +33,8 @@ pub(super) struct OfPenalties {
     pub(super) x: Vec<f64>,
     pub(super) scan: Option<Scan>,
     descent: Descent,
+    /// Phi's derivative along the line of common shifts, by the last sum.
+    common_slope: f64,
 }
 
 /// A walk along the line of common shifts, outwards from its start.
@@ -53,9 +58,20 @@ impl Search {
     pub(super) fn new(context: &Context<'_>) -> Self {
         match (context.problem.ridge(), context.starts) {
             (Some(ridge), [start]) => {
-                let scan = Scan { start: start.x.clone(), ends: [[0.0; 2]; 2], side: None };
-                let descent = Descent::new(Region::new(start, ridge));
-                Self::Penalties(OfPenalties { x: start.x.clone(), scan: Some(scan), descent })
+                // A solve from nothing is slow under a low penalty, which the scan reaches step by step.
+                let (region, lift) =
+                    (Region::new(start, ridge), ridge.middling_x() - level(&start.x));
+                let lifted = region
+                    .shifted(&start.x, lift)
+                    .filter(|_| lift > 0.0 && !context.is_taking_over);
+                let x = lifted.unwrap_or_else(|| start.x.clone());
+                let scan = Some(Scan { start: x.clone(), ends: [[0.0; 2]; 2], side: None });
+                Self::Penalties(OfPenalties {
+                    x,
+                    scan,
+                    descent: Descent::new(region),
+                    common_slope: 0.0,
+                })
             }
             _ => Self::Any(OfAny { outer: Outer::new(context), first_phi: None, x_size: 0.0 }),
         }
@@ -75,6 +91,25 @@ impl Search {
         } else {
             ROUGHEST
         }
+    }
+
+    /// Whether the gradient has stopped changing from sum to sum. The errors of thousands of entries add
+    /// up in its sum, to many times the residuals.
+    pub(super) fn is_steady(
+        &mut self,
+        reading: &Reading,
+        gradient: &Stack,
+        tolerance: f64,
+        ridge: Option<&Ridge>,
+    ) -> bool {
+        let (Self::Penalties(search @ OfPenalties { scan: None, .. }), Some(ridge)) = (self, ridge)
+        else {
+            return true;
+        };
+        let slope: f64 = gradient.row(0).iter().sum();
+        let change = slope - std::mem::replace(&mut search.common_slope, slope);
+        let size = largest(gradient.row(0)).max(slope.abs());
+        change.abs() <= STEADY * size.max(tolerance * ridge.scale(reading.phi, tolerance))
     }
 
     pub(super) fn accept(&mut self, reading: &Reading, gradient: &Stack) {

@@ -80,13 +80,13 @@ impl Wait {
         if now > self.target() { now / before } else { 0.0 }
     }
 
-    /// Counts a sum, which has a reading unless y's step was too long.
-    pub(super) fn note(&mut self, reading: Option<&Reading>) -> Option<End> {
+    /// Counts a sum, which has a reading unless y's step was too long. The gradient must be steady too.
+    pub(super) fn note(&mut self, reading: Option<&Reading>, is_steady: bool) -> Option<End> {
         self.sums += 1;
         if let Some(&Reading { residuals: [inner, adjoint], inner_loss, .. }) = reading {
             let residual = inner.max(adjoint);
             let usual = (SETTLED_SHARE * residual).max(self.floor).min(self.ceiling);
-            if residual <= *self.target.get_or_insert(usual / self.strictness) {
+            if residual <= *self.target.get_or_insert(usual / self.strictness) && is_steady {
                 return Some(End::Settled);
             }
             let margins =
@@ -116,7 +116,7 @@ mod tests {
             std::iter::successors(Some(0.1), |last: &f64| Some((share * last).max(floor)));
         let mut readings =
             residuals.map(|residual| Reading { residuals: [residual; 2], ..Reading::default() });
-        let end = readings.find_map(|reading| wait.note(Some(&reading)));
+        let end = readings.find_map(|reading| wait.note(Some(&reading), true));
         (wait.sums(), end == Some(End::Settled))
     }
 

@@ -137,7 +137,7 @@ pub(super) fn is_lost(problem: Problem<'_>, models: &Models) -> bool {
 }
 
 fn is_believed(problem: Problem<'_>, fit: &Fit) -> bool {
-    problem.ridge.loss.is_quadratic() || fit.residuals[0] <= BELIEVED
+    fit.is_sound() && (problem.ridge.loss.is_quadratic() || fit.residuals[0] <= BELIEVED)
 }
 
 fn margin(problem: Problem<'_>, phi: f64, tolerance: f64) -> f64 {

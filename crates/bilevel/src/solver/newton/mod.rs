@@ -6,6 +6,7 @@
 
 mod factor;
 mod leads;
+mod minimize;
 mod models;
 mod on_models;
 

@@ -47,6 +47,13 @@ pub(super) struct Fit {
     pub(super) residuals: [f64; 2],
 }
 
+impl Fit {
+    /// Under a tiny penalty K may be singular to rounding, and then no number here means anything.
+    pub(super) fn is_sound(&self) -> bool {
+        self.residuals[1] <= 1e-3
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Problem<'a> {
     pub(super) ridge: &'a Ridge,

@@ -11,11 +11,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::leads::{self, Lead, Leads};
+use super::minimize::minimize;
 use super::models::{Fit, Models, Problem};
 use crate::network::AllReduce;
 use crate::problem::ridge::Ridge;
 use crate::solver::account::share;
-use crate::solver::penalties::{Descent, Region, WORTHWHILE};
+use crate::solver::penalties::{Region, WORTHWHILE};
 use crate::solver::summing::OnSums;
 use crate::solver::{Certificate, Context, Oracle, OuterStep};
 use crate::stack::add_scaled;
@@ -30,9 +31,6 @@ const TRUSTED: f64 = 0.003;
 const RADIUS: f64 = 4.0;
 /// The share of its promise that a step of y must keep.
 const ARMIJO: f64 = 1e-4;
-/// The models' Phi is minimized until its steepness has fallen to this share, or for so many fits.
-const FLATTENED: f64 = 0.05;
-const MOST_FITS: usize = 100;
 /// Where Newton's method is getting anywhere, it does not take this many sums to show it.
 const PATIENCE: usize = 30;
 
@@ -170,40 +168,13 @@ impl OnModels {
         if is_minimum || self.leads.is_futile(&fit) {
             return self.end_descent(problem);
         }
-        let next = self.minimize(problem, &models, &fit);
+        // Exact models hold everywhere, until rounding shows otherwise.
+        let is_trusted = problem.ridge.loss.is_quadratic() && self.radius == RADIUS;
+        let region = self.region.near(&fit.x, if is_trusted { f64::INFINITY } else { self.radius });
+        let next = minimize(problem, &models, &fit, &region, self.tolerance);
         self.promised = fit.phi - next.phi;
         self.leads.note_passed(&models, &fit);
         self.step_from(Point { models, fit: next });
-    }
-
-    /// The least of the models' Phi within the trust box.
-    fn minimize(&self, problem: Problem<'_>, models: &Models, start: &Fit) -> Fit {
-        let is_exact = problem.ridge.loss.is_quadratic();
-        let radius = if is_exact && self.radius == RADIUS { f64::INFINITY } else { self.radius };
-        let region = self.region.near(&start.x, radius);
-        let steepness = |fit: &Fit| region.steepness(&fit.x, &fit.gradient);
-        let least = FLATTENED * self.tolerance * problem.ridge.scale(start.phi, self.tolerance);
-        let goal = least.max(if is_exact { 0.0 } else { FLATTENED * steepness(start) });
-
-        let (mut descent, mut lowest) = (Descent::new(region.clone()), start.clone());
-        let (mut x, mut is_accepted) = (Vec::new(), true);
-        for _ in 0..MOST_FITS {
-            if is_accepted {
-                descent.accept(&lowest.x, &lowest.gradient);
-                x = descent.advance(problem.ridge.prior.stiffness(lowest.phi));
-            } else {
-                descent.retreat(1.0 / 3.0, &mut x);
-            }
-            if steepness(&lowest) <= goal || region.distance(&x, &lowest.x) < f64::EPSILON.sqrt() {
-                break;
-            }
-            let fit = problem.fit(models, &x);
-            is_accepted = fit.phi <= lowest.phi + problem.rounding(lowest.phi) / 100.0;
-            if is_accepted {
-                lowest = fit;
-            }
-        }
-        lowest
     }
 
     /// Keeps the descent's best point if it is the lowest, and follows the next lead or stops.
