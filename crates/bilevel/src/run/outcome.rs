@@ -61,8 +61,8 @@ pub struct Progress<'a> {
 /// # let digits = DataSettings::default().deal(0, &mut network)?;
 /// # let mut problem = Regularization::new(digits, &Default::default(), &mut network)?;
 /// # let mut run = Run::new(&mut problem, network, &Default::default(), &Default::default())?;
-/// let outcome = run.advance_to(50)?;
-/// assert_eq!((outcome.status, outcome.last.rounds), (Status::Budget, 50));
+/// let outcome = run.advance_to(20)?;
+/// assert_eq!((outcome.status, outcome.last.rounds), (Status::Budget, 20));
 /// assert!(outcome.last.validation_loss < outcome.history[0].validation_loss);
 /// # Ok::<(), bilevel::Error>(())
 /// ```

@@ -218,3 +218,12 @@ fn wide_rows_in_mixed_units_get_the_pooled_optimum() {
         );
     }
 }
+
+#[test]
+fn a_loss_far_below_the_empty_models_is_still_minimized() {
+    let rows = [[3e4, -2e4], [3e4 - 1.0, -2e4 + 1.0]].map(orthogonal);
+    let outcome =
+        on_ring(&rows, &settings(Loss::Squared, Penalty::PerFeature, Precision::F32), "auto").0;
+    // Only the product of the two features is left unexplained.
+    assert!(is_right(&outcome, 0.5), "{:?}", outcome.last);
+}

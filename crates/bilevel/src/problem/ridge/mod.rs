@@ -77,8 +77,10 @@ impl Ridge {
         libm::log(self.squares.iter().sum::<f64>() / self.squares.len() as f64 / self.k)
     }
 
-    /// What a change of Phi is small beside: Phi itself, unless that is next to nothing.
+    /// What a change of Phi is small beside: Phi itself, unless that is next to nothing. A loss of
+    /// amounts is a square, so a tiny share of the empty model's still counts.
     pub(crate) fn scale(&self, phi: f64, tolerance: f64) -> f64 {
-        (phi.abs() + tolerance * self.empty_loss).max(f64::MIN_POSITIVE)
+        let share = if self.loss.has_classes() { tolerance } else { tolerance * tolerance };
+        (phi.abs() + share * self.empty_loss).max(f64::MIN_POSITIVE)
     }
 }

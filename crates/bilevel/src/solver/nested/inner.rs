@@ -230,8 +230,10 @@ impl<M: Metric> Inner<M> {
         let mut residuals = self.residuals([2.0 * loss, q_v - length * q_d], ridge);
         if let Some(ridge) = ridge {
             // Under a tiny penalty, what hardly changes l can still change f.
-            residuals[0] = residuals[0]
-                .max(share(correction.abs(), ridge.scale(outer_loss, self.epsilon.sqrt())));
+            residuals[0] = residuals[0].max(share(
+                correction.abs(),
+                outer_loss.abs() + self.epsilon.sqrt() * ridge.empty_loss,
+            ));
         }
         if !self.metric.has_scale() && self.is_convex && largest(&self.step) > 0.0 {
             // A blind step can carry y far into where the loss is flat. The next sum measures it first.
