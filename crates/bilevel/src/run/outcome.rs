@@ -61,8 +61,8 @@ pub struct Progress<'a> {
 /// # let digits = DataSettings::default().deal(0, &mut network)?;
 /// # let mut problem = Regularization::new(digits, &Default::default(), &mut network)?;
 /// # let mut run = Run::new(&mut problem, network, &Default::default(), &Default::default())?;
-/// let outcome = run.advance_to(20)?;
-/// assert_eq!((outcome.status, outcome.last.rounds), (Status::Budget, 20));
+/// let outcome = run.advance_to(500)?;
+/// assert_eq!((outcome.status, outcome.method), (Status::Converged, Some("newton")));
 /// assert!(outcome.last.validation_loss < outcome.history[0].validation_loss);
 /// # Ok::<(), bilevel::Error>(())
 /// ```
