@@ -31,12 +31,12 @@ fn seven_agents_on_three_ranks_equal_one_process_even_if_resumed() {
     {
         let sandbox = Sandbox::new();
         let alone = sandbox.model_of(&format!("run {flags} --rounds 300"));
-        let line = format!("{flags} --rounds 110 --checkpoint-every 50 --out ranks");
+        let line = format!("{flags} --rounds 40 --checkpoint-every 15 --out ranks");
         mpirun(&sandbox, &[""; 3], 0, &line);
         let (summary, _) = mpirun(&sandbox, &[""; 3], 0, "--resume ranks --rounds 300 --json");
         assert_eq!(
             serde_json::from_str::<serde_json::Value>(&summary).unwrap()["resumed_from"],
-            110
+            40
         );
         assert!(sandbox.model_in("ranks") == alone, "{flags}");
         assert_eq!(sandbox.history_in("ranks"), sandbox.history_in("model"));
