@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
+use crate::seat::Seat;
 
 /// The defaults are those of a process that has all agents.
 pub trait Engine: Sync {
@@ -23,14 +24,17 @@ pub trait Engine: Sync {
         Ok(vec![bytes])
     }
 
-    /// Whether it is one of several parties. Its files are then its own agent's alone, and it keeps
-    /// its results if the others fail.
-    fn is_site(&self) -> bool {
-        false
+    /// Its place, if it is one of several parties. It then keeps its results if the others fail.
+    fn seat(&self) -> Option<&Seat<'_>> {
+        None
     }
 }
 
 impl dyn Engine + '_ {
+    pub(crate) fn is_site(&self) -> bool {
+        self.seat().is_some()
+    }
+
     /// The items of all processes that this one speaks for, in order of their agents.
     pub(crate) fn collect<T: Serialize + DeserializeOwned>(&self, items: Vec<T>) -> Result<Vec<T>> {
         let failed = |cause: &dyn ToString| Error::Gather { reason: cause.to_string() };
@@ -45,13 +49,13 @@ pub struct Local;
 
 impl Engine for Local {}
 
-impl Engine for bilevel_net::Site {
+impl Engine for Seat<'_> {
     fn network(&self, _: Graph) -> Result<Network> {
-        Ok(Self::network(self))
+        self.make_contact()
     }
 
-    fn is_site(&self) -> bool {
-        true
+    fn seat(&self) -> Option<&Seat<'_>> {
+        Some(self)
     }
 }
 

@@ -96,6 +96,13 @@ pub enum Error {
     DemoExists { folder: PathBuf },
     #[error("{cause}; start all sites again as they were, or all with ‹overwrite› to begin anew")]
     CannotRejoin { cause: Box<Self> },
+    #[error(
+        "the rows of {}, as the settings leave them, are not those of the checkpoints, and new totals would show the difference",
+        file.display()
+    )]
+    RowsChanged { file: PathBuf },
+    #[error("none of ‹columns› is among the federation's, which are {shared}")]
+    NoCommonColumn { shared: String },
     #[error("{} exists already, and a key is never replaced", path.display())]
     KeyExists { path: PathBuf },
     #[error("cannot run the site {name}: {cause}")]
@@ -128,7 +135,12 @@ macro_rules! from_library {
     };
 }
 
-from_library!(bilevel::Error, bilevel::SettingError, bilevel::graph::GraphError);
+from_library!(
+    bilevel::Error,
+    bilevel::SettingError,
+    bilevel::graph::GraphError,
+    bilevel::network::NetworkError
+);
 
 impl From<bilevel_meta::Error> for Error {
     fn from(error: bilevel_meta::Error) -> Self {

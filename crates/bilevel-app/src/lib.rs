@@ -15,6 +15,7 @@ pub mod model;
 mod plan;
 pub mod problems;
 mod report;
+mod seat;
 pub mod settings;
 pub mod site;
 mod store;

@@ -45,6 +45,11 @@ pub(crate) fn with_plain_keys(given: Table, path: &Path) -> Result<Table> {
 
 /// The file's table without its version.
 pub(crate) fn read_table(path: &Path, max_bytes: u64) -> Result<Table> {
+    read_versioned(path, max_bytes, FORMAT_VERSION).map(|(_, table)| table)
+}
+
+/// The version, which is 1 if the file has none, and the rest of its table.
+pub(crate) fn read_versioned(path: &Path, max_bytes: u64, known: i64) -> Result<(i64, Table)> {
     let text = read_text(path, max_bytes)?;
     let parsed: Table = text.parse().map_err(|cause: toml::de::Error| {
         let before = text.bytes().take(cause.span().map_or(0, |span| span.start));
@@ -54,9 +59,10 @@ pub(crate) fn read_table(path: &Path, max_bytes: u64) -> Result<Table> {
     })?;
     let mut table = with_plain_keys(parsed, path)?;
     match table.remove(VERSION_KEY) {
-        None | Some(Value::Integer(1..=FORMAT_VERSION)) => Ok(table),
+        None => Ok((1, table)),
+        Some(Value::Integer(found @ 1..)) if found <= known => Ok((found, table)),
         Some(Value::Integer(found @ 1..)) => {
-            Err(Error::NewerFormat { path: path.to_owned(), found, known: FORMAT_VERSION })
+            Err(Error::NewerFormat { path: path.to_owned(), found, known })
         }
         Some(other) => Err(bad_config(path, format!("{VERSION_KEY} = {other} is not a version"))),
     }

@@ -215,13 +215,13 @@ fn channel_statistics(
                 (*count, *sum, *squares) = (*count + 1, *sum + byte, *squares + byte * byte);
             }
         }
-        sums.into_flattened()
+        sums.into_flattened().into_iter().map(|sum| sum as f64).collect()
     };
     let sums = network
-        .agree_entrywise(shares.par_iter().map(power_sums).collect(), |sum, more| *sum += more)
+        .total("moments of pixels", shares.par_iter().map(power_sums).collect())
         .map_err(bilevel::Error::from)?;
-    let statistics = sums.as_chunks().0.iter().map(|sums: &[u64; 3]| {
-        let [_, mean, square] = sums.map(|sum| sum as f64 / sums[0] as f64);
+    let statistics = sums.as_chunks().0.iter().map(|sums: &[f64; 3]| {
+        let [_, mean, square] = sums.map(|sum| sum / sums[0]);
         // A channel that never varies is not blown up.
         Ok((mean, Positive::new((square - mean * mean).max(1.0).sqrt())?))
     });

@@ -2,7 +2,7 @@
 //!
 //! | type | for | over |
 //! | --- | --- | --- |
-//! | [`Site`] | parties that keep their data to themselves, with one agent each | gRPC with mutual TLS |
+//! | [`Site`] | parties that keep their data to themselves, with one agent each | gRPC with mutual TLS, directly or through a [`Relay`] |
 //! | `Cluster`, with the feature `mpi` | one owner's machines, with any number of agents each | MPI |
 
 #[cfg(feature = "mpi")]
@@ -11,4 +11,4 @@ mod site;
 
 #[cfg(feature = "mpi")]
 pub use cluster::{Cluster, ClusterError};
-pub use site::{Credentials, Event, Federation, Member, Site, SiteError};
+pub use site::{Credentials, Event, Federation, Member, Relay, Site, SiteError};

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::network::{Network, NetworkError};
+
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Moments {
     pub(crate) count: f64,
@@ -24,6 +26,38 @@ impl Moments {
             self.mean += gap * share;
             self.count += other.count;
         }
+    }
+
+    /// Merges a row from every agent, entry by entry.
+    pub(crate) fn agree(
+        kind: &'static str,
+        rows: Vec<Vec<Self>>,
+        network: &mut Network,
+    ) -> Result<Vec<Self>, NetworkError> {
+        if !network.is_masked() {
+            return network.merge_entries_openly(kind, rows, Self::merge);
+        }
+        // Masks allow only sums, so there are two passes. The second also corrects the rounding of the
+        // first one's mean, which leaves a constant with no spread.
+        let mut pass = |terms: &dyn Fn(usize, &Self) -> [f64; 2]| {
+            let of_row = |row: &Vec<Self>| {
+                row.iter().enumerate().flat_map(|(at, own)| terms(at, own)).collect()
+            };
+            network.total(kind, rows.iter().map(of_row).collect())
+        };
+        let firsts = pass(&|_, own| [own.count, own.count * own.mean])?;
+        let rough = |&[count, sum]: &[f64; 2]| Self::of_constant(sum / count.max(1.0), count);
+        let mut all: Vec<Self> = firsts.as_chunks().0.iter().map(rough).collect();
+        let seconds = pass(&|at, own| {
+            let gap = own.mean - all[at].mean;
+            [own.count * gap, own.squares + own.count * gap * gap]
+        })?;
+        for (moments, &[gaps, squares]) in all.iter_mut().zip(seconds.as_chunks().0) {
+            let shift = gaps / moments.count.max(1.0);
+            moments.mean += shift;
+            moments.squares = (squares - gaps * shift).clamp(0.0, f64::INFINITY);
+        }
+        Ok(all)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use bilevel::Outcome;
 use bilevel::network::NetworkError;
-use itertools::chain;
+use itertools::{Itertools, chain};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
@@ -84,7 +84,10 @@ impl Finished {
             // The model comes first, so that a full disk may still hold it.
             draft.write(MODEL, |file| file.write_all(&model::to_bytes(setup, outcome)?))?;
             let history = outcome.history.iter().map(csv::fields);
-            draft.write(HISTORY, |file| csv::write_alike(file, history))?;
+            // Some scores are only those of the final model.
+            let columns =
+                Vec::from_iter(history.clone().rev().flatten().map(|cell| cell.0).unique());
+            draft.write(HISTORY, |file| csv::write(file, &columns, history))?;
             draft.write_text(SUMMARY, &format!("{:#}\n", self.summary()))?;
             for finding in findings {
                 draft.write(finding.file(), |file| finding.write(file))?;

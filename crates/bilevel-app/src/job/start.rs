@@ -1,11 +1,13 @@
 //! A run's folder before round 1: claiming it, or going on from its checkpoints.
 
 use bilevel::checkpoint::CheckpointSettings;
+use bilevel::network::Topic;
 use bilevel::{Network, Progress, Run};
 
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::plan::{Plan, Setup};
+use crate::seat::{OWN_ROWS, Seat};
 use crate::settings::Settings;
 use crate::store::names::{CHECKPOINTS, CONFIG, HISTORY, MODEL, REPORT, SUMMARY};
 use crate::store::{Folder, of_pending};
@@ -28,8 +30,13 @@ pub(super) fn claim(
     let (mut is_resumed, mut overwrite) = (plan.is_resumed, plan.settings.overwrite);
     let mut folder = match held {
         Some(mut folder) => {
-            overwrite = agree_on_beginning(&mut folder, overwrite, network)?;
-            is_resumed = !overwrite;
+            is_resumed = !engine.seat().is_some_and(Seat::is_anew);
+            if overwrite && is_resumed {
+                folder.notes.push(
+                    "another site goes on with the run, so ‹overwrite› does not apply".into(),
+                );
+            }
+            overwrite = !is_resumed;
             folder
         }
         None if engine.reports() => Folder::open(path)?,
@@ -47,30 +54,12 @@ pub(super) fn claim(
     // Ranks follow the one that reports, but each site has a folder of its own.
     if !engine.is_site() {
         let each = vec![folder.is_replacing; network.hosted().len()];
-        let any = network.agree(each, |any, more| *any |= more);
-        folder.is_replacing = any.map_err(bilevel::Error::from)?;
+        folder.is_replacing = network.announce(Topic::Progress, each, |any, more| *any |= more)?;
     }
     if !engine.reports() && is_resumed && !folder.is_replacing {
         folder.adopt_checkpoints(network.hosted())?;
     }
     Ok(Some(Claim { folder, is_resumed }))
-}
-
-/// Sites begin anew if each is to overwrite its folder or has nothing there. So one that is restarted
-/// by its first command rejoins the others, and destroys nothing.
-fn agree_on_beginning(
-    folder: &mut Folder,
-    overwrite: bool,
-    network: &mut Network,
-) -> bilevel::Result<bool> {
-    let is_willing = overwrite || !folder.holds_work();
-    let is_anew = network.agree(vec![is_willing], |all, more| *all &= more)?;
-    if overwrite && !is_anew {
-        folder
-            .notes
-            .push("another site goes on with the run, so ‹overwrite› does not apply".into());
-    }
-    Ok(is_anew)
 }
 
 impl Claim {
@@ -82,7 +71,10 @@ impl Claim {
         engine: &dyn Engine,
     ) -> Result<Folder> {
         let Self { mut folder, is_resumed } = self;
-        let settings = setup.settings.to_checkpoints(folder.home().join(CHECKPOINTS))?;
+        let mut settings = setup.settings.to_checkpoints(folder.home().join(CHECKPOINTS))?;
+        settings
+            .problem_settings
+            .extend(setup.own_rows.clone().map(|rows| (OWN_ROWS.to_owned(), rows)));
         let config = setup.settings.to_toml()?;
         if is_resumed {
             resume(run, setup, &folder, settings, engine).map_err(|cause| {

@@ -3,16 +3,17 @@
 mod request;
 mod setup;
 
+use bilevel::data::Rehearsal;
 use bilevel::{Budget, Network, Solver};
 use itertools::Itertools;
 
 pub use request::Request;
 pub use setup::Setup;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Local};
 use crate::error::Result;
-use crate::problems::{Definition, Instance, Loader, Supplied};
-use crate::settings::Settings;
+use crate::problems::{Definition, Instance, Loader, Supplied, rehearse};
+use crate::settings::{Setting, Settings};
 
 const DEFAULT_ROUNDS: u64 = 10_000;
 
@@ -29,6 +30,11 @@ pub struct Plan {
 impl Plan {
     pub(crate) fn new(settings: Settings, supplied: Supplied) -> Result<Self> {
         let (solver, problem) = (settings.to_solver()?, Definition::of(&settings, &supplied)?);
+        if !settings.secure_sums && supplied.party.is_none() {
+            let is_a_guard =
+                |setting: &Setting| matches!(setting.key, "min_rows" | "min_count" | "allow");
+            settings.refuse("a run without ‹secure_sums›", is_a_guard)?;
+        }
         Ok(Self { settings, supplied, is_resumed: false, solver, problem })
     }
 
@@ -36,13 +42,17 @@ impl Plan {
         &self.settings
     }
 
+    /// A site's set-up by itself, if it has a file of its own.
+    pub(crate) fn rehearse(&self) -> Result<Option<Rehearsal>> {
+        rehearse(&mut Loader::new(&self.settings, &self.supplied, &Local))
+    }
+
     /// Loads the data, and makes every choice that the settings have left open.
     pub(crate) fn load(&self, engine: &dyn Engine) -> Result<(Setup, Box<dyn Instance>, Network)> {
         let Self { settings: given, supplied, problem, .. } = self;
-        let (facts, notices) = Default::default();
-        let mut loader = Loader { given, supplied, engine, chosen: given.clone(), facts, notices };
+        let mut loader = Loader::new(given, supplied, engine);
         let (instance, network) = (problem.load)(&mut loader)?;
-        let Loader { chosen: mut settings, facts, notices, .. } = loader;
+        let Loader { chosen: mut settings, facts, notices, own_rows, .. } = loader;
         (settings.problem, settings.seed) = (Some(problem.name.to_owned()), Some(given.seed()));
         if settings.iterations.is_none() {
             settings.rounds.get_or_insert(DEFAULT_ROUNDS);
@@ -68,6 +78,7 @@ impl Plan {
             is_repeatable: !supplied.has_data(),
             facts,
             notices: engine.collect(notices)?.into_iter().unique().collect(),
+            own_rows,
             resumed_from: None,
         };
         setup.set_solver(self.solver.clone())?;

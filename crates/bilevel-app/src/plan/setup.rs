@@ -23,6 +23,8 @@ pub struct Setup {
     pub(crate) facts: Facts,
     /// What the owner of the data or of the folder should hear of it.
     pub(crate) notices: Vec<String>,
+    /// The fingerprint of a site's rows, for its checkpoints.
+    pub(crate) own_rows: Option<String>,
     pub(crate) resumed_from: Option<u64>,
 }
 

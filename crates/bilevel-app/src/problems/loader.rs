@@ -6,13 +6,17 @@ use std::sync::Arc;
 
 use bilevel::Network;
 use bilevel::data::Arrays;
+use bilevel::graph::Schedule;
 use bilevel::problem::Penalty;
 
 use super::{Facts, Instance};
 use crate::download::{DataSet, Watcher};
 use crate::engine::Engine;
 use crate::error::Result;
+use crate::seat::Party;
 use crate::settings::Settings;
+
+pub(crate) const TWO_SITES: &str = "with two sites there are no masks, since each can take its own part from a total and read the other's";
 
 /// Makes the problem anew for each run.
 pub type MakeProblem = Arc<dyn Fn() -> Box<dyn Instance> + Send + Sync>;
@@ -33,6 +37,7 @@ pub struct Supplied {
     /// Whether the run must match work that was saved, or that other sites do. Unless that says
     /// otherwise, it has all features.
     pub(crate) joins_other_work: bool,
+    pub(crate) party: Option<Party>,
     /// That of the run that a site goes on with.
     pub(crate) earlier_penalty: Option<Penalty>,
     /// Whether several solvers are to have one objective, so that no default may depend on the solver.
@@ -58,12 +63,30 @@ pub(crate) struct Loader<'a> {
     pub(crate) facts: Facts,
     /// What the owner of this process's data should hear of it.
     pub(crate) notices: Vec<String>,
+    pub(crate) own_rows: Option<String>,
 }
 
-impl Loader<'_> {
+impl<'a> Loader<'a> {
+    pub(crate) fn new(given: &'a Settings, supplied: &'a Supplied, engine: &'a dyn Engine) -> Self {
+        let (facts, notices, own_rows) = Default::default();
+        Self { given, supplied, engine, chosen: given.clone(), facts, notices, own_rows }
+    }
+
     /// Pass the number of agents if the data fixes it.
     pub(crate) fn network(&mut self, agents_in_data: Option<usize>) -> Result<Network> {
-        self.engine.network(self.chosen.choose_graph(agents_in_data)?)
+        let mut network = self.engine.network(self.chosen.choose_graph(agents_in_data)?)?;
+        if self.given.secure_sums && !self.engine.is_site() {
+            network.simulate_masks();
+            self.notices.extend((network.graph().agents() == 2).then(|| TWO_SITES.to_owned()));
+        }
+        let changes = self.given.schedule() != Schedule::default() || self.given.drop().get() > 0.0;
+        if network.is_masked() && changes {
+            self.notices.push(
+                "masked sums use every link of a tree, so ‹schedule› and ‹drop› do not apply"
+                    .into(),
+            );
+        }
+        Ok(network)
     }
 
     /// The path that `data` stands for, once a data set of that name has been downloaded.

@@ -15,7 +15,9 @@ use itertools::Itertools;
 
 pub(crate) use facts::Facts;
 pub use facts::{Excerpt, Finding};
+pub(crate) use linear::rehearse;
 pub(crate) use loader::Loader;
+pub(crate) use loader::TWO_SITES;
 pub use loader::{MakeProblem, Supplied};
 
 use crate::engine::Engine;

@@ -78,6 +78,8 @@ pub enum AtSite {
     Budget,
     /// The file may give it, and a site may change it.
     Adjustable,
+    /// The file and a site may both give it, and the stricter counts.
+    Tightened,
     /// Each site gives it for itself alone.
     Local,
     Refused,

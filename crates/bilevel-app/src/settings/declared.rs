@@ -6,7 +6,7 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use bilevel::data::{Decimal, Delimiter, Format, Header, Merge, Partition};
+use bilevel::data::{Allow, Decimal, Delimiter, Format, Header, Merge, Partition};
 use bilevel::graph::Schedule;
 use bilevel::problem::{Device, Loss, Penalty, Precision, Scale, UnusedFeatures};
 use bilevel::setting::{Finite, Fraction, NonNegative, Positive};
@@ -15,7 +15,7 @@ use bilevel_meta::Architecture;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
-use super::declaration::AtSite::{Adjustable, Budget, Local};
+use super::declaration::AtSite::{Adjustable, Budget, Local, Tightened};
 use super::declaration::InComparison::List;
 use super::declaration::OnResume::{CheckedByRun, MayChange, Unsaved};
 use super::declaration::Problems::{BuiltIn, Learning, Linear, Only};
@@ -86,8 +86,10 @@ settings! {
         merge: Vec<Merge> { value: "CLASS=LABEL,...", problems: Linear }
         /// Split one file into an agent for each value of this column
         site: Option<String> { value: "COLUMN", problems: Linear, at_site: AtSite::Refused }
+        /// All columns that may be used, with the label [default: all]
+        columns: Vec<String> { value: "COLUMN,...", form: Form::Commas, problems: Linear, at_site: Tightened }
         /// Columns to leave out, such as an identifier
-        ignore: Vec<String> { value: "COLUMN,...", form: Form::Commas, problems: Linear }
+        ignore: Vec<String> { value: "COLUMN,...", form: Form::Commas, problems: Linear, at_site: Tightened }
         /// Columns whose numbers are categories; columns of text are so anyway
         categorical: Vec<String> { value: "COLUMN,...", form: Form::Commas, problems: Linear }
         /// A word or number that stands for a missing value, beside empty, ? and NA; repeat it for more
@@ -145,6 +147,17 @@ settings! {
         /// The longest wait for another process [default: 3600 for a rank; 600 for a site]
         timeout: Option<Positive> { value: "SECONDS", on_resume: Unsaved, at_site: Local,
             in_comparison: InComparison::Refused }
+    }
+    "Privacy" {
+        /// Compute as sites do, with masked sums and their minimums
+        secure_sums: bool { at_site: AtSite::Refused }
+        /// The fewest rows that a site takes part with [default: 10]
+        min_rows: Option<usize> { value: "N", problems: Linear, on_resume: MayChange, at_site: Tightened }
+        /// The fewest rows behind any category, class or bin that a site names [default: 5]
+        min_count: Option<usize> { value: "N", problems: Linear, at_site: Tightened }
+        /// Guards that a site lifts: small-totals, rare-columns, site-totals, or warn-only to go on
+        /// with a warning where a guard would stop the run
+        allow: Vec<Allow> { value: "GUARD,...", form: Form::Commas, on_resume: MayChange, at_site: Local }
     }
     "Solver" {
         /// {solvers}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bilevel::data::TableSettings;
+use bilevel::data::{Header, Policy, TableSettings};
 use bilevel::setting::Positive;
 use bilevel::{Graph, RunSettings, Solver, Topology};
 
@@ -29,10 +29,20 @@ impl Settings {
         let (mut table, given) = (TableSettings::default(), self.clone());
         (table.label, table.merge, table.site) = (given.label, given.merge, given.site);
         (table.ignore, table.categorical) = (given.ignore, given.categorical);
+        table.columns = given.columns;
         (table.format, table.header, table.delimiter) = (self.format, self.header, self.delimiter);
         (table.decimal, table.zero_based) = (self.decimal, self.zero_based);
         (table.missing, table.skip_lines) = (given.missing, self.skip_lines());
         table
+    }
+
+    pub(crate) fn to_policy(&self) -> Policy {
+        let mut policy = Policy::default();
+        policy.min_rows = self.min_rows.unwrap_or(policy.min_rows);
+        policy.min_count = self.min_count.unwrap_or(policy.min_count);
+        (policy.min_bin_count, policy.allowed) = (policy.min_count, self.allow.clone());
+        policy.has_header = self.header == Some(Header::Yes);
+        policy
     }
 
     /// The graph for as many agents as the data's files, the settings or the graph's own file say.

@@ -26,6 +26,8 @@ pub struct Demo {
 impl Demo {
     /// Makes the keys, and a federation file with ports that are free on loopback.
     pub fn set_up(mut settings: Settings) -> Result<Self> {
+        // Its sums are masked anyway.
+        settings.secure_sums = false;
         settings.refuse("a federation", |setting| setting.at_site == AtSite::Refused)?;
         let files = Some(settings.train.len()).filter(|&files| files > 0);
         let count = settings.choose_graph(files)?.agents();
@@ -51,11 +53,15 @@ impl Demo {
             let failed = |cause| SiteError::Listen { address: "127.0.0.1".to_owned(), cause };
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(failed)?;
             let address = listener.local_addr().map_err(failed)?.to_string();
-            entries.push(Entry { certificate: format!("{name}.crt"), name, address });
+            entries.push(Entry {
+                certificate: format!("{name}.crt"),
+                name,
+                address: Some(address),
+            });
             listeners.push(listener);
         }
         folder.write_own(FEDERATION, &FederationFile::text(entries, &settings)?)?;
-        FederationFile::read(&federation, &Settings::default())?;
+        FederationFile::read(&federation)?.federation(&Settings::default())?;
         Ok(Self { folder, federation, names })
     }
 

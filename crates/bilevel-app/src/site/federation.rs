@@ -1,7 +1,7 @@
 //! The file that all sites share: who they are, who talks to whom, and what they solve.
 
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bilevel::setting::Positive;
 use bilevel::{SettingError, Topology};
@@ -14,15 +14,25 @@ use crate::error::Result;
 use crate::problems::Definition;
 use crate::settings::{AtSite, Problems, Setting, Settings, declaration_of, duration};
 use crate::toml_file::{
-    MAX_CONFIG_BYTES, bad_config, convert, read_table, read_text, versioned, with_plain_keys,
+    MAX_CONFIG_BYTES, VERSION_KEY, bad_config, convert, read_text, read_versioned, versioned,
+    with_plain_keys,
 };
 
-const DEFAULT_CHECKPOINT_EVERY: u64 = 100;
+/// Version 2 has masks and minimums by default.
+const FORMAT_VERSION: i64 = 2;
 pub(super) const MAX_PEM_BYTES: u64 = 1 << 20;
+
+pub(super) struct FederationFile {
+    path: PathBuf,
+    pub(super) version: i64,
+    content: Content,
+    pub(super) settings: Settings,
+}
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct FederationFile {
+struct Content {
+    masks: Option<bool>,
     /// Pairs of names, in place of a topology.
     edges: Option<Vec<[String; 2]>>,
     timeout: Option<Positive>,
@@ -30,6 +40,7 @@ pub(super) struct FederationFile {
     max_message_mib: Option<NonZeroU32>,
     #[serde(default)]
     settings: Table,
+    relay: Option<Entry>,
     #[serde(default, rename = "site")]
     sites: Vec<Entry>,
 }
@@ -37,8 +48,10 @@ pub(super) struct FederationFile {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Entry {
+    #[serde(default)]
     pub(super) name: String,
-    pub(super) address: String,
+    /// A site without one only dials.
+    pub(super) address: Option<String>,
     /// A path from the file's folder, or the PEM text itself.
     pub(super) certificate: String,
 }
@@ -47,24 +60,50 @@ impl FederationFile {
     pub(super) fn text(sites: Vec<Entry>, settings: &Settings) -> Result<String> {
         let (timeout, settings) =
             (settings.timeout, settings.saved(|setting| setting.at_site != AtSite::Local)?);
-        let file = Self { timeout, settings, sites, ..Self::default() };
-        Ok(toml::to_string(&versioned(&file)?)?)
+        let mut table = versioned(&Content { timeout, settings, sites, ..Content::default() })?;
+        table.insert(VERSION_KEY.to_owned(), FORMAT_VERSION.into());
+        Ok(toml::to_string(&table)?)
     }
 
-    /// The federation, and the settings of the site that has these flags.
-    pub(super) fn read(path: &Path, flags: &Settings) -> Result<(Federation, Settings)> {
-        let file: Self = convert(read_table(path, MAX_CONFIG_BYTES)?, path)?;
-        if file.sites.len() < 2 {
+    pub(super) fn read(path: &Path) -> Result<Self> {
+        let (version, table) = read_versioned(path, MAX_CONFIG_BYTES, FORMAT_VERSION)?;
+        let mut content: Content = convert(table, path)?;
+        if content.sites.len() < 2 {
             return Err(bad_config(path, "a federation needs two [[site]] tables or more"));
+        } else if content.sites.iter().any(|site| site.name.is_empty()) {
+            return Err(bad_config(path, "a [[site]] has no name"));
         }
-        let mut settings = file.shared_settings(path)?.overridden_by(flags)?;
-        settings.checkpoint_every.get_or_insert(DEFAULT_CHECKPOINT_EVERY);
+        if let Some(relay) = content.relay.as_mut().filter(|relay| relay.name.is_empty()) {
+            "relay".clone_into(&mut relay.name);
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            version,
+            settings: content.shared_settings(path)?,
+            content,
+        })
+    }
+
+    pub(super) fn has_masks(&self) -> bool {
+        self.content.sites.len() > 2 && self.content.masks.unwrap_or(self.version > 1)
+    }
+
+    pub(super) fn turns_masks_off(&self) -> bool {
+        self.content.sites.len() > 2 && self.version > 1 && !self.has_masks()
+    }
+
+    /// The federation as the site with these flags sees it.
+    pub(super) fn federation(&self, flags: &Settings) -> Result<Federation> {
+        let Self { path, content, .. } = self;
+        let mut settings = self.settings.clone().overridden_by(flags)?;
         let graph = settings
-            .choose_graph(Some(file.sites.len()))
+            .choose_graph(Some(content.sites.len()))
             .map_err(|cause| bad_config(path, format!("{cause} (agent 0 is the first site)")))?;
 
-        let members = file.sites.iter().map(|entry| entry.member(path)).collect::<Result<_>>()?;
+        let members =
+            content.sites.iter().map(|entry| entry.member(path)).collect::<Result<_>>()?;
         let mut federation = Federation::new(members, graph);
+        federation.relay = content.relay.as_ref().map(|entry| entry.member(path)).transpose()?;
         // The graph is compared by its content, and the data by the name of its file.
         federation.settings = settings.shown(|setting| {
             matches!(setting.at_site, AtSite::Shared | AtSite::Budget)
@@ -73,15 +112,23 @@ impl FederationFile {
         let name =
             settings.data().file_name().map_or("digits".into(), |name| name.display().to_string());
         let data = if settings.train.is_empty() { name } else { "a file of its own".into() };
-        federation.settings.insert("data".to_owned(), data);
-        federation.timeout = settings.timeout.or(file.timeout).map_or(federation.timeout, duration);
-        federation.busy_timeout = file.busy_timeout.map_or(federation.busy_timeout, duration);
-        if let Some(mebibytes) = file.max_message_mib {
+        let terms = [
+            ("data", data),
+            (VERSION_KEY, self.version.to_string()),
+            ("masks", self.has_masks().to_string()),
+        ];
+        federation.settings.extend(terms.map(|(key, value)| (key.to_owned(), value)));
+        federation.timeout =
+            settings.timeout.or(content.timeout).map_or(federation.timeout, duration);
+        federation.busy_timeout = content.busy_timeout.map_or(federation.busy_timeout, duration);
+        if let Some(mebibytes) = content.max_message_mib {
             federation.max_message_bytes = (mebibytes.get() as usize).saturating_mul(1 << 20);
         }
-        Ok((federation, settings))
+        Ok(federation)
     }
+}
 
+impl Content {
     fn shared_settings(&self, path: &Path) -> Result<Settings> {
         let table = with_plain_keys(self.settings.clone(), path)?;
         let mut declared = table.keys().filter_map(|key| declaration_of(key));
@@ -145,6 +192,10 @@ impl Entry {
             return Err(bad_config(file, reason));
         }
         // PEM allows no indentation, which TOML invites.
-        Ok(Member::new(&self.name, &self.address, certificate.lines().map(str::trim).join("\n")))
+        Ok(Member::new(
+            &self.name,
+            self.address.as_deref().unwrap_or_default(),
+            certificate.lines().map(str::trim).join("\n"),
+        ))
     }
 }

@@ -1,15 +1,17 @@
 //! The folder of `out`. One process has it at a time, and what an earlier run left there stays
 //! until the results that replace it are whole on the disk.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bilevel::checkpoint::parse_name;
+use bilevel::checkpoint::{parse_name, saved_settings};
 use bilevel_host::disk;
 use bilevel_host::lock::Lock;
+use itertools::Itertools;
 
 use super::names::{self, CHECKPOINTS, CONFIG, FINISHED, MODEL, RESULT_FILES};
 use super::swap::{self, Draft, PENDING, WORK, failed};
@@ -95,6 +97,25 @@ impl Folder {
     /// Whether there is anything that only `overwrite` may replace.
     pub(crate) fn holds_work(&self) -> bool {
         has_results(&self.path) || has_progress(&self.path)
+    }
+
+    /// The settings in the latest checkpoint that can be read, of the run that would be resumed.
+    pub(crate) fn saved_settings(&self) -> Option<BTreeMap<String, String>> {
+        let home =
+            if has_pending(&self.path) { self.path.join(PENDING) } else { self.path.clone() };
+        let files = fs::read_dir(home.join(CHECKPOINTS)).ok()?.flatten().map(|file| file.path());
+        let by_round = files.filter_map(|path| Some((parse_name(&path)?.0, path))).sorted();
+        by_round.rev().find_map(|(_, path)| saved_settings(&path).ok())
+    }
+
+    /// Frees a name at the top of the folder, and keeps what has had it.
+    pub(crate) fn make_room(&mut self, name: &str) -> Result<()> {
+        let path = self.path.join(name);
+        if path.symlink_metadata().is_ok() {
+            self.notes
+                .push(names::keep_under_another_name(&path).map_err(failed(&self.path, name))?);
+        }
+        Ok(())
     }
 
     /// Keeps the run's `inputs` from being removed, and refuses any that a `written` file would replace.

@@ -12,6 +12,8 @@ use crate::toml_file::{MAX_CONFIG_BYTES, read_text};
 
 pub(crate) const CONFIG: &str = "config.toml";
 pub(crate) const FEDERATION: &str = "federation.toml";
+/// It outlasts a site's runs, so it is none of the [`RESULT_FILES`].
+pub(crate) const SENT: &str = "sent.csv";
 pub(crate) const HISTORY: &str = "history.csv";
 pub(crate) const SUSPECTS: &str = "suspects.csv";
 pub(crate) const SITES: &str = "site_scores.csv";
@@ -143,13 +145,14 @@ pub(super) fn set_aside(folder: &Path, name: &str) -> io::Result<Option<String>>
             true => !found.is_dir(),
             false => !is_own(folder, name),
         });
-    if !is_in_the_way {
-        return Ok(None);
-    }
+    is_in_the_way.then(|| keep_under_another_name(&path)).transpose()
+}
+
+pub(super) fn keep_under_another_name(path: &Path) -> io::Result<String> {
     let ending = path.extension().map_or(String::new(), |ending| format!(".{}", ending.display()));
     let names = (1_u64..).map(|number| path.with_extension(format!("kept-{number}{ending}")));
     let kept = { names }.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
-    fs::rename(&path, &kept)?;
+    fs::rename(path, &kept)?;
     let (path, kept) = (path.display(), kept.display());
-    Ok(Some(format!("{path} is not as a run writes it, so it is kept as {kept}")))
+    Ok(format!("{path} is not as a run writes it, so it is kept as {kept}"))
 }

@@ -19,6 +19,9 @@ mod memory;
 mod meta;
 mod overwrite;
 mod predict;
+mod privacy;
+#[cfg(target_os = "linux")]
+mod relay;
 mod releases;
 mod report;
 mod results;

@@ -4,10 +4,10 @@ use std::net::TcpListener;
 
 use crate::support::{Process, Sandbox, site_table, tensor, wait_until};
 
-const NAMES: [&str; 5] = ["ash", "birch", "cedar", "elm", "fir"];
+pub(crate) const NAMES: [&str; 5] = ["ash", "birch", "cedar", "elm", "fir"];
 
 /// Writes keys and `federation.toml`, which starts with `head`.
-fn federation(sites: usize, head: &str) -> Sandbox {
+pub(crate) fn federation(sites: usize, head: &str) -> Sandbox {
     let (sandbox, mut text, mut listeners) = (Sandbox::new(), head.to_owned(), Vec::new());
     for name in &NAMES[..sites] {
         listeners.push(TcpListener::bind("127.0.0.1:0").unwrap());
@@ -22,7 +22,7 @@ fn federation(sites: usize, head: &str) -> Sandbox {
     sandbox
 }
 
-fn site(sandbox: &Sandbox, name: &str, flags: &str) -> Process {
+pub(crate) fn site(sandbox: &Sandbox, name: &str, flags: &str) -> Process {
     sandbox.start(&format!(
         "node --federation federation.toml --name {name} --out {name} --threads 1 {flags}"
     ))
@@ -32,7 +32,7 @@ fn site(sandbox: &Sandbox, name: &str, flags: &str) -> Process {
 fn five_sites_equal_one_process() {
     let sandbox = Sandbox::new();
     sandbox.succeeds("node demo");
-    let alone = sandbox.model_of("run");
+    let alone = sandbox.model_of("run --secure-sums");
     for folder in (1..=5).map(|site| format!("demo/site-{site}")) {
         assert!(sandbox.model_in(&folder) == alone);
         assert_eq!(sandbox.history_in(&folder), sandbox.history_in("model"));
@@ -248,7 +248,7 @@ fn a_federation_file_that_cannot_be_meant_is_refused() {
         ("", "ash --key birch.key", "not the key of its certificate"),
         ("", "ash --solver dbo", "put it under [settings]"),
         ("rounds = 5", "ash", "unknown field `rounds`"),
-        ("format_version = 2", "ash", "format version 2"),
+        ("format_version = 3", "ash", "format version 3"),
         ("edges = [['ash', 'oak']]", "ash", "unknown site \"oak\""),
         ("[settings]\ntrain = 'rows.csv'", "ash", "each site gives its own, by --train"),
     ] {

@@ -182,11 +182,15 @@ impl Process {
         self.child.try_wait().unwrap().is_none()
     }
 
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+
     /// Its exit status, and its standard error once it has ended.
     #[track_caller]
     pub(crate) fn ends(&mut self) -> (Option<i32>, String) {
         wait_until("the end of the command", || !self.is_running());
-        (self.child.wait().unwrap().code(), fs::read_to_string(&self.log).unwrap())
+        (self.child.wait().unwrap().code(), self.log())
     }
 
     #[track_caller]

@@ -1,10 +1,14 @@
-//! Reaching a neighbour. Of two neighbours, the one with the higher id dials.
+//! Reaching a neighbour. Of two neighbours one dials, and the other [listens](super::listen).
 
+use std::future::ready;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
+use tokio_rustls::client::TlsStream;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::client::Grpc;
@@ -14,13 +18,13 @@ use tonic::{Request, Streaming};
 use tonic_prost::ProstCodec;
 
 use super::connection::{Connection, greeting, read_hello};
-use super::error::root_cause;
+use super::error::{HUNG_UP, root_cause};
 use super::federation::uri;
 use super::state::Shared;
 use super::wire::{Body, Frame, HTTP_FRAME_BYTES, MAX_FRAME_BYTES, METHOD, WINDOW_BYTES};
-use super::{Event, Member, copies};
+use super::{Event, Member, copies, relay};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
+pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(20);
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -41,8 +45,10 @@ pub(super) async fn keep_linked(shared: Arc<Shared>, agent: usize) {
 }
 
 async fn link(shared: &Shared, agent: usize) -> Result<(), Failure> {
+    let is_relayed = shared.federation.is_relayed(shared.agent, agent);
+    let joined = if is_relayed { Some(relay::meet(shared, agent).await?) } else { None };
     let (outgoing, frames) = greeting(shared);
-    let call = call(shared, &shared.federation.members[agent], ReceiverStream::new(frames));
+    let call = call(shared, &shared.federation.members[agent], joined, ReceiverStream::new(frames));
     let mut incoming =
         timeout(shared.federation.link_timeout(), call).await.map_err(|_| "no answer")??;
     let hello = read_hello(shared, agent, &mut incoming).await?;
@@ -54,11 +60,11 @@ async fn link(shared: &Shared, agent: usize) -> Result<(), Failure> {
 /// at their address, unless it leads here.
 pub(super) async fn look_at_own_address(shared: Arc<Shared>, listening: SocketAddr) {
     let this_site = &shared.federation.members[shared.agent];
-    if this_site.address == listening.to_string() {
+    if this_site.address.is_empty() || this_site.address == listening.to_string() {
         return;
     }
     let (_outgoing, frames) = greeting(&shared);
-    let call = call(&shared, this_site, ReceiverStream::new(frames));
+    let call = call(&shared, this_site, None, ReceiverStream::new(frames));
     if let Ok(Err(cause)) = timeout(shared.federation.link_timeout(), call).await
         && copies::is_rejection(&*cause)
     {
@@ -66,19 +72,28 @@ pub(super) async fn look_at_own_address(shared: Arc<Shared>, listening: SocketAd
     }
 }
 
+/// Calls the member's address, or over a stream that the relay has `joined` to it.
 pub(super) async fn call(
     shared: &Shared,
     member: &Member,
+    mut joined: Option<TlsStream<TcpStream>>,
     frames: ReceiverStream<Frame>,
 ) -> Result<Streaming<Frame>, Failure> {
-    let endpoint = Endpoint::from(uri(member)?)
+    let uri =
+        if joined.is_some() { format!("https://{}", member.name).parse()? } else { uri(member)? };
+    let endpoint = Endpoint::from(uri)
         .tls_config(shared.trust.client(member))?
         .tcp_nodelay(true)
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(WINDOW_BYTES)
         .max_frame_size(HTTP_FRAME_BYTES);
-    let mut client =
-        Grpc::new(endpoint.connect().await?).max_decoding_message_size(MAX_FRAME_BYTES);
+    let channel = if joined.is_some() {
+        let once = move |_| ready(joined.take().map(TokioIo::new).ok_or(HUNG_UP));
+        endpoint.connect_with_connector(tower::service_fn(once)).await?
+    } else {
+        endpoint.connect().await?
+    };
+    let mut client = Grpc::new(channel).max_decoding_message_size(MAX_FRAME_BYTES);
     client.ready().await?;
     // The age is that at sending, since the call may have waited long for its connection.
     let started = shared.started;
@@ -92,7 +107,11 @@ pub(super) async fn call(
     Ok(client.streaming(Request::new(frames), path, ProstCodec::default()).await?.into_inner())
 }
 
-fn note_trouble(shared: &Shared, agent: usize, error: &(dyn std::error::Error + 'static)) {
+pub(super) fn note_trouble(
+    shared: &Shared,
+    agent: usize,
+    error: &(dyn std::error::Error + 'static),
+) {
     let Member { name, address, .. } = &shared.federation.members[agent];
     let cause = root_cause(error);
     // The layers between pass on only the words of an error of TLS.
@@ -104,12 +123,16 @@ fn note_trouble(shared: &Shared, agent: usize, error: &(dyn std::error::Error + 
         }
         other => other,
     };
-    let trouble = Some(format!("{address}: {reason}"));
+    let trouble =
+        Some(if address.is_empty() { reason.clone() } else { format!("{address}: {reason}") });
     let mut state = shared.lock();
     if let Some(peer) = state.peers.get_mut(&agent).filter(|peer| peer.trouble != trouble) {
         peer.trouble = trouble;
         if is_impostor {
-            (shared.log)(Event::Refused { from: address.clone(), reason });
+            (shared.log)(Event::Refused {
+                from: if address.is_empty() { "the relay".to_owned() } else { address.clone() },
+                reason,
+            });
         }
     }
 }

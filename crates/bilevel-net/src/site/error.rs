@@ -28,6 +28,20 @@ pub enum SiteError {
     BadCertificate { site: String, reason: String },
     #[error("the key cannot be used for {site}: {reason}")]
     BadKey { site: String, reason: String },
+    #[error(
+        "{}the federation has no relay",
+        between.as_ref().map_or(String::new(), |[one, other]| format!("neither {one} nor its neighbour {other} has an address, and "))
+    )]
+    NoRelay { between: Option<[String; 2]> },
+    #[error(
+        "the keys for masks that have come as those of {site} are not signed by it for this federation"
+    )]
+    ForgedKeys { site: String },
+    #[error("the system gives no random numbers for keys")]
+    NoRandomness,
+    /// A masked sum has failed, as all sites have seen.
+    #[error("{0}")]
+    Sum(bilevel::network::NetworkError),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: String, cause: io::Error },
     #[error("{site} is running already, as {witness} shows; this second copy is turned away")]
@@ -66,6 +80,7 @@ impl SiteError {
                 | Self::BadAddress { .. }
                 | Self::BadCertificate { .. }
                 | Self::BadKey { .. }
+                | Self::NoRelay { .. }
                 | Self::SecondCopy { .. }
                 | Self::Unequal { .. }
         )
@@ -83,6 +98,7 @@ pub enum Event {
     Waiting { peer: String, waited: Duration, trouble: Option<String> },
     Refused { from: String, reason: String },
     Restarted { peer: String },
+    Joined { sites: [String; 2] },
 }
 
 impl fmt::Display for Event {
@@ -96,6 +112,7 @@ impl fmt::Display for Event {
                 write!(formatter, "waiting for {peer}, {seconds} s so far{trouble}")
             }
             Self::Refused { from, reason } => write!(formatter, "refused {from}: {reason}"),
+            Self::Joined { sites: [one, other] } => write!(formatter, "joined {one} and {other}"),
             Self::Restarted { peer } => write!(formatter, "{peer} has restarted"),
         }
     }

@@ -14,7 +14,7 @@ use super::SiteError;
 pub struct Member {
     /// The name in its certificate.
     pub name: String,
-    /// Where its neighbours reach it: `host:port`.
+    /// Where its neighbours reach it: `host:port`. It is empty for a site that takes no calls.
     pub address: String,
     /// Its certificate, as PEM. No other is accepted for it.
     pub certificate: String,
@@ -37,6 +37,8 @@ impl Member {
 pub struct Federation {
     /// The site of each agent, in order of id.
     pub members: Vec<Member>,
+    /// Where two neighbours meet if neither has an address. There is none by default.
+    pub relay: Option<Member>,
     /// Only neighbours ever connect.
     pub graph: Graph,
     /// Whatever else neighbours must have alike, by name. They compare it before any other message.
@@ -54,6 +56,7 @@ impl Federation {
     pub fn new(members: Vec<Member>, graph: Graph) -> Self {
         Self {
             members,
+            relay: None,
             graph,
             settings: BTreeMap::new(),
             timeout: Duration::from_secs(600),
@@ -64,23 +67,51 @@ impl Federation {
 
     /// The agent of the site with this name, if the sites are well formed.
     pub fn position(&self, name: &str) -> Result<usize, SiteError> {
+        self.check()?;
+        let position = self.members.iter().position(|member| member.name == name);
+        position
+            .ok_or_else(|| SiteError::UnknownName { name: name.to_owned(), names: self.names() })
+    }
+
+    pub(super) fn check(&self) -> Result<(), SiteError> {
         let (sites, agents) = (self.members.len(), self.graph.agents());
         if sites != agents {
             return Err(SiteError::SiteCount { sites, agents });
         }
         let mut seen = BTreeSet::new();
-        for member in &self.members {
-            uri(member)?;
-            for (what, value) in [("name", &member.name), ("address", &member.address)] {
+        for (agent, member) in self.parties().enumerate() {
+            let has_address = !member.address.is_empty() || agent == sites;
+            let address = has_address.then(|| uri(member).map(|_| ("address", &member.address)));
+            for (what, value) in [("name", &member.name)].into_iter().chain(address.transpose()?) {
                 // Certificates and host names know no case.
                 if !seen.insert((what, value.to_lowercase())) {
                     return Err(SiteError::Duplicate { what, value: value.clone() });
                 }
             }
         }
-        let position = self.members.iter().position(|member| member.name == name);
-        position
-            .ok_or_else(|| SiteError::UnknownName { name: name.to_owned(), names: self.names() })
+        let is_cut =
+            |&(one, other): &(usize, usize)| self.relay.is_none() && self.is_relayed(one, other);
+        let cut = self
+            .graph
+            .edges()
+            .find(is_cut)
+            .map(|pair| <[usize; 2]>::from(pair).map(|at| self.members[at].name.clone()));
+        cut.map_or(Ok(()), |pair| Err(SiteError::NoRelay { between: Some(pair) }))
+    }
+
+    /// The sites, and then any relay.
+    pub(super) fn parties(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().chain(&self.relay)
+    }
+
+    pub(super) fn is_relayed(&self, one: usize, other: usize) -> bool {
+        [one, other].iter().all(|&agent| self.members[agent].address.is_empty())
+    }
+
+    /// Of two neighbours the later dials, unless only it has an address.
+    pub(super) fn dials(&self, agent: usize, neighbour: usize) -> bool {
+        let rank = |agent: usize| (self.members[agent].address.is_empty(), agent);
+        rank(agent) > rank(neighbour)
     }
 
     fn names(&self) -> Vec<String> {

@@ -1,20 +1,14 @@
 //! Taking calls. Only a neighbour or the site itself, known by its certificate, gets past the handshake.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::convert::Infallible;
 use std::io;
-use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
 
-use rustls::pki_types::CertificateDer;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::server::TlsStream;
+use tokio::time::sleep;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::body::Body;
@@ -24,30 +18,34 @@ use tonic::transport::Server;
 use tonic::{Request, Response, Status, Streaming};
 use tonic_prost::ProstCodec;
 
+use super::caller::{Admitted, Caller, Stream};
 use super::connection::{Connection, greeting, read_hello};
+use super::gate::{self, Refusals};
 use super::state::Shared;
 use super::wire::{Frame, HTTP_FRAME_BYTES, MAX_FRAME_BYTES, METHOD, WINDOW_BYTES};
-use super::{Event, copies};
-
-/// Beyond this many, the oldest handshake is given up. So strangers can use up neither the open
-/// files nor the neighbours' turn.
-const MOST_HANDSHAKES: usize = 128;
-/// One host is logged once in this time for each reason, and so are only this many in all.
-const QUIET_TIME: Duration = Duration::from_secs(60);
-const MOST_LOGGED: usize = 100;
-const UNKNOWN: &str = "its certificate is not in the federation";
+use super::{copies, dial, relay};
 
 #[derive(Clone)]
 struct Door {
     shared: Arc<Shared>,
-    logged: Arc<Mutex<BTreeMap<(IpAddr, String), Instant>>>,
+    refusals: Arc<Refusals>,
+    admitted: mpsc::Sender<Admitted>,
 }
 
-pub(super) async fn serve(shared: Arc<Shared>, listener: TcpListener) {
+pub(super) async fn serve(shared: Arc<Shared>, listener: Option<TcpListener>) {
     let (admitted, connections) = mpsc::channel(1);
-    let door = Door { shared: Arc::clone(&shared), logged: Arc::default() };
-    let patience = shared.federation.link_timeout();
-    tokio::spawn(door.clone().accept(listener, admitted));
+    let door = Door { shared: Arc::clone(&shared), refusals: Arc::default(), admitted };
+    let (federation, agent) = (&shared.federation, shared.agent);
+    if let Some(listener) = listener {
+        let door = door.clone();
+        tokio::spawn(gate::accept(listener, move |socket, from| door.clone().greet(socket, from)));
+    }
+    let comes_by_relay =
+        |&other: &usize| federation.is_relayed(agent, other) && federation.dials(other, agent);
+    for neighbour in federation.graph.neighbours(agent).filter(comes_by_relay) {
+        tokio::spawn(door.clone().wait_at_relay(neighbour));
+    }
+    let patience = federation.link_timeout();
     let server = Server::builder()
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(WINDOW_BYTES)
@@ -61,78 +59,59 @@ pub(super) async fn serve(shared: Arc<Shared>, listener: TcpListener) {
 }
 
 impl Door {
-    async fn accept(self, listener: TcpListener, admitted: mpsc::Sender<TlsStream<TcpStream>>) {
-        let mut handshakes = VecDeque::<JoinHandle<()>>::new();
+    /// One call is always waiting there, so that the neighbour can dial again at any time.
+    async fn wait_at_relay(self, agent: usize) {
+        let (shared, mut pause) = (&*self.shared, dial::FIRST_PAUSE);
         loop {
-            let Ok((socket, from)) = listener.accept().await else {
-                sleep(self.shared.federation.pulse()).await;
-                continue;
-            };
-            handshakes.retain(|handshake| !handshake.is_finished());
-            if handshakes.len() >= MOST_HANDSHAKES {
-                handshakes.drain(..1).for_each(|oldest| oldest.abort());
-            }
-            let (door, admitted) = (self.clone(), admitted.clone());
-            handshakes.push_back(tokio::spawn(async move {
-                match door.shake_hands(socket).await {
-                    Ok(stream) => drop(admitted.send(stream).await),
-                    Err(reason) => door.refuse(from, reason),
+            let joined = relay::meet(shared, agent).await;
+            match joined.and_then(|stream| Ok((stream.get_ref().0.peer_addr()?, stream))) {
+                Ok((from, stream)) => {
+                    self.clone().greet(stream, from).await;
+                    pause = dial::FIRST_PAUSE;
                 }
-            }));
-            // An aborted handshake closes its socket only once the others get a turn.
-            tokio::task::yield_now().await;
+                Err(cause) => dial::note_trouble(shared, agent, &cause),
+            }
+            sleep(pause).await;
+            pause = (2 * pause).min(2 * shared.federation.pulse());
         }
     }
 
-    async fn shake_hands(&self, socket: TcpStream) -> Result<TlsStream<TcpStream>, String> {
-        socket.set_nodelay(true).map_err(|cause| cause.to_string())?;
-        let handshake = TlsAcceptor::from(Arc::clone(&self.shared.trust.server)).accept(socket);
-        let stream = timeout(self.shared.federation.link_timeout(), handshake).await;
-        let stream =
-            stream.map_err(|_| "it did not finish the handshake")?.map_err(|cause| match cause
-                .get_ref()
-                .and_then(|inner| inner.downcast_ref())
-            {
-                Some(rustls::Error::InvalidCertificate(_)) => UNKNOWN.to_owned(),
-                _ => format!("the handshake failed: {cause}"),
-            })?;
-        self.neighbour(stream.get_ref().1.peer_certificates())?;
-        Ok(stream)
+    async fn greet(self, socket: impl Stream + Unpin + 'static, from: SocketAddr) {
+        let Shared { trust, federation, .. } = &*self.shared;
+        let shaken = gate::shake_hands(trust, socket, federation.link_timeout()).await;
+        match shaken.and_then(|(stream, agent)| Ok((stream, self.neighbour(agent)?))) {
+            Ok((stream, agent)) => {
+                let (caller, stream) = (Caller { agent, from }, Box::pin(stream));
+                drop(self.admitted.send(Admitted { caller, stream }).await);
+            }
+            Err(reason) => self.refuse(from, reason),
+        }
     }
 
-    fn neighbour(&self, chain: Option<&[CertificateDer<'_>]>) -> Result<usize, String> {
-        let agent =
-            chain.and_then(|chain| self.shared.trust.holder(chain.first()?)).ok_or(UNKNOWN)?;
+    fn neighbour(&self, agent: usize) -> Result<usize, String> {
         // A site calls its own address, to see whether it is running there already.
         if agent == self.shared.agent || self.shared.lock().peers.contains_key(&agent) {
-            Ok(agent)
-        } else {
-            let name = self.shared.name(agent);
-            Err(format!("its certificate is that of {name}, which is no neighbour"))
+            return Ok(agent);
         }
+        let name = self.shared.federation.members.get(agent).map_or("the relay", |site| &site.name);
+        Err(format!("its certificate is that of {name}, which is no neighbour"))
     }
 
     fn refuse(&self, from: SocketAddr, reason: String) {
-        let mut logged = self.logged.lock().unwrap_or_else(PoisonError::into_inner);
-        logged.retain(|_, when| when.elapsed() < QUIET_TIME);
-        let key = (from.ip(), reason.clone());
-        if logged.len() < MOST_LOGGED && !logged.contains_key(&key) {
-            logged.insert(key, Instant::now());
-            (self.shared.log)(Event::Refused { from: from.to_string(), reason });
-        }
+        self.refusals.news(from, reason).into_iter().for_each(&self.shared.log);
     }
 
     async fn answer(
         self,
         request: Request<Streaming<Frame>>,
     ) -> Result<Response<BoxStream<Frame>>, Status> {
-        let (chain, from, mut incoming) =
-            (request.peer_certs(), request.remote_addr(), request.into_inner());
+        let caller = request.extensions().get().copied();
+        let Caller { agent, from } = caller.ok_or_else(|| Status::unauthenticated("no caller"))?;
+        let mut incoming = request.into_inner();
         let refuse = |reason: String| {
-            from.into_iter().for_each(|from| self.refuse(from, reason.clone()));
+            self.refuse(from, reason.clone());
             Status::permission_denied(reason)
         };
-        let agent = self.neighbour(chain.as_deref().map(Vec::as_slice)).map_err(refuse)?;
         let hello = read_hello(&self.shared, agent, &mut incoming).await.map_err(refuse)?;
         if copies::is_second(&self.shared, agent, &hello).await {
             let reason = format!("it is a second copy of {}", self.shared.name(agent));

@@ -3,6 +3,7 @@
 //! The run's thread only posts and collects messages ([`exchange`]). Another thread keeps up a
 //! [`connection`] to each neighbour, so a site that is busy is never taken for dead.
 
+mod caller;
 mod connection;
 mod copies;
 mod credentials;
@@ -10,29 +11,32 @@ mod dial;
 mod error;
 mod exchange;
 mod federation;
+mod gate;
 mod listen;
+mod relay;
+mod secrets;
 mod state;
+mod talker;
 #[cfg(test)]
 mod tests;
 mod wire;
 
-use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use bilevel::Network;
-use bilevel::network::NetworkError;
-use tokio::sync::oneshot;
+use bilevel::network::{Ledger, NetworkError};
 
 pub use credentials::Credentials;
 pub use error::{Event, SiteError};
 pub use federation::{Federation, Member};
+pub use relay::Relay;
 
 use exchange::Exchange;
 use state::{Peer, Shared};
+use talker::Talker;
 use wire::Farewell;
 
 /// A site that has failed stays this long for neighbours that are about to link, so that they hear.
@@ -71,8 +75,7 @@ const LINGER: Duration = Duration::from_secs(2);
 pub struct Site {
     shared: Arc<Shared>,
     stop: Arc<AtomicBool>,
-    /// The thread that talks, which ends when the sender is dropped.
-    talker: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    _talker: Talker,
 }
 
 impl Site {
@@ -84,11 +87,43 @@ impl Site {
         listener: TcpListener,
         log: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Self, SiteError> {
-        let shared = Arc::new(Shared::new(federation, name, key, Box::new(log))?);
-        let address = shared.federation.members[shared.agent].address.clone();
-        let talker =
-            talk(&shared, listener).map_err(|cause| SiteError::Listen { address, cause })?;
-        Ok(Self { shared, stop: Arc::default(), talker: Some(talker) })
+        Self::begin(Shared::new(federation, name, key, Box::new(log))?, Some(listener))
+    }
+
+    /// The same for a site that has no address. It only dials: its neighbours, or the relay.
+    pub fn start_dialling(
+        federation: Federation,
+        name: &str,
+        key: &str,
+        log: impl Fn(Event) + Send + Sync + 'static,
+    ) -> Result<Self, SiteError> {
+        Self::begin(Shared::new(federation, name, key, Box::new(log))?, None)
+    }
+
+    /// Refuses what [`start`](Self::start) would, and opens no connection.
+    pub fn check(federation: Federation, name: &str, key: &str) -> Result<(), SiteError> {
+        Shared::new(federation, name, key, Box::new(drop)).map(drop)
+    }
+
+    fn begin(shared: Shared, listener: Option<TcpListener>) -> Result<Self, SiteError> {
+        let shared = Arc::new(shared);
+        let (federation, agent) = (&shared.federation, shared.agent);
+        let talker = Talker::start(listener, |runtime, listening| {
+            let (listener, address) = listening.unzip();
+            runtime.spawn(listen::serve(Arc::clone(&shared), listener));
+            for other in
+                federation.graph.neighbours(agent).filter(|&other| federation.dials(agent, other))
+            {
+                runtime.spawn(dial::keep_linked(Arc::clone(&shared), other));
+            }
+            if let Some(address) = address {
+                runtime.spawn(dial::look_at_own_address(Arc::clone(&shared), address));
+                (shared.log)(Event::Listening { address });
+            }
+        });
+        let address = federation.members[agent].address.clone();
+        let _talker = talker.map_err(|cause| SiteError::Listen { address, cause })?;
+        Ok(Self { shared, stop: Arc::default(), _talker })
     }
 
     /// While this flag is raised, a wait for a neighbour that is away ends in an error.
@@ -104,8 +139,27 @@ impl Site {
             clippy::unwrap_used,
             reason = "the agent was checked against the graph at the start"
         )]
-        Network::with_transport(graph, agent..agent + 1, Exchange { shared, stop, epoch: None })
-            .unwrap()
+        let mut network = Network::with_transport(
+            graph,
+            agent..agent + 1,
+            Exchange { shared, stop, epoch: None },
+        )
+        .unwrap();
+        network.record_in(self.ledger());
+        network
+    }
+
+    /// Agrees on fresh keys with all other sites, and [masks](Network::mask) its network with them. All
+    /// must make this call together.
+    pub fn mask(&self, network: &mut Network) -> Result<(), NetworkError> {
+        let secrets = secrets::agree(&self.shared, network)?;
+        network.mask(secrets).map_err(|cause| NetworkError::Transport(cause.into()))
+    }
+
+    /// All that has left this site, but for signs of life and what was sent again after a cut. The relay
+    /// has the number after the last site.
+    pub fn ledger(&self) -> Ledger {
+        self.shared.ledger.clone()
     }
 
     /// What an error of its network means, by the sites' names. Any but a restart stops all sites.
@@ -114,15 +168,25 @@ impl Site {
         let peer = self.shared.name(peer.unwrap_or(self.shared.agent));
         let reason = match error {
             NetworkError::Transport(cause) => match cause.downcast() {
-                Ok(error) => return *error,
+                Ok(error) => return self.pass_on(*error),
                 Err(other) => other.to_string(),
             },
             NetworkError::Malformed { detail, .. } => format!("it is malformed: {detail}"),
             NetworkError::NotFinite { .. } => "it has a number that is not finite".to_owned(),
+            NetworkError::Overflow { .. } | NetworkError::StaleMasks { .. } => {
+                // All get the same verdict, and need no word that might overtake it.
+                self.shared.lock().farewell.get_or_insert(Farewell { failure: None });
+                return SiteError::Sum(error);
+            }
             other => other.to_string(),
         };
-        let error = SiteError::BadMessage { peer, reason };
-        self.shared.announce(&mut self.shared.lock(), &error);
+        self.pass_on(SiteError::BadMessage { peer, reason })
+    }
+
+    fn pass_on(&self, error: SiteError) -> SiteError {
+        if !matches!(error, SiteError::Restarted) {
+            self.shared.announce(&mut self.shared.lock(), &error);
+        }
         error
     }
 
@@ -153,35 +217,5 @@ impl Drop for Site {
         while state.peers.values().any(is_awaited) {
             state = shared.wait(state, shared.federation.pulse());
         }
-        drop(state);
-        if let Some((sender, thread)) = self.talker.take() {
-            drop(sender);
-            drop(thread.join());
-        }
     }
-}
-
-fn talk(
-    shared: &Arc<Shared>,
-    listener: TcpListener,
-) -> io::Result<(oneshot::Sender<()>, JoinHandle<()>)> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let address = listener.local_addr()?;
-    listener.set_nonblocking(true)?;
-    let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
-    runtime.spawn(listen::serve(Arc::clone(shared), listener));
-    for agent in
-        shared.federation.graph.neighbours(shared.agent).filter(|&other| other < shared.agent)
-    {
-        runtime.spawn(dial::keep_linked(Arc::clone(shared), agent));
-    }
-    runtime.spawn(dial::look_at_own_address(Arc::clone(shared), address));
-    (shared.log)(Event::Listening { address });
-    let (sender, dropped) = oneshot::channel();
-    let thread = std::thread::Builder::new().spawn(move || {
-        drop(runtime.block_on(dropped));
-        // A name that is still being looked up is not waited for.
-        runtime.shutdown_background();
-    })?;
-    Ok((sender, thread))
 }

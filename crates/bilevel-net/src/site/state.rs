@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use bilevel::network::Ledger;
 use prost::bytes::Bytes;
 use tokio::sync::watch;
 
@@ -23,6 +24,8 @@ pub(super) struct Shared {
     pub(super) started: Instant,
     pub(super) trust: Trust,
     pub(super) log: Box<dyn Fn(Event) + Send + Sync>,
+    /// In it the relay has the number after the last site.
+    pub(super) ledger: Ledger,
     state: Mutex<State>,
     /// Wakes the thread that computes.
     pub(super) news: Condvar,
@@ -84,7 +87,7 @@ impl Shared {
         let agent = federation.position(name)?;
         let (life, terms) = (RandomState::new().hash_one(name), federation.terms());
         Ok(Self {
-            trust: Trust::new(&federation.members, agent, key)?,
+            trust: Trust::new(&federation, agent, key)?,
             hello: Hello {
                 protocol: PROTOCOL,
                 site: name.to_owned(),
@@ -93,6 +96,7 @@ impl Shared {
                 age_in_microseconds: 0,
             },
             started: Instant::now(),
+            ledger: Ledger::default(),
             state: Mutex::new(State::new(federation.graph.neighbours(agent))),
             news: Condvar::new(),
             work: watch::Sender::new(()),

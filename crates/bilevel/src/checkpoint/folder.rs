@@ -12,7 +12,7 @@ use bilevel_host::lock::Lock;
 
 use super::name::{name, parse_name};
 use super::{Checkpoint, CheckpointError, CheckpointSettings, Identity, Resumed, Stored};
-use crate::network::NetworkError;
+use crate::network::{NetworkError, Topic};
 use crate::{Network, Result};
 
 pub(crate) struct Folder {
@@ -63,8 +63,11 @@ impl Folder {
         self.attempted = Some(round);
         let failure = self.write(&path, parts).err();
         self.failure = failure.map(|cause| CheckpointError::Write { path: path.clone(), cause });
-        let is_shared =
-            network.agree_per_process(self.failure.is_none(), |all, more| *all &= more)?;
+        let is_shared = network.announce_per_process(
+            Topic::Progress,
+            self.failure.is_none(),
+            |all, more| *all &= more,
+        )?;
         match (is_shared, self.shared == Some(round)) {
             (_, true) => {}
             (true, false) => {
@@ -142,14 +145,20 @@ impl Folder {
 /// The latest round that all have. Without one they start anew, unless that would undo any work.
 fn agree_on_round(usable: &BTreeSet<u64>, network: &mut Network) -> Result<Option<u64>> {
     let here = (usable.clone(), usable.last().copied().unwrap_or(0));
-    let (shared, round) = network.agree_per_process(here, |(shared, latest), (other, later)| {
-        shared.retain(|round| other.contains(round));
-        *latest = later.max(*latest);
-    })?;
+    let (shared, round) = network.announce_per_process(
+        Topic::Progress,
+        here,
+        |(shared, latest), (other, later)| {
+            shared.retain(|round| other.contains(round));
+            *latest = later.max(*latest);
+        },
+    )?;
     if !shared.is_empty() || round == 0 {
         return Ok(shared.last().copied());
     }
     let lacking = if usable.contains(&round) { usize::MAX } else { network.hosted().start };
-    let agent = network.agree_per_process(lacking, |first, other| *first = other.min(*first))?;
+    let agent = network.announce_per_process(Topic::Progress, lacking, |first, other| {
+        *first = other.min(*first)
+    })?;
     Err(CheckpointError::NoneShared { round, agent }.into())
 }

@@ -11,7 +11,7 @@ mod name;
 use std::collections::BTreeMap;
 use std::io;
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use file::{Checkpoint, Stored};
 pub(crate) use folder::Folder;
@@ -57,6 +57,14 @@ impl CheckpointSettings {
         let [problem_settings, problem_defaults] = Default::default();
         Self { folder: folder.into(), every: None, problem_settings, problem_defaults }
     }
+}
+
+/// The [`problem_settings`](CheckpointSettings::problem_settings) and the solver's, as a checkpoint
+/// has them. They can be read before any run is set up.
+pub fn saved_settings(file: &Path) -> Result<BTreeMap<String, String>, CheckpointError> {
+    let mut identity = Identity::default();
+    Checkpoint::open(file)?.restore(&mut identity)?;
+    Ok(identity.settings)
 }
 
 /// What [`Run::resume`](crate::Run::resume) found.

@@ -7,6 +7,7 @@ use rand::seq::SliceRandom;
 
 use super::corrupt::corrupt;
 use super::files::{self, Files};
+use super::guard::{self, Guard};
 use super::partition::apportion;
 use super::sites::Sites;
 use super::statistics::encode_shards;
@@ -18,6 +19,8 @@ use crate::limits::{self, MAX_GENERATED_VALUES};
 use crate::random::{Purpose, stream};
 use crate::setting::Fraction;
 use crate::{Network, Result};
+
+const COUNTS: &str = "counts of rows";
 
 /// The numbers key random streams, so they never change.
 #[derive(Clone, Copy)]
@@ -43,23 +46,11 @@ impl DataSettings {
         self.check()?;
         let (hosted, agents, mut notices) =
             (network.hosted(), network.graph().agents(), Vec::new());
-        let dealer = Dealer { settings: self, seed, hosted, agents };
-        let uses_own_test = self.test.is_empty() && self.test_fraction.is_none();
-        let mut shards = match &self.source {
-            Source::Synthetic(synthetic) => dealer.generate(synthetic)?,
-            Source::Digits => {
-                let (train, test) = Dataset::digits()?;
-                dealer.deal_built_in(train, uses_own_test.then_some(test), network, &mut notices)?
-            }
-            Source::Folder(folder) => {
-                let train = Dataset::read_idx(folder, "train")?;
-                let test = uses_own_test.then(|| Dataset::read_idx(folder, "t10k")).transpose()?;
-                dealer.deal_built_in(train, test, network, &mut notices)?
-            }
-            Source::Files(paths) => {
-                dealer.deal_tables(dealer.read(paths, Role::Train)?, network, &mut notices)?
-            }
-        };
+        let dealer = Dealer { settings: self, seed, hosted, agents, is_alone: false };
+        let (mut shards, _) = dealer.deal(network, &mut notices)?;
+        if let Some(policy) = &self.policy {
+            guard::rows::check_totals(&shards, policy, network, &mut notices)?;
+        }
         if let Some(probability) = self.corrupt.map(Fraction::get).filter(|&share| share > 0.0) {
             corrupt(&mut shards, probability, seed, network)?;
         }
@@ -73,14 +64,45 @@ impl Role {
     }
 }
 
-struct Dealer<'a> {
-    settings: &'a DataSettings,
-    seed: u64,
-    hosted: Range<usize>,
-    agents: usize,
+pub(super) struct Dealer<'a> {
+    pub(super) settings: &'a DataSettings,
+    pub(super) seed: u64,
+    pub(super) hosted: Range<usize>,
+    pub(super) agents: usize,
+    /// Whether its network lacks the other agents.
+    pub(super) is_alone: bool,
 }
 
 impl Dealer<'_> {
+    /// The shards, and the labels of files that a policy has let be named as numbers.
+    pub(super) fn deal(
+        &self,
+        network: &mut Network,
+        notices: &mut Vec<Notice>,
+    ) -> Result<(Vec<Shard>, Vec<f64>)> {
+        let DataSettings { source, test, test_fraction, policy, .. } = self.settings;
+        let uses_own_test = test.is_empty() && test_fraction.is_none();
+        let mut shards = match source {
+            Source::Synthetic(synthetic) => self.generate(synthetic)?,
+            Source::Digits => {
+                let (train, test) = Dataset::digits()?;
+                self.deal_built_in(train, uses_own_test.then_some(test), network, notices)?
+            }
+            Source::Folder(folder) => {
+                let train = Dataset::read_idx(folder, "train")?;
+                let test = uses_own_test.then(|| Dataset::read_idx(folder, "t10k")).transpose()?;
+                self.deal_built_in(train, test, network, notices)?
+            }
+            Source::Files(paths) => return self.deal_tables(paths, network, notices),
+        };
+        // Every agent can have all of such data, so there is nothing to withhold.
+        if let Some(policy) = policy {
+            guard::rows::check_shards(&shards, policy, notices)?;
+            Guard::put_on(&mut shards, policy, true);
+        }
+        Ok((shards, Vec::new()))
+    }
+
     fn generate(&self, synthetic: &Synthetic) -> Result<Vec<Shard>> {
         let totals = [self.settings.train_rows, self.settings.validation_rows, None];
         let totals = totals.map(|total| total.unwrap_or(self.agents * Synthetic::ROWS));
@@ -127,18 +149,26 @@ impl Dealer<'_> {
 
     fn deal_tables(
         &self,
-        train: Files<Arc<Table>>,
+        paths: &[Input],
         network: &mut Network,
         notices: &mut Vec<Notice>,
-    ) -> Result<Vec<Shard>> {
-        let settings = &self.settings.table;
-        let validation = self.read(&self.settings.validation, Role::Validation)?;
-        let test = self.read(&self.settings.test, Role::Test)?;
+    ) -> Result<(Vec<Shard>, Vec<f64>)> {
+        let DataSettings { table: settings, policy, validation, test, .. } = self.settings;
+        let mut files = [
+            self.read(paths, Role::Train)?,
+            self.read(validation, Role::Validation)?,
+            self.read(test, Role::Test)?,
+        ];
+        if let Some(policy) = policy {
+            guard::screen::screen(&mut files, settings, policy, network, notices)?;
+        }
+        let [train, validation, test] = files;
         let spoken_for = |(index, agent)| {
             [&train, &validation].map(|files| Some(&**files.spoken_for(index, agent)?))
         };
-        let tables: Vec<_> = self.hosted.clone().enumerate().map(spoken_for).collect();
-        let agreement = Agreement::reach(&tables, settings, network, notices)?;
+        let tables: Vec<_> = network.hosted().enumerate().map(spoken_for).collect();
+        let agreement =
+            Agreement::reach(&tables, settings, policy.as_ref(), self.is_alone, network, notices)?;
         let sites = train.all().first().zip(settings.site.as_ref());
         let sites = sites.map(|(table, column)| Sites::new(table, column, Some(self.agents)));
         let sites = sites.transpose()?;
@@ -151,11 +181,26 @@ impl Dealer<'_> {
         let rows = [label(train)?, label(validation)?, label(test)?];
         let whole_files = if let Files::Own(each) = &rows[0] { each.clone() } else { Vec::new() };
         let mut shards = self.deal_rows(rows, sites.as_ref(), network)?;
+        let named = match policy {
+            Some(policy) => guard::withhold(
+                &mut shards,
+                &agreement,
+                self.settings.has_classes,
+                policy,
+                network,
+                notices,
+            )?,
+            None => Vec::new(),
+        };
+        // Alone, an agent may have taken amounts for rare classes.
+        if let Some(policy) = policy.as_ref().filter(|_| !self.is_alone || named.is_empty()) {
+            guard::rows::check_shards(&shards, policy, notices)?;
+        }
         let name =
             |class: f64| agreement.labels.name(class).map_or(class.to_string(), str::to_owned);
         notices.extend(classes::review(&shards, whole_files, name, network)?);
         encode_shards(&mut shards, agreement, settings, network, notices)?;
-        Ok(shards)
+        Ok((shards, named))
     }
 
     fn deal_rows(
@@ -194,8 +239,14 @@ impl Dealer<'_> {
         let train = self.draw(train, self.settings.train_rows, Role::Train, network)?;
         let sites = names.into_iter().map(Some).chain(std::iter::repeat(None));
         let parts = itertools::izip!(train, validation, test, sites);
-        let shard =
-            |(train, validation, test, site)| Shard { train, validation, test, site, is_test_own };
+        let shard = |(train, validation, test, site)| Shard {
+            train,
+            validation,
+            test,
+            site,
+            is_test_own,
+            guard: None,
+        };
         Ok(parts.map(shard).collect())
     }
 
@@ -255,17 +306,31 @@ impl Dealer<'_> {
         role: Role,
         network: &mut Network,
     ) -> Result<Vec<usize>> {
-        let counts = self.hosted.clone().zip(parts).map(|(agent, part)| vec![(agent, part.len())]);
-        let mut sizes = network.agree(counts.collect(), |all, more| all.extend(more))?;
-        sizes.sort_unstable();
-        let available = sizes.iter().map(|&(_, size)| size).sum();
-        if total > available {
-            return Err(
-                DataError::NotEnoughRows { role: role.name(), wanted: total, available }.into()
-            );
+        let check = |available: usize| match total > available {
+            true => Err(DataError::NotEnoughRows { role: role.name(), wanted: total, available }),
+            false => Ok(available),
+        };
+        if !network.is_masked() {
+            let counts =
+                self.hosted.clone().zip(parts).map(|(agent, part)| vec![(agent, part.len())]);
+            let mut sizes = network.merge_openly(COUNTS, counts.collect(), Vec::extend)?;
+            sizes.sort_unstable();
+            check(sizes.iter().map(|&(_, size)| size).sum())?;
+            let shares: Vec<f64> = sizes.iter().map(|&(_, size)| size as f64).collect();
+            return Ok(apportion(total, &shares)[self.hosted.clone()].to_vec());
         }
-        let shares: Vec<f64> = sizes.iter().map(|&(_, size)| size as f64).collect();
-        Ok(apportion(total, &shares)[self.hosted.clone()].to_vec())
+        // No agent knows another's size. So each rounds down, and the first ones take what is left.
+        let [available] = network.sum(COUNTS, parts.iter().map(|part| [part.len() as f64]))?;
+        let available = check(available as usize)?.max(1);
+        let floors = || parts.iter().map(|part| total * part.len() / available);
+        let [given] = network.sum(COUNTS, floors().map(|floor| [floor as f64]))?;
+        let left = total.saturating_sub(given as usize);
+        Ok(self
+            .hosted
+            .clone()
+            .zip(floors())
+            .map(|(agent, floor)| floor + usize::from(agent < left))
+            .collect())
     }
 
     /// Takes random rows out of each part, and returns them. Both keep their order.

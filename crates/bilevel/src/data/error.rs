@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::GuardError;
 use crate::limits::{MAX_CATEGORIES, MAX_CLASSES};
 
 /// Where a row came from.
@@ -81,4 +82,10 @@ pub enum DataError {
     UnlikeFiles { files: Box<[String; 2]>, has: [String; 2], advice: &'static str },
     #[error("{file} has {sites} sites, but the graph has {agents} agents")]
     SiteCount { file: String, sites: usize, agents: usize },
+    #[error(
+        "{what} is about {size:.0e} in size, which is under the {limit:.0e} that masked sums need; rescale it"
+    )]
+    TooSmallToMask { what: String, size: f64, limit: f64 },
+    #[error(transparent)]
+    Guard(GuardError),
 }

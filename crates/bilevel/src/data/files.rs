@@ -57,6 +57,16 @@ impl<T> Files<T> {
         self.all().get(if let Self::Own(_) = self { index } else { agent })
     }
 
+    /// What goes with the `index`-th hosted agent's own training file, or with one that all share.
+    pub(super) fn alongside(&mut self, index: Option<usize>) -> &mut [T] {
+        match (self, index) {
+            (Self::Own(each), Some(index)) => &mut each[index..=index],
+            (Self::Own(each), None) => each,
+            (Self::Shared(one), None) => std::slice::from_mut(one),
+            _ => &mut [],
+        }
+    }
+
     pub(super) fn try_map<U>(self, mut convert: impl FnMut(T) -> Result<U>) -> Result<Files<U>> {
         Ok(match self {
             Self::None => Files::None,

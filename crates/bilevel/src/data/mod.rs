@@ -7,10 +7,14 @@ mod deal;
 mod digits;
 mod error;
 mod files;
+mod guard;
 mod idx;
+mod listed;
 mod notice;
 mod partition;
+mod policy;
 mod read;
+mod rehearsal;
 mod settings;
 mod sites;
 mod sparse;
@@ -19,6 +23,7 @@ mod stream;
 mod synthetic;
 mod table;
 mod targets;
+mod withheld;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -30,14 +35,17 @@ pub(crate) use dataset::{Kind, PIXEL_RANGE};
 pub use error::{DataError, Origin};
 pub use notice::Notice;
 pub use partition::Partition;
+pub use policy::{Allow, Policy};
 pub use read::{Arrays, CompressedRows, Input};
+pub use rehearsal::Rehearsal;
 pub use settings::{DataSettings, Source};
 pub(crate) use sparse::SparseRows;
 pub(crate) use stream::Stream;
 pub use synthetic::Synthetic;
 pub(crate) use table::Table;
 pub use table::{Column, Decimal, Delimiter, Encoding, Format, Header, Merge, TableSettings};
-pub(crate) use targets::{MOST_GUESSED_CLASSES, agree_on_classes, target_moments};
+pub(crate) use targets::{MOST_GUESSED_CLASSES, agree_on_classes, are_classes, target_moments};
+pub use withheld::{GuardError, Withheld};
 
 /// One agent's rows.
 #[derive(Clone, Debug)]
@@ -53,12 +61,25 @@ pub struct Shard {
     pub site: Option<String>,
     /// Not so if one file's test rows were only dealt in turn.
     pub(crate) is_test_own: bool,
+    pub(crate) guard: Option<guard::Guard>,
 }
 
 impl Shard {
     /// A shard with no test rows.
     pub fn new(train: Dataset, validation: Dataset) -> Self {
-        Self { test: train.select([]), train, validation, site: None, is_test_own: true }
+        Self {
+            test: train.select([]),
+            train,
+            validation,
+            site: None,
+            is_test_own: true,
+            guard: None,
+        }
+    }
+
+    /// For its owner's messages.
+    fn name(&self) -> String {
+        self.site.clone().unwrap_or_else(|| format!("a share of {}", self.train.store().name))
     }
 
     /// The rows of the two losses.

@@ -4,7 +4,8 @@ use std::fmt::{self, Display};
 
 use itertools::Itertools;
 
-use crate::file::shortened;
+use super::listed::listed;
+use super::{GuardError, Withheld};
 
 /// Something that the owner of the data should hear of.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +26,9 @@ pub enum Notice {
     LackingClasses { rows: String, classes: Vec<String> },
     IdleMerge { labels: Vec<String> },
     FewAmounts { count: usize, fraction: f64 },
+    Withheld(Withheld),
+    Unguarded(GuardError),
+    UnknownColumns { file: String, columns: Vec<String> },
 }
 
 impl Display for Notice {
@@ -35,6 +39,11 @@ impl Display for Notice {
             format!("{} ({})", counts.iter().map(|(_, count)| count).sum::<u64>(), listed(columns))
         };
         formatter.write_str(&match self {
+            Self::Withheld(withheld) => withheld.to_string(),
+            Self::Unguarded(cause) => cause.to_string(),
+            Self::UnknownColumns { file, columns } => {
+                format!("the settings speak of columns that {file} lacks: {}", listed(columns))
+            }
             Self::Imputed { counts } => format!("missing values were imputed: {}", by_column(counts)),
             Self::UnknownCategories { counts } => {
                 format!("values of a category that no training row has count for nothing: {}", by_column(counts))
@@ -65,16 +74,5 @@ impl Display for Notice {
                 "the {count} distinct labels are taken for amounts, because of {fraction}; if they are classes, mend it or pass ‹loss = softmax›"
             ),
         })
-    }
-}
-
-/// The first few, and how many more there are.
-pub(super) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
-    const SHOWN: usize = 12;
-    let mut items = items.into_iter();
-    let shown = items.by_ref().take(SHOWN).map(|item| shortened(&item.to_string())).join(", ");
-    match items.count() {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
     }
 }

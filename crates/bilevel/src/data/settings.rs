@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::sites::Sites;
-use super::{Input, Partition, Synthetic, Table, TableSettings};
+use super::{Input, Partition, Policy, Synthetic, Table, TableSettings};
 use crate::setting::Fraction;
 use crate::{Result, SettingError};
 
@@ -58,8 +58,13 @@ pub struct DataSettings {
     pub table: TableSettings,
     /// The probability that a training label is redrawn, uniformly from all classes.
     pub corrupt: Option<Fraction>,
-    /// A file whose sites have been counted, and the settings that it was read by.
-    pub(super) counted: Option<(Input, TableSettings, Arc<Table>)>,
+    /// What the hosted agents let the others learn. By default there are no guards.
+    pub policy: Option<Policy>,
+    /// Under a policy, whether the labels are classes, as the problem's loss will need them. By
+    /// default the agents judge that by the labels.
+    pub has_classes: Option<bool>,
+    /// Files that have been read ahead, and the settings that they were read by.
+    pub(super) kept: Vec<(Input, TableSettings, Arc<Table>)>,
 }
 
 impl DataSettings {
@@ -70,7 +75,7 @@ impl DataSettings {
         if let (Source::Files(files), Some(site)) = (&self.source, &self.table.site) {
             let table = self.read(&files[0])?;
             let sites = Sites::new(&table, site, None)?;
-            self.counted = Some((files[0].clone(), self.table.clone(), table));
+            self.kept = vec![(files[0].clone(), self.table.clone(), table)];
             return Ok(Some(sites.names.len()));
         }
         let files = [self.training_files(), self.validation.len(), self.test.len()];
@@ -78,11 +83,10 @@ impl DataSettings {
     }
 
     pub(super) fn read(&self, input: &Input) -> Result<Arc<Table>> {
-        match &self.counted {
-            Some((counted, settings, table)) if counted == input && *settings == self.table => {
-                Ok(Arc::clone(table))
-            }
-            _ => Table::read(input, &self.table).map(Arc::new),
+        match self.kept.iter().find(|(kept, settings, _)| kept == input && *settings == self.table)
+        {
+            Some((_, _, table)) => Ok(Arc::clone(table)),
+            None => Table::read(input, &self.table).map(Arc::new),
         }
     }
 
@@ -95,10 +99,11 @@ impl DataSettings {
 
     pub(super) fn check(&self) -> Result<(), SettingError> {
         let is_synthetic = matches!(self.source, Source::Synthetic(_));
-        let TableSettings { label, merge, site, ignore, categorical, missing, .. } = &self.table;
+        let TableSettings { label, merge, site, columns, ignore, categorical, missing, .. } =
+            &self.table;
         let has_columns = label.is_some()
             || !merge.is_empty()
-            || [ignore, categorical, missing].iter().any(|list| !list.is_empty());
+            || [columns, ignore, categorical, missing].iter().any(|list| !list.is_empty());
         let generated = "with synthetic data, which each agent generates";
         let (has_test, has_fraction) = (!self.test.is_empty(), self.test_fraction.is_some());
         let (files, validation) = (self.training_files(), self.validation.len());

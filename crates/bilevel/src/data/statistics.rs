@@ -1,33 +1,61 @@
 //! The means and categories of all agents' training rows, which complete an encoding.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::files::{encoded, store_of};
 use super::table::{Agreement, Cell, Gaps, Input, Layout, folded, in_natural_order};
 use super::{Column, DataError, Dataset, Encoding, Notice, Shard, TableSettings};
 use crate::limits::{self, MAX_CATEGORIES, MAX_FEATURES};
 use crate::moments::Moments;
+use crate::network::Topic;
 use crate::{Network, Result};
 
-/// What an agent tells the others of one column.
-#[derive(Clone, Default, Serialize, Deserialize)]
+/// One column of some training rows.
+#[derive(Clone, Default)]
 struct Summary {
     numbers: Moments,
     categories: BTreeMap<String, u64>,
 }
 
-impl Summary {
-    fn merge(&mut self, other: Self) {
-        self.numbers.merge(other.numbers);
-        for (name, count) in other.categories {
-            *self.categories.entry(name).or_default() += count;
-        }
-    }
+/// Those of all agents. Each names its categories, and all else is summed.
+fn pool(each: Vec<Vec<Summary>>, inputs: &[Input], network: &mut Network) -> Result<Vec<Summary>> {
+    let names_of = |own: &Vec<Summary>| {
+        let columns = inputs.iter().zip(own).filter(|(input, _)| input.has_categories);
+        columns
+            .map(|(input, own)| (input.name.clone(), own.categories.keys().cloned().collect()))
+            .collect()
+    };
+    let mut names: BTreeMap<String, BTreeSet<String>> = network.announce(
+        Topic::Categories,
+        each.iter().map(names_of).collect(),
+        |all: &mut BTreeMap<_, BTreeSet<_>>, more| {
+            more.into_iter()
+                .for_each(|(column, names)| all.entry(column).or_default().extend(names));
+        },
+    )?;
+    let names =
+        inputs.iter().map(|input| names.remove(&input.name).unwrap_or_default()).collect_vec();
+
+    let counts_of = |own: &Vec<Summary>| {
+        let named = own
+            .iter()
+            .zip(&names)
+            .flat_map(|(own, names)| names.iter().map(|name| own.categories.get(name)));
+        named.map(|count| count.map_or(0.0, |&count| count as f64)).collect()
+    };
+    let counts = network.total("counts of categories", each.iter().map(counts_of).collect())?;
+    let numbers = each.iter().map(|own| own.iter().map(|column| column.numbers).collect());
+    let numbers = Moments::agree("moments of columns", numbers.collect(), network)?;
+    let mut counts = counts.into_iter().map(|count| count as u64);
+    let summary = |(numbers, names): (_, BTreeSet<_>)| Summary {
+        numbers,
+        categories: names.into_iter().zip(&mut counts).collect(),
+    };
+    Ok(numbers.into_iter().zip(names).map(summary).collect())
 }
 
 /// Turns the shards' cells into features.
@@ -62,7 +90,7 @@ fn agree(
     notices: &mut Vec<Notice>,
 ) -> Result<Encoding> {
     let summaries = shards.par_iter().map(|shard| summarize(&shard.train, &inputs));
-    let pooled = network.agree_entrywise(summaries.collect::<Result<_, _>>()?, Summary::merge)?;
+    let pooled = pool(summaries.collect::<Result<_, _>>()?, &inputs, network)?;
 
     let optional =
         inputs.iter().filter(|input| input.is_optional).map(|input| input.name.clone()).collect();
@@ -109,7 +137,7 @@ fn summarize(rows: &Dataset, inputs: &[Input]) -> Result<Vec<Summary>, DataError
     for row in rows.stored_rows() {
         for (at, &column) in columns.iter().enumerate() {
             match column.map_or(Cell::MISSING, |column| table.row(row)[column]) {
-                Cell::MISSING => {}
+                Cell::MISSING | Cell::UNSEEN => {}
                 cell if inputs[at].has_categories => {
                     *counts[at].entry(cell).or_default() += 1;
                     if counts[at].len() > MAX_CATEGORIES {

@@ -3,6 +3,7 @@
 
 use super::{Dataset, Shard};
 use crate::moments::Moments;
+use crate::network::Topic;
 use crate::{Network, Result};
 
 /// Integer targets with more distinct values than this are taken for amounts, not classes.
@@ -17,17 +18,35 @@ fn at_most(most: usize, targets: impl IntoIterator<Item = f64>) -> Option<Vec<f6
 }
 
 /// The distinct targets in some parts of all agents' shards, in ascending order, or `None` if there
-/// are more than `most`.
+/// are more than `most` or a policy takes them for amounts.
 pub(crate) fn agree_on_classes<const N: usize>(
     shards: &[Shard],
     parts: impl Fn(&Shard) -> [&Dataset; N],
     most: usize,
     network: &mut Network,
 ) -> Result<Option<Vec<f64>>> {
-    let of_shard = |shard| at_most(most, parts(shard).into_iter().flat_map(Dataset::targets));
-    Ok(network.agree(shards.iter().map(of_shard).collect(), |all, more| {
+    if shards.iter().any(|shard| shard.guard.is_some_and(|guard| !guard.has_classes)) {
+        return Ok(None);
+    }
+    let of_shard = |shard| parts(shard).into_iter().flat_map(Dataset::targets).collect();
+    agree_on_few(shards.iter().map(of_shard).collect(), most, network)
+}
+
+/// The same for any targets of each hosted agent.
+pub(super) fn agree_on_few(
+    each: Vec<Vec<f64>>,
+    most: usize,
+    network: &mut Network,
+) -> Result<Option<Vec<f64>>> {
+    let each = each.into_iter().map(|own| at_most(most, own)).collect();
+    Ok(network.announce(Topic::Classes, each, |all, more| {
         *all = all.take().zip(more).and_then(|(all, more)| at_most(most, [all, more].concat()));
     })?)
+}
+
+/// Whether a few distinct numbers are taken for classes.
+pub(crate) fn are_classes(targets: &[f64]) -> bool {
+    targets.len() == 2 || targets.iter().all(|target| target.fract() == 0.0)
 }
 
 /// Those of all agents' training rows.
@@ -35,7 +54,7 @@ pub(crate) fn target_moments(shards: &[Shard], network: &mut Network) -> Result<
     let of = |shard: &Shard| {
         let mut moments = Moments::default();
         moments.extend(shard.train.targets());
-        moments
+        vec![moments]
     };
-    Ok(network.agree(shards.iter().map(of).collect(), Moments::merge)?)
+    Ok(Moments::agree("moments of labels", shards.iter().map(of).collect(), network)?[0])
 }

@@ -26,6 +26,10 @@ impl SpanningTree {
         Self { parents, levels }
     }
 
+    pub(crate) fn root(&self) -> usize {
+        self.levels[0][0]
+    }
+
     /// The hops that a value needs to go up to the root and back down to every agent.
     pub(crate) fn round_trip(&self) -> usize {
         2 * (self.levels.len() - 1)

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::moments::Moments;
+use crate::network::{Network, NetworkError};
 
 /// How good a point is on held-out data. A problem fills in what applies to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,7 +47,21 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    pub(crate) fn merge(&mut self, other: Self) {
+    /// The tally of all agents' test rows.
+    pub(crate) fn agree(tallies: Vec<Self>, network: &mut Network) -> Result<Self, NetworkError> {
+        const KIND: &str = "test scores";
+        if !network.is_masked() {
+            return network.merge_openly(KIND, tallies, Self::merge);
+        }
+        let of_tally =
+            |own: Self| (vec![own.losses, own.targets, own.outputs], own.classes.into_flattened());
+        let (moments, classes) = tallies.into_iter().map(of_tally).unzip();
+        let moments = Moments::agree(KIND, moments, network)?;
+        let classes = network.total(KIND, classes)?.as_chunks().0.to_vec();
+        Ok(Self { losses: moments[0], targets: moments[1], outputs: moments[2], classes })
+    }
+
+    fn merge(&mut self, other: Self) {
         self.losses.merge(other.losses);
         self.targets.merge(other.targets);
         self.outputs.merge(other.outputs);

@@ -13,12 +13,15 @@ use crate::Stack;
 pub(crate) struct AllReduce {
     pub(super) rows: Stack,
     /// This many numbers at the start of a row are merged by their maximum, and the rest are summed.
-    maxima: usize,
+    pub(super) maxima: usize,
     hop: usize,
     hops: usize,
     /// For each move of the hop under way, whether an earlier round has made it.
     #[serde(default)]
     made: Vec<bool>,
+    /// Whether the first maximum is 1 for a row that has overflowed. A sum with such a row is void.
+    #[serde(skip)]
+    pub(super) may_overflow: bool,
 }
 
 impl AllReduce {
@@ -32,6 +35,7 @@ impl AllReduce {
             hop: hops,
             hops,
             made: Vec::with_capacity(network.graph().agents()),
+            may_overflow: false,
         }
     }
 
@@ -43,8 +47,20 @@ impl AllReduce {
     /// The same, for a caller that fills all the empty rows before the next round.
     pub(crate) fn launch_rows(&mut self, maxima: usize) -> &mut [Vec<f64>] {
         self.clear();
-        (self.maxima, self.hop) = (maxima, 0);
+        (self.maxima, self.hop, self.may_overflow) = (maxima, 0, false);
         self.rows.rows_mut()
+    }
+
+    /// Lets a row that masks cannot hold count as one that has overflowed. Call it in the iteration that
+    /// has launched the sum and makes its first round.
+    pub(crate) fn tolerate_overflow(&mut self) {
+        self.may_overflow = true;
+    }
+
+    pub(super) fn finish(&mut self, result: Vec<f64>) {
+        // Only the first row is ever read.
+        self.clear();
+        (self.rows.rows_mut()[0], self.hop) = (result, self.hops);
     }
 
     /// Drops a result that has been read, so that no checkpoint holds it.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Network, NetworkError};
+use super::{Network, NetworkError, Topic};
 use crate::stack::Stack;
 
 /// Where a run first held a NaN or an infinity.
@@ -53,9 +53,10 @@ impl Network {
     pub(crate) fn first_divergence(&mut self) -> Result<Option<Divergence>, NetworkError> {
         let order =
             |fault: &Fault| (fault.seen_after, fault.divergence.round, fault.divergence.agent);
-        let first = self.agree_per_process(self.log.fault.clone(), |first, other| {
-            *first = first.take().into_iter().chain(other).min_by_key(order);
-        })?;
+        let first =
+            self.announce_per_process(Topic::Faults, self.log.fault.clone(), |first, other| {
+                *first = first.take().into_iter().chain(other).min_by_key(order);
+            })?;
         Ok(first.map(|fault| fault.divergence))
     }
 }

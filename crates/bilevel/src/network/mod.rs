@@ -7,8 +7,12 @@ mod agree;
 mod all_reduce;
 mod channels;
 mod fault;
+mod ledger;
+mod masked;
 mod remote;
 mod round;
+mod topic;
+mod totals;
 mod transport;
 
 use std::ops::Range;
@@ -18,12 +22,19 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use all_reduce::AllReduce;
 pub use fault::Divergence;
+pub use ledger::{Ledger, Masking, Sent};
+pub use topic::Topic;
 pub use transport::{Link, NetworkError, Transport};
 
 use crate::graph::{ChangingGraph, Graph, GraphError, SpanningTree};
 use crate::stack::Stack;
 use fault::Fault;
+use masked::Masks;
 use remote::Remote;
+
+/// The kinds of message in solvers' rounds.
+const ITERATES: &str = "iterates";
+const SOLVER_SUMS: &str = "the solver's sums";
 
 /// The graph, the agents that this process hosts, and the way to their neighbours.
 ///
@@ -39,6 +50,7 @@ pub struct Network {
     layout: Arc<Layout>,
     hosted: Range<usize>,
     remote: Remote,
+    masks: Option<Masks>,
     changing: Option<ChangingGraph>,
     /// For each stack of a round, where its mixed rows are built.
     mixed: Vec<Stack>,
@@ -95,8 +107,8 @@ impl Network {
         transport: Option<Box<dyn Transport>>,
     ) -> Self {
         let remote = Remote::new(&layout.graph, &hosted, transport);
-        let (changing, mixed, log) = Default::default();
-        Self { layout, hosted, remote, changing, mixed, log, halt_at: u64::MAX }
+        let (masks, changing, mixed, log) = Default::default();
+        Self { layout, hosted, remote, masks, changing, mixed, log, halt_at: u64::MAX }
     }
 
     /// The whole graph.
@@ -109,18 +121,30 @@ impl Network {
         self.hosted.clone()
     }
 
+    /// Records every message that leaves this process from now on.
+    pub fn record_in(&mut self, ledger: Ledger) {
+        self.remote.ledger = Some(ledger);
+    }
+
     /// Whether this process hosts all agents, so that nothing ever leaves it.
     pub(crate) fn is_local(&self) -> bool {
         self.remote.is_empty()
     }
 
-    /// Makes the weights of solvers' rounds change. Set-up and scoring keep the whole graph.
+    /// Makes the weights of solvers' rounds change. Set-up, scoring and masked sums keep the whole
+    /// graph.
     pub(crate) fn set_changes(&mut self, changing: Option<ChangingGraph>) {
-        self.changing = changing;
+        self.changing = changing.filter(|_| !self.is_masked());
     }
 
     pub(crate) fn is_fixed(&self) -> bool {
         self.changing.is_none()
+    }
+
+    /// The smallest and the second largest eigenvalue of the weights that solvers mix by, if known.
+    pub(crate) fn eigenvalues(&self) -> Option<[f64; 2]> {
+        let of_graph = || self.graph().spectrum().map(|all| [all.smallest, all.second]);
+        if self.is_masked() { Some([0.0; 2]) } else { of_graph() }
     }
 
     /// The share of the whole graph's mixing that a round does on average, if the graph changes.

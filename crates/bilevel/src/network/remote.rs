@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Link, NetworkError, Transport};
+use super::ledger::Label;
+use super::{Ledger, Link, NetworkError, Transport};
 use crate::graph::Graph;
 use crate::stack::is_finite;
 
@@ -13,7 +14,8 @@ pub(super) struct Remote {
     pub(super) expected: Vec<usize>,
     /// For each link, the numbers that arrived in this round.
     pub(super) inboxes: Vec<Vec<f64>>,
-    transport: Option<Box<dyn Transport>>,
+    pub(super) ledger: Option<Ledger>,
+    pub(super) transport: Option<Box<dyn Transport>>,
 }
 
 impl Remote {
@@ -29,7 +31,7 @@ impl Remote {
             }
         }
         let (expected, inboxes) = (vec![0; links.len()], vec![Vec::new(); links.len()]);
-        Self { links, expected, inboxes, transport }
+        Self { links, expected, inboxes, ledger: None, transport }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -40,7 +42,13 @@ impl Remote {
         self.links.iter_mut().for_each(|link| link.outgoing.clear());
     }
 
-    pub(super) fn exchange(&mut self) -> Result<(), NetworkError> {
+    pub(super) fn exchange(&mut self, label: Label<'_>) -> Result<(), NetworkError> {
+        for (ledger, link) in self.ledger.iter().cycle().zip(&self.links) {
+            let bytes = link.outgoing.len();
+            let Label { kind, masking, text, .. } =
+                if bytes > label.idle_bytes { label } else { Label::IDLE };
+            ledger.record(kind, link.remote, masking, text, bytes);
+        }
         match &mut self.transport {
             Some(transport) if !self.links.is_empty() => transport.exchange(&mut self.links),
             _ => Ok(()),
@@ -61,10 +69,23 @@ impl Link {
     }
 
     pub(super) fn append(&mut self, numbers: &[f64]) {
+        self.append_words(numbers.iter().map(|number| number.to_bits()));
+    }
+
+    pub(super) fn append_words(&mut self, words: impl ExactSizeIterator<Item = u64>) {
         let start = self.outgoing.len();
-        self.outgoing.resize(start + size_of_val(numbers), 0);
-        let words = self.outgoing[start..].as_chunks_mut().0.iter_mut();
-        words.zip(numbers).for_each(|(word, number)| *word = number.to_le_bytes());
+        self.outgoing.resize(start + 8 * words.len(), 0);
+        let places = self.outgoing[start..].as_chunks_mut().0.iter_mut();
+        places.zip(words).for_each(|(place, word)| *place = word.to_le_bytes());
+    }
+
+    /// The message that has come, which must have this length.
+    pub(super) fn message_of(&self, bytes: usize) -> Result<&[u8], NetworkError> {
+        if self.incoming.len() == bytes {
+            return Ok(&self.incoming);
+        }
+        let detail = format!("{} bytes in place of {bytes}", self.incoming.len());
+        Err(NetworkError::Malformed { peer: self.remote, detail })
     }
 
     /// Reads the message of a round, which must hold `count` numbers, and returns its halt round.
@@ -73,22 +94,13 @@ impl Link {
         count: usize,
         numbers: &mut Vec<f64>,
     ) -> Result<u64, NetworkError> {
-        match self.incoming.as_chunks::<8>() {
-            ([halt_at, words @ ..], []) if words.len() == count => {
-                numbers.clear();
-                numbers.extend(words.iter().map(|&word| f64::from_le_bytes(word)));
-                match u64::from_le_bytes(*halt_at) {
-                    // An agent that diverges asks for a halt before it sends the result.
-                    u64::MAX if !is_finite(numbers) => {
-                        Err(NetworkError::NotFinite { peer: self.remote })
-                    }
-                    halt_at => Ok(halt_at),
-                }
-            }
-            _ => {
-                let detail = format!("{} bytes in place of {}", self.incoming.len(), 8 + 8 * count);
-                Err(NetworkError::Malformed { peer: self.remote, detail })
-            }
+        let words = self.message_of(8 + 8 * count)?.as_chunks().0;
+        numbers.clear();
+        numbers.extend(words[1..].iter().map(|&word| f64::from_le_bytes(word)));
+        match u64::from_le_bytes(words[0]) {
+            // An agent that diverges asks for a halt before it sends the result.
+            u64::MAX if !is_finite(numbers) => Err(NetworkError::NotFinite { peer: self.remote }),
+            halt_at => Ok(halt_at),
         }
     }
 }

@@ -1,7 +1,8 @@
 //! A round: every agent sends its rows to its neighbours, and weighs what it gets by W.
 
+use super::ledger::Label;
 use super::remote::{Remote, find};
-use super::{AllReduce, Network, NetworkError};
+use super::{AllReduce, ITERATES, Masking, Network, NetworkError, SOLVER_SUMS};
 use crate::stack::{Stack, add_scaled};
 
 impl Network {
@@ -16,7 +17,18 @@ impl Network {
         stacks: &mut [&mut Stack],
         kept: f64,
     ) -> Result<(), NetworkError> {
-        self.exchange(stacks.iter().map(|stack| &**stack), None)?;
+        if let Some(means) = self.exchange(stacks.iter().map(|stack| &**stack), None)? {
+            let mut rest = &means[..];
+            for stack in stacks.iter_mut().filter(|stack| !stack.is_private()) {
+                let mean = rest.split_off(..stack.row(0).len()).unwrap_or_default();
+                stack.for_each_row(&|_, row| {
+                    row.iter_mut()
+                        .zip(mean)
+                        .for_each(|(own, mean)| *own = kept * *own + (1.0 - kept) * mean);
+                });
+            }
+            return Ok(());
+        }
         let (mut mixed, mut offset) = (std::mem::take(&mut self.mixed), 0);
         for (slot, stack) in stacks.iter_mut().filter(|stack| !stack.is_private()).enumerate() {
             if mixed.len() == slot {
@@ -44,26 +56,35 @@ impl Network {
         differences: [&mut Stack; N],
         reduction: &mut AllReduce,
     ) -> Result<(), NetworkError> {
-        self.exchange(stacks.into_iter(), Some(reduction))?;
+        let means = self.exchange(stacks.into_iter(), Some(reduction))?;
         let mut offset = 0;
         for (stack, differences) in stacks.into_iter().zip(differences) {
-            self.gather(stack, offset, differences, &|sum, base, row, weight, is_own| {
-                if !is_own {
-                    let terms = sum.iter_mut().zip(base).zip(row);
-                    terms.for_each(|((sum, base), other)| *sum += weight * (base - other));
+            match &means {
+                Some(means) => differences.for_each_row(&|index, row| {
+                    row.copy_from_slice(stack.row(index));
+                    add_scaled(row, -1.0, &means[offset..][..row.len()]);
+                }),
+                None => {
+                    self.gather(stack, offset, differences, &|sum, base, row, weight, is_own| {
+                        if !is_own {
+                            let terms = sum.iter_mut().zip(base).zip(row);
+                            terms.for_each(|((sum, base), other)| *sum += weight * (base - other));
+                        }
+                    })
                 }
-            });
+            }
             offset += stack.row(0).len();
         }
         Ok(())
     }
 
-    /// Sends the shared stacks' rows, fills the inboxes and counts the round.
+    /// Sends the shared stacks' rows, fills the inboxes and counts the round. Under masks it returns
+    /// their means instead.
     fn exchange<'a>(
         &mut self,
         stacks: impl Iterator<Item = &'a Stack> + Clone,
         reduction: Option<&mut AllReduce>,
-    ) -> Result<(), NetworkError> {
+    ) -> Result<Option<Vec<f64>>, NetworkError> {
         // Before mixing, a number that is not finite is still with the agent that produced it.
         stacks.clone().for_each(|stack| self.inspect(stack, self.log.rounds + 1));
         reduction.iter().for_each(|reduction| self.inspect_reduction(reduction));
@@ -71,6 +92,9 @@ impl Network {
             changing.draw(self.log.rounds);
         }
         let shared = stacks.filter(|stack| !stack.is_private());
+        if self.is_masked() {
+            return self.masked_round(shared, reduction).map(Some);
+        }
         let width: usize = shared.clone().map(|stack| stack.row(0).len()).sum();
         for link in &mut self.remote.links {
             link.begin_round(self.halt_at);
@@ -82,7 +106,8 @@ impl Network {
             self.post(reduction);
         }
 
-        self.remote.exchange()?;
+        let label = Label::new(if width > 0 { ITERATES } else { SOLVER_SUMS }, Masking::Open);
+        self.remote.exchange(Label { idle_bytes: size_of_val(&self.halt_at), ..label })?;
         let Remote { links, expected, inboxes, .. } = &mut self.remote;
         for ((link, &count), inbox) in links.iter().zip(&*expected).zip(inboxes) {
             self.halt_at = self.halt_at.min(link.read_round(count, inbox)?);
@@ -98,7 +123,7 @@ impl Network {
         let messages: usize = self.hosted().map(degree).sum();
         self.log.bytes_sent += (messages * width * size_of::<f64>()) as u64;
         self.log.rounds += 1;
-        Ok(())
+        Ok(None)
     }
 
     /// Sums a term over each hosted agent's neighbours and itself, in order of id. The stack's rows

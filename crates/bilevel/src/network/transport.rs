@@ -15,6 +15,15 @@ pub enum NetworkError {
     Malformed { peer: usize, detail: String },
     #[error("agent {peer} sent a number that is not finite")]
     NotFinite { peer: usize },
+    #[error(
+        "{} in a masked sum of {kind} is past the limit of {limit:.0e}; rescale the data, or lower the solver's steps",
+        own.map_or("a number of another agent".to_owned(), |value| format!("{value:.3e}"))
+    )]
+    Overflow { kind: &'static str, limit: f64, own: Option<f64> },
+    #[error("the masks on a sum of {kind} do not cancel, so the agents' keys differ")]
+    StaleMasks { kind: &'static str },
+    #[error("{kind} cannot be sent, since only sums are masked")]
+    Unmasked { kind: &'static str },
     #[error("{0}")]
     Transport(Box<dyn std::error::Error + Send + Sync>),
 }
@@ -27,7 +36,10 @@ impl NetworkError {
             | Self::TimedOut { peer, .. }
             | Self::Malformed { peer, .. }
             | Self::NotFinite { peer } => Some(peer),
-            Self::Transport(_) => None,
+            Self::Overflow { .. }
+            | Self::StaleMasks { .. }
+            | Self::Unmasked { .. }
+            | Self::Transport(_) => None,
         }
     }
 }

@@ -9,7 +9,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::linear::{Linear, Rows, SPAN, Weighting, area_under_roc};
+use super::linear::{Linear, Rows, SPAN, Weighting};
 use super::{Hints, LinearSettings, Point, Problem, ProblemError, Query, Scores, Terms};
 use crate::data::{Dataset, Origin, Shard};
 use crate::kernel::Encoder;
@@ -95,13 +95,13 @@ impl Cleaning {
         let encoded =
             |shard: Shard| Rows::new(&shard.train, &encoder).map(|rows| (shard.train, rows));
         let training: Vec<_> = shards.into_iter().map(encoded).collect::<Result<_, _>>()?;
-        let is_corrupted =
-            training.iter().map(|(rows, _)| rows.changed_labels().any(|was| was.is_some()));
+        let is_changed = |rows: &Dataset| rows.changed_labels().any(|was| was.is_some());
+        let flags = training.iter().map(|(rows, _)| [f64::from(is_changed(rows))]);
         Ok(Self {
             strengths: vec![settings.ridge.get(); linear.schema.features],
             x0: settings.x0.get(),
             first_agent: network.hosted().start,
-            is_corrupted: network.agree(is_corrupted.collect(), |any, other| *any |= other)?,
+            is_corrupted: network.largest("whether labels were corrupted", flags)? != [0.0],
             training,
             linear,
         })
@@ -143,6 +143,16 @@ impl Cleaning {
         }
         Ok(suspects)
     }
+
+    /// How well the rows' losses find the labels that were corrupted.
+    fn area_under_roc(&self, y: &[Vec<f64>], network: &mut Network) -> Result<Option<f64>> {
+        let losses = self.training.par_iter().zip(y).map(|((data, rows), y)| {
+            let fits = rows.fits(self.linear.schema(), y).into_iter();
+            let losses = fits.map(|fit| fit.loss.unwrap_or(f64::INFINITY));
+            losses.zip(data.changed_labels().map(|was| was.is_some())).collect()
+        });
+        self.linear.ranking.area_under_roc(losses.collect(), network)
+    }
 }
 
 impl Problem for Cleaning {
@@ -178,14 +188,22 @@ impl Problem for Cleaning {
 
     fn score(&mut self, _: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {
         let mut scores = self.linear.score(y, network)?;
-        if self.is_corrupted {
-            let losses = self.training.par_iter().zip(y.rows()).map(|((data, rows), y)| {
-                let fits = rows.fits(self.linear.schema(), y).into_iter();
-                let losses = fits.map(|fit| fit.loss.unwrap_or(f64::INFINITY));
-                losses.zip(data.changed_labels().map(|was| was.is_some())).collect()
-            });
-            scores.cleaning_auc = area_under_roc(losses.collect(), network)?;
+        if self.is_corrupted && !self.linear.ranking.is_for_the_end() {
+            scores.cleaning_auc = self.area_under_roc(y.rows(), network)?;
         }
         Ok(scores)
+    }
+
+    fn score_at_end(
+        &mut self,
+        y: &[f64],
+        scores: &mut Scores,
+        network: &mut Network,
+    ) -> Result<()> {
+        if self.is_corrupted && self.linear.ranking.is_for_the_end() {
+            scores.cleaning_auc =
+                self.area_under_roc(&vec![y.to_vec(); self.training.len()], network)?;
+        }
+        self.linear.score_at_end(y, scores, network)
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Batch;
+use crate::network::{Network, NetworkError, Topic};
 
 /// Facts that hold for a whole run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,9 +31,20 @@ impl Default for Hints {
 }
 
 impl Hints {
-    /// Makes these the hints of both processes' agents.
-    pub(crate) fn merge(&mut self, other: Self) {
-        (self.rows, self.epsilon) = (self.rows.max(other.rows), self.epsilon.max(other.epsilon));
+    /// Those of all processes' agents. Under masks the rows are only bounded, by a power of two.
+    pub(crate) fn agree(self, network: &mut Network) -> Result<Self, NetworkError> {
+        let is_coarse = network.is_masked() && self.rows > 0;
+        let own = if is_coarse { self.rows.checked_next_power_of_two() } else { None }
+            .unwrap_or(self.rows);
+        let [rows] =
+            network.largest("counts of rows", vec![[own as f64]; network.hosted().len()])?;
+        let all =
+            network.announce_per_process(Topic::Shapes, Self { rows: 0, ..self }, Self::merge)?;
+        Ok(Self { rows: rows as usize, ..all })
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.epsilon = self.epsilon.max(other.epsilon);
         self.tasks = self.tasks.max(other.tasks);
         self.task_batch = self.task_batch.max(other.task_batch);
     }

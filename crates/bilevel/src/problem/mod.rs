@@ -128,6 +128,19 @@ pub trait Problem: Send {
         let _ = (x, y, network);
         Ok(Scores::default())
     }
+
+    /// Adds the scores that only the final y gets, as those of the built-in problems under a
+    /// [`Policy`](crate::data::Policy).
+    #[doc(hidden)]
+    fn score_at_end(
+        &mut self,
+        y: &[f64],
+        scores: &mut Scores,
+        network: &mut Network,
+    ) -> Result<()> {
+        let _ = (y, scores, network);
+        Ok(())
+    }
 }
 
 /// One agent's outer and inner variable.

@@ -236,6 +236,15 @@ impl Problem for Regularization {
         Some(&self.ridge)
     }
 
+    fn score_at_end(
+        &mut self,
+        y: &[f64],
+        scores: &mut Scores,
+        network: &mut Network,
+    ) -> Result<()> {
+        self.linear.score_at_end(y, scores, network)
+    }
+
     fn score(&mut self, _: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {
         self.linear.score(y, network)
     }

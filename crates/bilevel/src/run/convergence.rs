@@ -48,9 +48,10 @@ impl Convergence {
 }
 
 fn norm_of_mean(direction: &Stack, network: &mut Network) -> Result<f64> {
+    const KIND: &str = "the test of convergence";
     if !direction.is_private() {
-        return Ok(norm(&network.mean(direction.rows())?));
+        return Ok(norm(&network.mean(KIND, direction.rows())?));
     }
-    let [total] = network.sum(direction.rows().iter().map(|row| [dot(row, row)]))?;
+    let [total] = network.sum(KIND, direction.rows().iter().map(|row| [dot(row, row)]))?;
     Ok(total.sqrt() / network.graph().agents() as f64)
 }

@@ -18,7 +18,8 @@ pub use outcome::{Outcome, Progress, Record};
 
 use crate::checkpoint::{self, Identity};
 use crate::graph::{ChangingGraph, Schedule};
-use crate::problem::{Hints, Problem, ProblemError, check_length, starting_stacks};
+use crate::network::Topic;
+use crate::problem::{Problem, ProblemError, check_length, starting_stacks};
 use crate::setting::{Fraction, NonNegative};
 use crate::solver::{Context, Oracle, Recursion, Shape, Triple, start};
 use crate::{Batch, Network, Result, Solver, Stack, Status};
@@ -111,12 +112,13 @@ impl<'a> Run<'a> {
         }
         for stack in [&x, &y].into_iter().filter(|stack| !stack.is_private()) {
             let length = stack.row(0).len();
-            let longest =
-                network.agree_per_process(length, |most, other| *most = other.max(*most))?;
+            let longest = network.announce_per_process(Topic::Shapes, length, |most, other| {
+                *most = other.max(*most)
+            })?;
             check_length(hosted.start, stack.name(), length, longest)?;
         }
         let (method, batch, mut at) = (solver.method(), settings.batch, Triple::new(x, y));
-        let hints = network.agree_per_process(problem.hints(), Hints::merge)?;
+        let hints = problem.hints().agree(&mut network)?;
         let shape = Shape::of(&at, problem, hints, batch, &network);
         footprint::check(&at, shape, solver, settings)?;
         let starts = match method.stops_by_itself() {
@@ -253,12 +255,19 @@ impl<'a> Run<'a> {
     }
 
     fn finish(&mut self, status: Status) -> Result<Outcome> {
-        let scored = match &self.course.scored {
+        let mut scored = match &self.course.scored {
             Some(scored) if scored.record.iterations == self.course.iterations => scored.clone(),
             _ => self.score()?.clone(),
         };
         let divergence = self.network.first_divergence()?;
         let status = if divergence.is_some() { Status::Diverged } else { status };
+        if !matches!(status, Status::Diverged | Status::Interrupted) {
+            self.oracle.problem.score_at_end(
+                &scored.y,
+                &mut scored.record.scores,
+                &mut self.network,
+            )?;
+        }
         let account = self.recursion.account();
         let method = account.map(|account| account.method);
         let certificate =

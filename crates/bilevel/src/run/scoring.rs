@@ -15,7 +15,7 @@ use crate::{Network, Result, Stack};
 pub(super) struct Scored {
     pub(super) record: Record,
     x: Vec<f64>,
-    y: Vec<f64>,
+    pub(super) y: Vec<f64>,
 }
 
 impl Scored {
@@ -74,17 +74,23 @@ impl Scorer {
         let moves = mean.x.rows().iter().flatten().zip(self.start_x.rows().iter().flatten());
         let moved = moves.fold(0.0, |most, (now, start)| (now - start).abs().max(most));
         // One agent speaks for the counts of its process.
-        let mut counts = vec![[0, 0]; network.hosted().len()];
-        counts[0] = [network.bytes_sent(), oracle.rows_read()];
-        let [bytes_sent, rows_read] =
-            network.agree(counts, |sums, more| *sums = [sums[0] + more[0], sums[1] + more[1]])?;
+        let mut counts = vec![[0.0; 2]; network.hosted().len()];
+        counts[0] = [network.bytes_sent(), oracle.rows_read()].map(|count| count as f64);
+        let [bytes_sent, rows_read] = network.sum("costs", counts)?.map(|count| count as u64);
+        // All agents know the mean of a shared x, and masks would only blur how far it has moved.
+        let [x_moved] = match network.is_masked() && !x.is_private() {
+            true => [moved],
+            false => {
+                network.largest("how far x has moved", vec![[moved]; network.hosted().len()])?
+            }
+        };
         let record = Record {
             rounds: network.rounds(),
             bytes_sent,
             rows_read,
-            validation_loss: network.mean(losses.rows())?[0],
+            validation_loss: network.mean("the validation loss", losses.rows())?[0],
             consensus_error: apart,
-            x_moved: network.agree_per_process(moved, |most, other| *most = most.max(other))?,
+            x_moved,
             scores: oracle.problem.score(&mean.x, &mean.y, network)?,
             ..Record::default()
         };
@@ -109,18 +115,18 @@ fn default_spacing(round: u64) -> u64 {
 pub(super) fn centre(
     stack: &Stack,
     mean: &mut Stack,
-    average: impl Fn(&mut Network, &[Vec<f64>]) -> Result<Vec<f64>, NetworkError>,
+    average: impl Fn(&mut Network, &'static str, &[Vec<f64>]) -> Result<Vec<f64>, NetworkError>,
     network: &mut Network,
 ) -> Result<f64> {
     if stack.is_private() {
         mean.copy_from(stack);
         return Ok(0.0);
     }
-    let centre = average(network, stack.rows())?;
+    let centre = average(network, "the mean of the iterates", stack.rows())?;
     mean.fill_rows(&centre);
     let squared = |row: &Vec<f64>| {
         [row.iter().zip(&centre).map(|(entry, mean)| (entry - mean).powi(2)).sum()]
     };
-    let [total] = network.sum(stack.rows().iter().map(squared))?;
+    let [total] = network.sum("the consensus error", stack.rows().iter().map(squared))?;
     Ok((total / network.graph().agents() as f64).sqrt())
 }

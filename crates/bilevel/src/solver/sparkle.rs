@@ -56,8 +56,10 @@ impl Method for Sparkle {
     fn start(&self, at: Triple, context: &Context<'_>) -> Result<Box<dyn Recursion>> {
         context.require_fixed_graph("sparkle")?;
         let is_lazy = self.lazy.unwrap_or_else(|| {
-            let spectrum = context.network.graph().spectrum();
-            spectrum.is_none_or(|spectrum| spectrum.smallest <= SMALLEST_SAFE_EIGENVALUE)
+            context
+                .network
+                .eigenvalues()
+                .is_none_or(|[smallest, _]| smallest <= SMALLEST_SAFE_EIGENVALUE)
         });
         let (g, r, stepped) = (at.zeros_like("g"), at.x.zeros_like("r"), at.clone());
         Ok(Box::new(State { settings: self.clone(), is_lazy, at, g, r, stepped }))

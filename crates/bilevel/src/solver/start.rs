@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Triple;
-use crate::network::NetworkError;
+use crate::fingerprint::fingerprint;
+use crate::network::{NetworkError, Topic};
 use crate::problem::{Problem, ProblemError};
 use crate::{Network, Result, Stack};
 
@@ -14,8 +15,9 @@ pub(crate) struct Start {
     pub(super) bounds: Vec<[f64; 2]>,
 }
 
-/// Gives all agents one y and any shared x, midway between their least and greatest, and that x the
-/// bounds of them all. There is a start for each hosted agent if x is private, and otherwise one.
+/// Gives all agents one y and any shared x, midway between their least and greatest or under
+/// masks their mean, and that x the bounds of them all.
+/// There is a start for each hosted agent if x is private, and otherwise one.
 pub(crate) fn agree(
     at: &mut Triple,
     problem: &dyn Problem,
@@ -28,9 +30,7 @@ pub(crate) fn agree(
         at.x.rows().iter().enumerate().map(own).collect::<Result<_, _>>()?;
     if !at.x.is_private() {
         centre(&mut at.x, network)?;
-        let common = network.agree_entrywise(bounds, |all, [low, high]| {
-            *all = [all[0].max(low), all[1].min(high)];
-        })?;
+        let common = common_bounds(bounds, network)?;
         common.iter().enumerate().try_for_each(|(entry, &own)| checked(entry, own).map(drop))?;
         bounds = vec![common];
     }
@@ -45,9 +45,34 @@ pub(crate) fn agree(
     Ok(at.x.rows().iter().zip(bounds).map(start).collect())
 }
 
+fn common_bounds(
+    mut bounds: Vec<Vec<[f64; 2]>>,
+    network: &mut Network,
+) -> Result<Vec<[f64; 2]>, NetworkError> {
+    if !network.is_masked() {
+        return network.merge_entries_openly("bounds", bounds, |all, [low, high]| {
+            *all = [all[0].max(low), all[1].min(high)];
+        });
+    }
+    // Those of the built-in problems follow from totals, so all agents have the same.
+    let digest = |own: &Vec<[f64; 2]>| Some(fingerprint(own));
+    let common =
+        network.announce(Topic::Shapes, bounds.iter().map(digest).collect(), |all, other| {
+            *all = other.filter(|_| *all == other);
+        })?;
+    common
+        .map(|_| bounds.swap_remove(0))
+        .ok_or(NetworkError::Unmasked { kind: "bounds that differ" })
+}
+
 fn centre(stack: &mut Stack, network: &mut Network) -> Result<(), NetworkError> {
+    const KIND: &str = "the start";
+    if network.is_masked() {
+        stack.fill_rows(&network.mean(KIND, stack.rows())?);
+        return Ok(());
+    }
     let ranges = stack.rows().iter().map(|row| row.iter().map(|&entry| [entry; 2]).collect());
-    let ranges = network.agree_entrywise(ranges.collect(), |all, [least, most]| {
+    let ranges = network.merge_entries_openly(KIND, ranges.collect(), |all, [least, most]| {
         *all = [all[0].min(least), all[1].max(most)];
     })?;
     stack.for_each_row(&|_, row| {

@@ -9,6 +9,7 @@ mod decentralized;
 mod graphs;
 mod hard;
 mod pooled;
+mod privacy;
 mod problems;
 mod quadratics;
 mod ridge;

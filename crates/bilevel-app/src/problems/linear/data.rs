@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use bilevel::Network;
-use bilevel::data::{DataSettings, Input, Notice, Shard, Source, Synthetic};
-use bilevel::problem::Precision;
+use bilevel::data::{DataSettings, Input, Notice, Rehearsal, Shard, Source, Synthetic};
+use bilevel::problem::{Loss, Precision};
 
 use crate::download::DataSet;
 use crate::error::{Error, Result};
@@ -13,7 +13,19 @@ use crate::problems::Loader;
 
 pub(in crate::problems) fn deal(loader: &mut Loader<'_>) -> Result<(Vec<Shard>, Network)> {
     let (given, mut data) = (loader.given, settings(loader)?);
+    // A site finds its own faults before it makes contact.
+    let rehearsal = rehearse_with(&mut data, loader)?;
     let mut network = loader.network(data.count_agents()?)?;
+    if let (Some(seat), Some(party), Some(rehearsal)) =
+        (loader.engine.seat(), &loader.supplied.party, rehearsal)
+    {
+        let fingerprint = format!("{:016x}", rehearsal.fingerprint);
+        seat.check_rows(&fingerprint, &given.train[0])?;
+        loader.own_rows = Some(fingerprint).filter(|_| !seat.inherits());
+        data.policy
+            .iter_mut()
+            .for_each(|policy| policy.is_inherited = seat.inherits() && party.is_of_version_1);
+    }
     let (shards, notices) = data.deal_with_notices(given.seed(), &mut network)?;
     let is_moot = |notice: &Notice| match notice {
         Notice::FewAmounts { .. } => given.loss.is_some(),
@@ -25,10 +37,26 @@ pub(in crate::problems) fn deal(loader: &mut Loader<'_>) -> Result<(Vec<Shard>, 
     Ok((shards, network))
 }
 
+/// `None` but for a site with a file of its own.
+pub(crate) fn rehearse(loader: &mut Loader<'_>) -> Result<Option<Rehearsal>> {
+    if loader.given.train.is_empty() {
+        return Ok(None);
+    }
+    rehearse_with(&mut settings(loader)?, loader)
+}
+
+fn rehearse_with(
+    data: &mut DataSettings,
+    Loader { given, supplied, .. }: &Loader<'_>,
+) -> Result<Option<Rehearsal>> {
+    let party = supplied.party.as_ref().filter(|_| !given.train.is_empty()).zip(given.agents);
+    Ok(party.map(|(party, agents)| data.rehearse(given.seed(), party.agent, agents)).transpose()?)
+}
+
 fn settings(loader: &mut Loader<'_>) -> Result<DataSettings> {
     let (given, mut data) = (loader.given, DataSettings::default());
     // A process reads only its own agent's file, so a site's can stand for everyone's.
-    let copies = given.agents.filter(|_| loader.engine.is_site()).unwrap_or(1);
+    let copies = given.agents.filter(|_| loader.supplied.party.is_some()).unwrap_or(1);
     let [train, validation, test] = std::array::from_fn(|role| {
         let inputs: Vec<_> = match &loader.supplied.arrays[role][..] {
             [] => [&given.train, &given.validation, &given.test][role]
@@ -49,6 +77,9 @@ fn settings(loader: &mut Loader<'_>) -> Result<DataSettings> {
     data.validation_rows = given.validation_rows.map(NonZeroUsize::get);
     (data.test_fraction, data.partition) = (given.test_fraction, given.partition);
     (data.table, data.corrupt) = (given.to_table_settings(), given.corrupt);
+    data.has_classes = given.loss.map(Loss::has_classes);
+    let own = loader.supplied.party.as_ref().map(|party| party.policy.clone());
+    data.policy = own.or_else(|| given.secure_sums.then(|| given.to_policy()));
     Ok(data)
 }
 

@@ -11,6 +11,7 @@ use bilevel::limits::check_memory;
 use bilevel::problem::{Linear, LinearSettings, UnusedFeatures};
 
 pub(super) use data::deal;
+pub(crate) use data::rehearse;
 pub(super) use features::feature_names;
 
 use super::{Finding, Loader};

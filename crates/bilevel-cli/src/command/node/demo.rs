@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use bilevel::data::Allow;
 use bilevel_app::settings::AtSite;
 use bilevel_app::site::Demo;
 use bilevel_app::{Error, Result, Settings, quoted};
@@ -74,6 +75,9 @@ fn arguments(
         ("--train", file(&flags.train)),
         ("--validation", file(&flags.validation)),
         ("--test", file(&flags.test)),
+        ("--min-rows", flags.min_rows.map(|rows| rows.to_string().into())),
+        ("--min-count", flags.min_count.map(|rows| rows.to_string().into())),
+        ("--allow", Some(flags.allow.iter().chain([&Allow::WarnOnly]).join(",").into())),
         ("--mirror", flags.mirror.clone().map(PathBuf::from)),
         ("--threads", flags.threads.map(|threads| threads.to_string().into())),
         ("--out", Some(federation.with_file_name(name))),

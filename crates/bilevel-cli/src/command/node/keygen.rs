@@ -9,7 +9,7 @@ use crate::terminal;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// The site's name: letters, digits, - and _
+    /// The site's name, of letters, digits, - and _; or relay
     name: String,
     /// The folder for NAME.key and NAME.crt [default: the current one]
     #[arg(long, value_name = "DIR")]

@@ -1,7 +1,9 @@
 //! `bilevel node`
 
+mod check;
 mod demo;
 mod keygen;
+mod relay;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -28,6 +30,15 @@ const ROLE_HELP: [(&str, &str); 5] = [
 pub(crate) struct Arguments {
     #[command(subcommand)]
     helper: Option<Helper>,
+    /// Stop, as on a signal, when standard input ends. So a demo's sites end with it.
+    #[arg(long, hide = true)]
+    part_of_demo: bool,
+    #[command(flatten)]
+    site: OfSite,
+}
+
+#[derive(clap::Args)]
+struct OfSite {
     /// The TOML file of sites and settings that all share
     #[arg(long, value_name = "FILE", required = true)]
     federation: Option<PathBuf>,
@@ -40,9 +51,6 @@ pub(crate) struct Arguments {
     /// Where to listen, if not on its address in that file
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
-    /// Stop, as on a signal, when standard input ends. So a demo's sites end with it.
-    #[arg(long, hide = true)]
-    part_of_demo: bool,
     #[command(flatten)]
     flags: Flags,
 }
@@ -51,6 +59,10 @@ pub(crate) struct Arguments {
 enum Helper {
     /// Make a site's key, which it keeps, and its certificate, which all get
     Keygen(keygen::Arguments),
+    /// Check a site's file against the federation, and print what would leave the site
+    Check(Box<check::Arguments>),
+    /// Join neighbours that have no address, without being able to read what they send
+    Relay(relay::Arguments),
     /// Set up a whole federation on this machine, and run each site as a process
     Demo(Box<demo::Arguments>),
 }
@@ -63,9 +75,12 @@ fn for_a_site(flag: clap::Arg) -> clap::Arg {
 }
 
 pub(super) fn execute(arguments: Arguments, launcher: &[OsString]) -> Result<()> {
-    let Arguments { helper, federation, name, key, listen, part_of_demo, flags } = arguments;
+    let Arguments { helper, part_of_demo, site } = arguments;
+    let OfSite { federation, name, key, listen, flags } = site;
     match helper {
         Some(Helper::Keygen(arguments)) => return keygen::execute(&arguments),
+        Some(Helper::Check(arguments)) => return check::execute(*arguments),
+        Some(Helper::Relay(arguments)) => return relay::execute(arguments),
         Some(Helper::Demo(arguments)) => return demo::execute(*arguments, launcher),
         None => {}
     }

@@ -5,6 +5,8 @@ mod send;
 
 use std::time::{Duration, Instant};
 
+use bilevel::network::Masking;
+use prost::Message;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tonic::Streaming;
@@ -82,6 +84,9 @@ impl<'a> Connection<'a> {
         Greeting { epoch, hello, born }: Greeting,
     ) -> Self {
         let mut connection = Self { shared, agent, number: 0 };
+        let Hello { protocol, site, terms, .. } = &shared.hello;
+        let text = format!("site {site}, protocol {protocol}, terms {terms:?}");
+        shared.ledger.record("greeting", agent, Masking::Open, &text, shared.hello.encoded_len());
         let mut state = shared.lock();
         if state.is_turned_away {
             return connection;

@@ -1,5 +1,6 @@
 //! What a connection sends: the kept messages in pieces, signs of life, and a farewell.
 
+use bilevel::network::Masking;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
@@ -57,6 +58,8 @@ impl Connection<'_> {
         let Some(message) = mail.outbox.get((cursor.number - oldest) as usize) else {
             let farewell = state.farewell.clone().filter(|_| !cursor.has_said_farewell)?;
             cursor.has_said_farewell = true;
+            let text = farewell.failure.as_deref().unwrap_or_default();
+            self.shared.ledger.record("farewell", self.agent, Masking::Open, text, text.len());
             return Some(Body::Farewell(farewell));
         };
         let end = message.len().min(cursor.offset + PIECE_BYTES);

@@ -1,5 +1,7 @@
 //! Sites on loopback: slow, cut off, mistaken and ill-behaved.
 
+mod masks;
+mod relayed;
 mod support;
 
 use std::io::Write;
@@ -11,7 +13,7 @@ use bilevel::data::DataSettings;
 use bilevel::problem::Regularization;
 use bilevel::{Network, Run, RunSettings};
 
-use super::wire::{Body, Piece};
+use super::wire::{Body, PROTOCOL, Piece};
 use super::{Credentials, Site, SiteError};
 use support::{Bench, NAMES, at, flaky_relay, relay, sum};
 
@@ -185,11 +187,11 @@ fn a_neighbours_bad_message_is_refused_by_name() {
         vec![Body::Piece(Piece { number, length, bytes: bytes.to_vec().into() })]
     };
     for (protocol, frames, expected) in [
-        (2, piece(0, u64::MAX, b""), "a message of birch has 18446744073709551615 bytes"),
-        (2, piece(0, 1, b"abc"), "from birch: it is longer than its 1 bytes"),
-        (2, piece(5, 0, b""), "from birch: number 5 is out of turn"),
-        (2, piece(0, 1, b"\xff"), "from birch: it is malformed"),
-        (1, Vec::new(), "the protocol version is 2 at ash, but 1 at birch"),
+        (PROTOCOL, piece(0, u64::MAX, b""), "a message of birch has 18446744073709551615 bytes"),
+        (PROTOCOL, piece(0, 1, b"abc"), "from birch: it is longer than its 1 bytes"),
+        (PROTOCOL, piece(5, 0, b""), "from birch: number 5 is out of turn"),
+        (PROTOCOL, piece(0, 1, b"\xff"), "from birch: it is malformed"),
+        (1, Vec::new(), "the protocol version is 3 at ash, but 1 at birch"),
     ] {
         let bench = Bench::new("path", 2);
         let (site, link) =

@@ -50,10 +50,17 @@ impl Bench {
     }
 
     pub(super) fn start_as(&self, agent: usize, federation: Federation, key: &str) -> Site {
-        let (listener, log) = (self.listeners[agent].try_clone().unwrap(), Arc::clone(&self.log));
-        let log =
-            move |event: Event| log.lock().unwrap().push(format!("{}: {event}", NAMES[agent]));
-        Site::start(federation, NAMES[agent], key, listener, log).unwrap()
+        let (name, listener) = (NAMES[agent], self.listeners[agent].try_clone().unwrap());
+        match federation.members[agent].address.is_empty() {
+            true => Site::start_dialling(federation, name, key, self.logger(name)),
+            false => Site::start(federation, name, key, listener, self.logger(name)),
+        }
+        .unwrap()
+    }
+
+    pub(super) fn logger(&self, name: &'static str) -> impl Fn(Event) + use<> {
+        let log = Arc::clone(&self.log);
+        move |event| log.lock().unwrap().push(format!("{name}: {event}"))
     }
 
     /// Waits until a line of the sites' logs has all these parts.
@@ -89,7 +96,7 @@ impl Bench {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             runtime.unwrap().block_on(async {
                 let first = &shared.federation.members[0];
-                let _link = dial::call(&shared, first, ReceiverStream::new(frames)).await;
+                let _link = dial::call(&shared, first, None, ReceiverStream::new(frames)).await;
                 drop((dropped.await, sender));
             })
         });

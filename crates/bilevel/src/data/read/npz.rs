@@ -9,7 +9,7 @@ use zip::ZipArchive;
 use super::npy::{Array, side_by_side};
 use super::{Opened, not_a_table, scipy};
 use crate::data::TableSettings;
-use crate::data::notice::listed;
+use crate::data::listed::listed;
 use crate::file::FileError;
 use crate::limits::{self, MAX_CELLS};
 use crate::{Result, SettingError, memory};

@@ -25,6 +25,8 @@ pub(in crate::data) struct Cell(u64);
 
 impl Cell {
     pub(in crate::data) const MISSING: Self = Self(0x7ff8 << 48);
+    /// A category that is withheld. No column has a word of this code.
+    pub(in crate::data) const UNSEEN: Self = Self(0x7fff << 48);
 
     pub(super) fn of_number(value: f64) -> Self {
         // Adding zero turns -0 into 0.

@@ -8,7 +8,7 @@ use super::{Cell, Table};
 use crate::data::DataError;
 
 /// With fewer cells than this, that all differ says nothing.
-const FEWEST_IDENTIFIERS: u64 = 20;
+pub(super) const FEWEST_IDENTIFIERS: u64 = 20;
 /// Categories that start with a digit, such as ranges of age, do not come in greater numbers.
 const MOST_NUMBERED_CATEGORIES: usize = 20;
 
@@ -34,8 +34,8 @@ impl Tally {
     }
 }
 
-/// A column of one table, with the tally of all agents. No cell leaves its site: each site looks
-/// for the offender among its own.
+/// A column of one table, with the tally of all agents or under a policy its own. Each agent looks for
+/// the offender among its own cells.
 pub(super) struct Inspection<'a> {
     pub(super) table: &'a Table,
     pub(super) column: usize,
@@ -94,7 +94,7 @@ impl Inspection<'_> {
     }
 }
 
-fn starts_with_digit(word: &str) -> bool {
+pub(super) fn starts_with_digit(word: &str) -> bool {
     word.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit())
 }
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::cell::is_marker;
 use super::checks::stray_word;
-use super::columns::{Layout, unlike_training, wrong_width};
 use super::labels::Labels;
+use super::layout::{Layout, wrong_width};
 use super::{Cell, Header, Purpose, Table, TableSettings};
 use crate::data::{DataError, Notice, SparseRows};
 
@@ -289,16 +289,5 @@ impl Source {
             (None, Some(value)) => Ok(Some((self.fill.0, value))),
             (None, None) => Err(stray_word),
         }
-    }
-}
-
-impl Layout {
-    pub(super) fn admit(self, table: &Table) -> Result<(), DataError> {
-        let found = Self::of(table);
-        if found == self {
-            return Ok(());
-        }
-        let (has, advice) = found.difference(self);
-        Err(unlike_training(table, has, advice))
     }
 }

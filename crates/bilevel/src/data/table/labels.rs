@@ -14,7 +14,7 @@ use crate::setting::serde_as_text;
 use crate::{Result, SettingError};
 
 /// The target of a row whose class is not among the names.
-const UNKNOWN_CLASS: f64 = -1.0;
+pub(in crate::data) const UNKNOWN_CLASS: f64 = -1.0;
 
 /// Labels that count as one class, written `CLASS=LABEL,LABEL,...`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,17 +109,18 @@ impl Labels {
         (!labels.is_empty()).then_some(Notice::IdleMerge { labels })
     }
 
-    /// The names of a table's classes.
+    /// The names of a table's classes, each with its rows.
     pub(super) fn names_in(
         &self,
         table: &Table,
         column: usize,
-    ) -> Result<BTreeSet<String>, DataError> {
-        let (merged, mut cells) = (self.merged(table, column), BTreeSet::new());
+    ) -> Result<Vec<(String, usize)>, DataError> {
+        let (merged, mut cells) = (self.merged(table, column), BTreeMap::new());
         for (row, cell) in
             table.column(column).enumerate().filter(|&(_, cell)| cell != Cell::MISSING)
         {
-            if cells.insert(cell) && cells.len() > MAX_CLASSES + merged.len() {
+            *cells.entry(cell).or_default() += 1;
+            if cells.len() > MAX_CLASSES + merged.len() {
                 let reason = format!(
                     "is past the limit of {MAX_CLASSES} classes; pass ‹label› if another column is the label"
                 );
@@ -129,7 +130,7 @@ impl Labels {
         let name = |cell| {
             merged.get(&cell).map_or_else(|| table.text(column, cell), |&class| class.to_owned())
         };
-        Ok(cells.into_iter().map(name).collect())
+        Ok(cells.into_iter().map(|(cell, rows)| (name(cell), rows)).collect())
     }
 
     pub(super) fn set_names(&mut self, names: BTreeSet<String>) -> Result<(), DataError> {

@@ -6,9 +6,13 @@
 mod cell;
 mod checks;
 mod columns;
+mod doubts;
 mod encoding;
 mod extent;
 mod labels;
+mod layout;
+mod outline;
+mod rare;
 mod settings;
 
 use std::collections::HashMap;
@@ -20,11 +24,16 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 pub use cell::Decimal;
 pub(super) use cell::{Cell, Content, Spelling, finite, has_thousands, in_natural_order};
-pub(super) use columns::{Agreement, Input, Layout};
+pub(super) use columns::{Agreement, Input};
+pub(super) use doubts::FirstRow;
 pub use encoding::{Column, Encoding};
 pub(super) use encoding::{Features, Gaps};
 pub(super) use extent::Extent;
 pub use labels::Merge;
+pub(super) use labels::UNKNOWN_CLASS;
+pub(super) use layout::Layout;
+pub(super) use outline::label_column;
+pub(super) use rare::Changes;
 pub use settings::{Delimiter, Format, Header, TableSettings};
 
 use super::{DataError, Origin, SparseRows};
@@ -236,8 +245,13 @@ impl Table {
         self.find(reference).ok_or_else(|| self.lacks(reference))
     }
 
+    pub(super) fn require_all(&self, references: &[String]) -> Result<(), DataError> {
+        let mut each = references.iter().flat_map(|whole| self.each_of(whole));
+        each.try_for_each(|reference| self.require(reference).map(drop))
+    }
+
     pub(super) fn lacks(&self, column: &str) -> DataError {
-        let names = super::notice::listed(self.fields.iter().map(|field| &field.name));
+        let names = super::listed::listed(self.fields.iter().map(|field| &field.name));
         let found = match self.has_header {
             true => format!("it has {names}"),
             false => format!("it has no header, and the columns 1 to {}", self.fields.len()),

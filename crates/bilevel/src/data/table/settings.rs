@@ -1,5 +1,6 @@
 //! How files are read, and what their columns are for.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -72,6 +73,8 @@ pub struct TableSettings {
     pub merge: Vec<Merge>,
     /// The column that says which agent holds each row of a single file.
     pub site: Option<String>,
+    /// All that may be used, with the label. By default every column may.
+    pub columns: Vec<String>,
     /// Columns to leave out.
     pub ignore: Vec<String>,
     /// Columns of categories, whatever their cells look like.
@@ -98,9 +101,11 @@ impl TableSettings {
         self.label.iter().chain(&self.site).chain(&self.ignore).chain(&self.categorical)
     }
 
-    /// Those, and their parts between commas.
+    /// Those, the ones that may be used, and their parts between commas.
     pub(in crate::data) fn possible_names(&self) -> impl Iterator<Item = &str> {
-        self.references().flat_map(|whole| whole.split(',').chain([whole.as_str()]))
+        self.references()
+            .chain(&self.columns)
+            .flat_map(|whole| whole.split(',').chain([whole.as_str()]))
     }
 
     /// Gives the table's columns their purposes. Another site's file may have those that it lacks.
@@ -108,6 +113,7 @@ impl TableSettings {
         if table.sparse.is_some() {
             let flags = [
                 ("‹site›", self.site.is_some()),
+                ("‹columns›", !self.columns.is_empty()),
                 ("‹ignore›", !self.ignore.is_empty()),
                 ("‹categorical›", !self.categorical.is_empty()),
                 ("‹missing›", !self.missing.is_empty()),
@@ -133,6 +139,15 @@ impl TableSettings {
             let each = references.iter().flat_map(|reference| table.each_of(reference));
             for column in each.filter_map(|reference| table.find(reference)).collect_vec() {
                 table.fields[column].purpose = purpose;
+            }
+        }
+        if !self.columns.is_empty() {
+            let each = self.columns.iter().flat_map(|reference| table.each_of(reference));
+            let usable: HashSet<_> = each.filter_map(|reference| table.find(reference)).collect();
+            let others =
+                table.fields.iter_mut().enumerate().filter(|(column, _)| !usable.contains(column));
+            for (_, field) in others.filter(|(_, field)| field.purpose != Purpose::Site) {
+                field.purpose = Purpose::Ignored;
             }
         }
         Ok(table.check_names()?)

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{LinearSettings, Schema};
-use crate::data::{DataError, Kind, MOST_GUESSED_CLASSES, Shard, agree_on_classes};
+use crate::data::{DataError, Kind, MOST_GUESSED_CLASSES, Shard, agree_on_classes, are_classes};
 use crate::limits::MAX_CLASSES;
 use crate::loss::{Labels, Loss};
+use crate::network::Topic;
 use crate::{Network, Result};
 
 /// Each distinct layout of all agents' rows, with its width.
@@ -14,7 +15,7 @@ fn agree_on_layouts(shards: &[Shard], network: &mut Network) -> Result<BTreeSet<
         let parts = shard.learned_from().into_iter().filter(|part| !part.is_empty());
         parts.map(|part| (part.kind(), part.width())).collect()
     };
-    Ok(network.agree(shards.iter().map(layouts).collect(), BTreeSet::extend)?)
+    Ok(network.announce(Topic::Shapes, shards.iter().map(layouts).collect(), BTreeSet::extend)?)
 }
 
 impl Schema {
@@ -90,7 +91,7 @@ fn guess_loss(targets: Option<&[f64]>, are_named: bool) -> Loss {
     match targets {
         Some([_, _]) => Loss::Logistic,
         _ if are_named => Loss::Softmax,
-        Some(few) if few.iter().all(|target| target.fract() == 0.0) => Loss::Softmax,
+        Some(few) if are_classes(few) => Loss::Softmax,
         _ => Loss::Squared,
     }
 }

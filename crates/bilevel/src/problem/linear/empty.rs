@@ -23,7 +23,7 @@ pub(super) fn agree(
         (_, false) => vec![0.0; schema.classes.len() - 1],
         (_, true) => {
             let counts = shards.iter().map(|shard| class_counts(shard, schema)).collect();
-            let counts = network.agree_entrywise(counts, |sum, more| *sum += more)?;
+            let counts = network.total("counts of classes", counts)?;
             // A class that only validation rows have counts as half a row.
             let logarithms: Vec<f64> = counts.iter().map(|count| count.max(0.5).ln()).collect();
             logarithms[1..].iter().map(|logarithm| logarithm - logarithms[0]).collect()
@@ -33,7 +33,7 @@ pub(super) fn agree(
         let targets = shard.validation.targets().filter_map(|target| schema.encode(target));
         [targets.map(|target| schema.loss.value(outputs.iter().copied(), target)).sum()]
     };
-    let [total] = network.sum(shards.iter().map(loss))?;
+    let [total] = network.sum("the validation loss", shards.iter().map(loss))?;
     let mut y = start.to_vec();
     if schema.intercept {
         // Under softmax, y also has a row for the first class.

@@ -1,12 +1,14 @@
 //! How large each feature is, which says where H's diagonal and the useful penalties lie.
 
-use serde::{Deserialize, Serialize};
-
 use super::Schema;
-use crate::data::Dataset;
+use crate::data::{DataError, Dataset};
+use crate::{Network, Result};
+
+/// Smaller values have squares of which a masked sum keeps under twelve digits.
+const LEAST_UNDER_MASKS: f64 = 1e-13;
 
 /// One feature's sums over some rows, as the model sees it.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Sums {
     pub(super) values: f64,
     pub(super) squares: f64,
@@ -20,11 +22,46 @@ impl Sums {
         Self { values: count * value, squares: count * value * value, nonzeros: count, stored: 0.0 }
     }
 
-    pub(super) fn merge(&mut self, other: Self) {
+    fn merge(&mut self, other: Self) {
         self.values += other.values;
         self.squares += other.squares;
         self.nonzeros += other.nonzeros;
         self.stored += other.stored;
+    }
+}
+
+/// The sums of all agents.
+pub(super) fn agree(
+    tallies: Vec<Vec<Sums>>,
+    rows: usize,
+    network: &mut Network,
+) -> Result<Vec<Sums>> {
+    let numbers = |sums: Sums| [sums.values, sums.squares, sums.nonzeros, sums.stored];
+    let each = tallies.into_iter().map(|tally| tally.into_iter().flat_map(numbers).collect());
+    let totals = network.total("moments of columns", each.collect())?;
+    let sums = |&[values, squares, nonzeros, stored]: &[f64; 4]| Sums {
+        values,
+        squares,
+        nonzeros,
+        stored,
+    };
+    let pooled: Vec<Sums> = totals.as_chunks().0.iter().map(sums).collect();
+    for (at, sums) in pooled.iter().enumerate() {
+        check_size(sums.squares / rows as f64, || format!("feature {}", at + 1), network)?;
+    }
+    Ok(pooled)
+}
+
+/// Refuses values that solvers' masked sums would round away.
+pub(super) fn check_size(
+    mean_square: f64,
+    what: impl FnOnce() -> String,
+    network: &Network,
+) -> Result<(), DataError> {
+    let size = mean_square.sqrt();
+    match network.is_masked() && size > 0.0 && size < LEAST_UNDER_MASKS {
+        true => Err(DataError::TooSmallToMask { what: what(), size, limit: LEAST_UNDER_MASKS }),
+        false => Ok(()),
     }
 }
 

@@ -10,7 +10,7 @@ mod scoring;
 mod used;
 
 pub use model::{LinearModel, PredictionStream, Predictions};
-pub(super) use ranking::area_under_roc;
+pub(super) use ranking::Ranking;
 use scoring::HeldOut;
 pub(super) use scoring::Rows;
 pub use scoring::SiteScore;
@@ -24,6 +24,7 @@ use crate::data::{DataError, Dataset, Shard, target_moments};
 use crate::kernel::{self, Adapter, Device, Encoder, Inputs, Kernel, encoded_bytes};
 use crate::limits::{self, MAX_PARAMETERS};
 use crate::loss::Labels;
+use crate::moments::Moments;
 use crate::setting::named_choices;
 use crate::{Network, Result, SettingError, Stack};
 pub(super) use kernel::Weighting;
@@ -122,6 +123,7 @@ pub struct Linear {
     pub(super) fingerprints: Vec<u64>,
     first_agent: usize,
     held_out: Vec<HeldOut>,
+    pub(super) ranking: Ranking,
 }
 
 impl Linear {
@@ -157,8 +159,12 @@ impl Linear {
         }
         // From zero, a far mean would be most of the first residual, by which all others are judged.
         let mut start = vec![0.0; schema.parameters()];
-        if schema.loss.labels() == Labels::Amounts && schema.intercept {
-            start[schema.features] = schema.loss.link(target_moments(shards, network)?.mean);
+        if schema.loss.labels() == Labels::Amounts {
+            let Moments { count, mean, squares } = target_moments(shards, network)?;
+            magnitudes::check_size(squares / count + mean * mean, || "the label".into(), network)?;
+            if schema.intercept {
+                start[schema.features] = schema.loss.link(mean);
+            }
         }
 
         let tallies: Vec<_> =
@@ -167,7 +173,7 @@ impl Linear {
             tally.iter().map(|sums| sums.squares / shard.train.len().max(1) as f64).collect()
         });
         let mean_squares = mean_squares.collect();
-        let pooled = network.agree_entrywise(tallies, magnitudes::Sums::merge)?;
+        let pooled = magnitudes::agree(tallies, rows.train, network)?;
         let mut typical_curvatures =
             magnitudes::typical_squares(&pooled, rows.train, schema.intercept);
         typical_curvatures.iter_mut().for_each(|size| *size *= schema.starting_curvature());
@@ -206,6 +212,7 @@ impl Linear {
             fingerprints,
             first_agent: hosted.start,
             held_out,
+            ranking: Ranking::of(&shards[0], network),
         })
     }
 
@@ -294,10 +301,34 @@ impl Linear {
     }
 
     pub(super) fn score(&self, y: &Stack, network: &mut Network) -> Result<Scores> {
+        let ranking = Some(self.ranking).filter(|ranking| !ranking.is_for_the_end());
+        self.score_with(ranking, y.rows(), network)
+    }
+
+    /// Adds what [`score`](Self::score) has left for the final model.
+    pub(super) fn score_at_end(
+        &self,
+        y: &[f64],
+        scores: &mut Scores,
+        network: &mut Network,
+    ) -> Result<()> {
+        if self.ranking.is_for_the_end() && self.schema.classes.len() == 2 {
+            let each = vec![y.to_vec(); self.held_out.len()];
+            scores.test_auc = self.score_with(Some(self.ranking), &each, network)?.test_auc;
+        }
+        Ok(())
+    }
+
+    fn score_with(
+        &self,
+        ranking: Option<Ranking>,
+        y: &[Vec<f64>],
+        network: &mut Network,
+    ) -> Result<Scores> {
         if self.rows.test == 0 {
             return Ok(Scores::default());
         }
-        scoring::score(&self.held_out, &self.schema, y, network)
+        scoring::score(&self.held_out, &self.schema, y, ranking, network)
     }
 
     /// How an [`Outcome`](crate::Outcome)'s y does on each hosted agent's own rows.
@@ -340,7 +371,7 @@ fn count_rows(shards: &[Shard], schema: &Schema, network: &mut Network) -> Resul
         [train.len(), validation.len(), test.len(), unknown].map(|count| count as f64)
     });
     let [train, validation, test, test_of_unknown_class] =
-        network.sum(counts)?.map(|count| count as usize);
+        network.sum("counts of rows", counts)?.map(|count| count as usize);
     for (role, count) in [("training", train), ("validation", validation)] {
         if count == 0 {
             return Err(DataError::NoRows { role }.into());

@@ -14,7 +14,7 @@ impl Scaling {
     ) -> Result<Self> {
         let moments =
             shards.iter().map(|shard| column_moments(&shard.train, schema.features)).collect();
-        let mut pooled = network.agree_entrywise(moments, Moments::merge)?;
+        let mut pooled = Moments::agree("moments of columns", moments, network)?;
         for moments in pooled.iter_mut().filter(|_| scale == Scale::Rms) {
             moments.squares += moments.count * std::mem::take(&mut moments.mean).powi(2);
         }

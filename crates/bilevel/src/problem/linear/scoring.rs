@@ -3,11 +3,11 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Schema, area_under_roc};
+use super::{Ranking, Schema};
 use crate::data::{DataError, Dataset, Shard};
 use crate::kernel::{Encoder, Predictor};
 use crate::loss::{Scores, Tally};
-use crate::{Network, Result, Stack};
+use crate::{Network, Result};
 
 /// Rows that a model is applied to.
 pub(in crate::problem) struct Rows {
@@ -117,17 +117,18 @@ impl HeldOut {
 pub(super) fn score(
     agents: &[HeldOut],
     schema: &Schema,
-    y: &Stack,
+    y: &[Vec<f64>],
+    ranking: Option<Ranking>,
     network: &mut Network,
 ) -> Result<Scores> {
     let fit = |(held_out, y): (&HeldOut, &Vec<f64>)| {
         let fits = held_out.test.fits(schema, y);
         (held_out.test.tally(schema, &fits), fits)
     };
-    let (tallies, fits): (_, Vec<_>) = agents.par_iter().zip(y.rows()).map(fit).unzip();
-    let all = network.agree(tallies, Tally::merge)?;
+    let (tallies, fits): (_, Vec<_>) = agents.par_iter().zip(y).map(fit).unzip();
+    let all = Tally::agree(tallies, network)?;
     let mut scores = schema.loss.scores(&all);
-    if let [_, positive] = schema.classes[..] {
+    if let (&[_, positive], Some(ranking)) = (&schema.classes[..], ranking) {
         // The bins are finest near zero, and a strong penalty leaves all outputs near their mean.
         let ranked = |(held_out, fits): (&HeldOut, &Vec<Fit>)| {
             let rows =
@@ -135,7 +136,8 @@ pub(super) fn score(
             rows.map(|(fit, &target)| (fit.first_output - all.outputs.mean, target == positive))
                 .collect()
         };
-        scores.test_auc = area_under_roc(agents.iter().zip(&fits).map(ranked).collect(), network)?;
+        scores.test_auc =
+            ranking.area_under_roc(agents.iter().zip(&fits).map(ranked).collect(), network)?;
     }
     Ok(scores)
 }

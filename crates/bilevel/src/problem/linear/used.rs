@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Scaling, Schema};
 use crate::data::{Kind, Shard};
+use crate::network::Topic;
 use crate::setting::named_choices;
 use crate::{Network, Result};
 
@@ -72,8 +73,11 @@ impl UsedFeatures {
             };
             words.flat_map(indices).collect()
         };
-        let used: BTreeSet<usize> =
-            network.agree(shards.iter().map(of_shard).collect(), BTreeSet::extend)?;
+        let used: BTreeSet<usize> = network.announce(
+            Topic::Features,
+            shards.iter().map(of_shard).collect(),
+            BTreeSet::extend,
+        )?;
         let indices: Vec<usize> = used.range(..schema.features).copied().collect();
         let unused = schema.features - indices.len();
         let is_worthwhile =

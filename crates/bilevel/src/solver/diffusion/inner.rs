@@ -56,12 +56,10 @@ impl Inner {
             differences: start.zeros_like(""),
             residuals: Stack::new("", vec![vec![0.0; 3]; start.rows().len()]),
         });
-        let graph = network.graph();
         // A graph too large for its spectrum is taken to be as bad as a path of its diameter.
-        let (smallest, second) = graph.spectrum().map_or_else(
-            || (-1.0, 1.0 - (1.0 + graph.diameter() as f64).powi(-2)),
-            |spectrum| (spectrum.smallest, spectrum.second),
-        );
+        let [smallest, second] = network
+            .eigenvalues()
+            .unwrap_or_else(|| [-1.0, 1.0 - (1.0 + network.graph().diameter() as f64).powi(-2)]);
         // The weights of a graph that changes may have any eigenvalue above -1.
         let (smallest, share) =
             network.mixing_share().map_or((smallest, 1.0), |share| (-1.0, share));

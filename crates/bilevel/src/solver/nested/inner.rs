@@ -179,6 +179,9 @@ impl<M: Metric> Inner<M> {
                 share[0] = 1.0;
             }
         }
+        if may_overflow {
+            sum.tolerate_overflow();
+        }
         Ok(())
     }
 

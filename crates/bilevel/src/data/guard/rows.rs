@@ -1,0 +1,70 @@
+//! The fewest rows of one agent, and of a total.
+
+use super::object;
+use crate::data::{Allow, DataError, Dataset, GuardError, Notice, Policy, Shard};
+use crate::network::Topic;
+use crate::{Network, Result};
+
+/// As in DataSHIELD, which refuses a model with more parameters than a third of its rows.
+const ROWS_PER_FEATURE: usize = 3;
+
+pub(in crate::data) const ROLES: [&str; 2] = ["training", "validation"];
+
+pub(in crate::data) fn check_own(
+    file: &str,
+    rows: usize,
+    policy: &Policy,
+    notices: &mut Vec<Notice>,
+) -> Result<()> {
+    let least = policy.min_rows;
+    if rows >= least {
+        return Ok(());
+    }
+    object(policy, GuardError::TooFewRows { file: file.to_owned(), rows, least }, notices)
+}
+
+pub(in crate::data) fn check_shards(
+    shards: &[Shard],
+    policy: &Policy,
+    notices: &mut Vec<Notice>,
+) -> Result<()> {
+    let rows = |shard: &Shard| shard.train.len() + shard.validation.len();
+    shards.iter().try_for_each(|shard| check_own(&shard.name(), rows(shard), policy, notices))
+}
+
+/// The rows that a total over so many features and an intercept needs, beside the reader's own.
+pub(in crate::data) fn needed_for(features: usize) -> usize {
+    ROWS_PER_FEATURE * (features + 1)
+}
+
+/// Each agent checks what it would itself learn of the others, and says only whether that is too much.
+pub(in crate::data) fn check_totals(
+    shards: &[Shard],
+    policy: &Policy,
+    network: &mut Network,
+    notices: &mut Vec<Notice>,
+) -> Result<()> {
+    if network.graph().agents() == 1 {
+        return Ok(());
+    }
+    let widths = shards.iter().map(|shard| shard.train.width().max(shard.validation.width()));
+    let features = network
+        .announce(Topic::Shapes, widths.collect(), |most, other| *most = other.max(*most))?;
+    let (needed, own) = (needed_for(features), |shard: &Shard| {
+        shard.learned_from().map(|part| Dataset::len(part) as f64)
+    });
+    let totals = network.sum("counts of rows", shards.iter().map(own))?;
+    let objects = !policy.allows(Allow::SmallTotals) && !policy.only_warns();
+    let flags = shards.iter().map(|shard| {
+        let [train, validation] =
+            [0, 1].map(|part| totals[part] - own(shard)[part] < needed as f64);
+        [train, validation, objects].map(f64::from)
+    });
+    let [small @ .., objections] = network.largest("whether a total is small", flags)?;
+    let Some(part) = small.iter().position(|&flag| flag != 0.0) else { return Ok(()) };
+    let cause = GuardError::SmallTotals { role: ROLES[part], needed, features };
+    if objections != 0.0 {
+        return Err(DataError::Guard(cause).into());
+    }
+    if policy.allows(Allow::SmallTotals) { Ok(()) } else { object(policy, cause, notices) }
+}

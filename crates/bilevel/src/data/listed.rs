@@ -1,0 +1,18 @@
+//! Names in a message.
+
+use std::fmt::Display;
+
+use itertools::Itertools;
+
+use crate::file::shortened;
+
+/// The first few, and how many more there are.
+pub(super) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    const SHOWN: usize = 12;
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(SHOWN).map(|item| shortened(&item.to_string())).join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}

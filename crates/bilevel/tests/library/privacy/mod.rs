@@ -1,0 +1,6 @@
+//! What can be learned from the agents' messages, with their guards and without.
+
+mod names;
+mod numbers;
+mod solvers;
+mod tap;
