@@ -69,8 +69,12 @@ impl<'a> Seat<'a> {
     /// restarted by its first command rejoins the others, and destroys nothing.
     pub(crate) fn make_contact(&self) -> Result<Network> {
         let mut network = self.site.network();
-        let is_anew =
-            network.announce(Topic::Progress, vec![self.is_willing], |all, more| *all &= more)?;
+        let is_anew = network.announce(
+            Topic::Progress,
+            "would begin anew",
+            vec![self.is_willing],
+            |all, more| *all &= more,
+        )?;
         self.is_anew.get_or_init(|| is_anew);
         if self.has_masks {
             self.site.mask(&mut network)?;

@@ -54,7 +54,10 @@ pub(super) fn claim(
     // Ranks follow the one that reports, but each site has a folder of its own.
     if !engine.is_site() {
         let each = vec![folder.is_replacing; network.hosted().len()];
-        folder.is_replacing = network.announce(Topic::Progress, each, |any, more| *any |= more)?;
+        folder.is_replacing =
+            network.announce(Topic::Progress, "replaces earlier results", each, |any, more| {
+                *any |= more
+            })?;
     }
     if !engine.reports() && is_resumed && !folder.is_replacing {
         folder.adopt_checkpoints(network.hosted())?;

@@ -39,8 +39,12 @@ fn penalty(loader: &Loader<'_>, network: &mut Network) -> bilevel::Result<Option
     if penalty.is_none() && loader.engine.is_site() {
         // A federation file need not name it, and its run may have begun under another default.
         let own = vec![loader.supplied.earlier_penalty];
-        penalty =
-            network.announce(Topic::Progress, own, |first, other| *first = first.or(other))?;
+        penalty = network.announce(
+            Topic::Progress,
+            "the penalty of an earlier run",
+            own,
+            |first, other| *first = first.or(other),
+        )?;
     }
     let is_auto = loader.given.solver() == "auto" && !loader.supplied.is_compared;
     Ok(penalty.or(is_auto.then_some(Penalty::Shrunk)))

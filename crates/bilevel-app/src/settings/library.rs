@@ -41,6 +41,7 @@ impl Settings {
         policy.min_rows = self.min_rows.unwrap_or(policy.min_rows);
         policy.min_count = self.min_count.unwrap_or(policy.min_count);
         (policy.min_bin_count, policy.allowed) = (policy.min_count, self.allow.clone());
+        policy.batch = self.batch.map(|batch| batch.of(usize::MAX));
         policy.has_header = self.header == Some(Header::Yes);
         policy
     }

@@ -172,6 +172,7 @@ fn only_every_sites_own_flag_lifts_a_guard() {
             .write("other.toml", changed)
             .refuses("node --federation other.toml --name birch --out out", &[cause]);
     }
+    sandbox.refuses("run --secure-sums --batch 40", &["fewer than 195 training rows"]);
     sandbox.refuses("run --min-count 3", &["without --secure-sums"]);
 }
 

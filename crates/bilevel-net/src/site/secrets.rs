@@ -39,7 +39,7 @@ pub(super) fn agree(shared: &Shared, network: &mut Network) -> Result<Vec<[u8; 3
     let failed = |error: SiteError| NetworkError::Transport(error.into());
     let (private, offer) = draw(shared).map_err(failed)?;
     let own = Offers::from([(shared.name(shared.agent), offer)]);
-    let offers = network.announce(Topic::Keys, vec![own], Offers::extend)?;
+    let offers = network.announce(Topic::Keys, "signed keys", vec![own], Offers::extend)?;
     derive(shared, private, &offers).map_err(failed)
 }
 

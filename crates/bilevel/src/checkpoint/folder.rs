@@ -65,6 +65,7 @@ impl Folder {
         self.failure = failure.map(|cause| CheckpointError::Write { path: path.clone(), cause });
         let is_shared = network.announce_per_process(
             Topic::Progress,
+            "has saved a checkpoint",
             self.failure.is_none(),
             |all, more| *all &= more,
         )?;
@@ -147,6 +148,7 @@ fn agree_on_round(usable: &BTreeSet<u64>, network: &mut Network) -> Result<Optio
     let here = (usable.clone(), usable.last().copied().unwrap_or(0));
     let (shared, round) = network.announce_per_process(
         Topic::Progress,
+        "the rounds saved, and the latest",
         here,
         |(shared, latest), (other, later)| {
             shared.retain(|round| other.contains(round));
@@ -157,8 +159,11 @@ fn agree_on_round(usable: &BTreeSet<u64>, network: &mut Network) -> Result<Optio
         return Ok(shared.last().copied());
     }
     let lacking = if usable.contains(&round) { usize::MAX } else { network.hosted().start };
-    let agent = network.announce_per_process(Topic::Progress, lacking, |first, other| {
-        *first = other.min(*first)
-    })?;
+    let agent = network.announce_per_process(
+        Topic::Progress,
+        "the first agent without that round",
+        lacking,
+        |first, other| *first = other.min(*first),
+    )?;
     Err(CheckpointError::NoneShared { round, agent }.into())
 }

@@ -39,6 +39,8 @@ pub struct Policy {
     pub min_count: usize,
     /// The fewest rows in a bin of scores: 5.
     pub min_bin_count: usize,
+    /// The most of its rows in one of the solver's sums, if that is a batch.
+    pub batch: Option<usize>,
     /// The guards that it lifts: none.
     pub allowed: Vec<Allow>,
     /// The entries of [`ignore`](super::TableSettings::ignore) that are its own. They are told to no
@@ -58,6 +60,7 @@ impl Default for Policy {
             min_rows: 10,
             min_count: 5,
             min_bin_count: 5,
+            batch: None,
             allowed,
             own_ignore,
             has_header,

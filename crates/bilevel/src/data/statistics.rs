@@ -31,6 +31,7 @@ fn pool(each: Vec<Vec<Summary>>, inputs: &[Input], network: &mut Network) -> Res
     };
     let mut names: BTreeMap<String, BTreeSet<String>> = network.announce(
         Topic::Categories,
+        "by column",
         each.iter().map(names_of).collect(),
         |all: &mut BTreeMap<_, BTreeSet<_>>, more| {
             more.into_iter()

@@ -39,7 +39,7 @@ pub(super) fn agree_on_few(
     network: &mut Network,
 ) -> Result<Option<Vec<f64>>> {
     let each = each.into_iter().map(|own| at_most(most, own)).collect();
-    Ok(network.announce(Topic::Classes, each, |all, more| {
+    Ok(network.announce(Topic::Classes, "labels that are numbers", each, |all, more| {
         *all = all.take().zip(more).and_then(|(all, more)| at_most(most, [all, more].concat()));
     })?)
 }

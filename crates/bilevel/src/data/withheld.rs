@@ -24,7 +24,7 @@ pub enum GuardError {
     )]
     UnconfirmedHeader { file: String },
     #[error(
-        "some site sees totals over fewer than {needed} {role} rows of the others, from which {features} features let it work out rows; add rows or sites, leave out columns, or pass ‹allow = small-totals› at every site"
+        "some site sees totals over fewer than {needed} {role} rows of the others, from which {features} features let it work out rows; add rows or sites, raise any ‹batch›, leave out columns, or pass ‹allow = small-totals› at every site"
     )]
     SmallTotals { role: &'static str, needed: usize, features: usize },
     #[error(

@@ -11,10 +11,10 @@ use super::{Masking, Network, NetworkError, Topic};
 pub(super) type Check<T> = fn(usize, &T, &T) -> Result<(), NetworkError>;
 
 #[derive(Clone, Copy)]
-pub(super) enum Content {
+pub(super) enum Content<'a> {
     /// Numbers of this kind, which a masked network never sends as they are.
     Numbers(&'static str),
-    Text(Topic),
+    Text(Topic, &'a str),
 }
 
 impl Network {
@@ -41,24 +41,26 @@ impl Network {
     }
 
     /// Like [`agree`](Self::agree), for the few things that even a masked network sends as they are.
-    /// A [`Ledger`](super::Ledger) gets them in full, as JSON.
+    /// A [`Ledger`](super::Ledger) gets what they are `about`, and then all of them as JSON.
     pub fn announce<T: Clone + Serialize + DeserializeOwned>(
         &mut self,
         topic: Topic,
+        about: &str,
         values: Vec<T>,
         merge: impl Fn(&mut T, T),
     ) -> Result<T, NetworkError> {
-        self.agree_checking(Content::Text(topic), values, |_, _, _| Ok(()), &merge)
+        self.agree_checking(Content::Text(topic, about), values, |_, _, _| Ok(()), &merge)
     }
 
     /// The same value from each hosted agent, for what a process knows and its agents do not.
     pub(crate) fn announce_per_process<T: Clone + Serialize + DeserializeOwned>(
         &mut self,
         topic: Topic,
+        about: &str,
         value: T,
         merge: impl Fn(&mut T, T),
     ) -> Result<T, NetworkError> {
-        self.announce(topic, vec![value; self.hosted.len()], merge)
+        self.announce(topic, about, vec![value; self.hosted.len()], merge)
     }
 
     pub(crate) fn merge_openly<T: Clone + Serialize + DeserializeOwned>(
@@ -85,18 +87,18 @@ impl Network {
     /// It is generic in the value alone, which spares compiling it anew for each caller.
     pub(super) fn agree_checking<T: Clone + Serialize + DeserializeOwned>(
         &mut self,
-        content: Content,
+        content: Content<'_>,
         mut values: Vec<T>,
         check: Check<T>,
         merge: &dyn Fn(&mut T, T),
     ) -> Result<T, NetworkError> {
         self.check_count(values.len())?;
-        let (kind, is_text) = match content {
+        let (kind, about) = match content {
             Content::Numbers(kind) if self.is_masked() => {
                 return Err(NetworkError::Unmasked { kind });
             }
-            Content::Numbers(kind) => (kind, false),
-            Content::Text(topic) => (topic.kind(), true),
+            Content::Numbers(kind) => (kind, None),
+            Content::Text(topic, about) => (topic.kind(), Some(about)),
         };
         let Self { layout, hosted, remote, .. } = self;
         let is_local = |agent: usize| hosted.contains(&agent);
@@ -109,9 +111,10 @@ impl Network {
                 let link = find(&remote.links, from, to);
                 postcard::to_io(&values[from - hosted.start], &mut remote.links[link].outgoing)
                     .map_err(|cause| NetworkError::Transport(cause.into()))?;
-                if is_text && remote.ledger.is_some() {
-                    text = serde_json::to_string(&values[from - hosted.start])
+                if let (Some(about), Some(_)) = (about, &remote.ledger) {
+                    let json = serde_json::to_string(&values[from - hosted.start])
                         .map_err(|cause| NetworkError::Transport(cause.into()))?;
+                    text = format!("{about}: {json}");
                 }
             }
             remote.exchange(Label { text: &text, ..Label::new(kind, Masking::Open) })?;

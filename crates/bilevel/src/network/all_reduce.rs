@@ -22,6 +22,9 @@ pub(crate) struct AllReduce {
     /// Whether the first maximum is 1 for a row that has overflowed. A sum with such a row is void.
     #[serde(skip)]
     pub(super) may_overflow: bool,
+    /// So many numbers at the end of a row are of moderate size.
+    #[serde(skip)]
+    pub(super) moderate: usize,
 }
 
 impl AllReduce {
@@ -36,6 +39,7 @@ impl AllReduce {
             hops,
             made: Vec::with_capacity(network.graph().agents()),
             may_overflow: false,
+            moderate: 0,
         }
     }
 
@@ -47,7 +51,7 @@ impl AllReduce {
     /// The same, for a caller that fills all the empty rows before the next round.
     pub(crate) fn launch_rows(&mut self, maxima: usize) -> &mut [Vec<f64>] {
         self.clear();
-        (self.maxima, self.hop, self.may_overflow) = (maxima, 0, false);
+        (self.maxima, self.hop, self.may_overflow, self.moderate) = (maxima, 0, false, 0);
         self.rows.rows_mut()
     }
 
@@ -55,6 +59,12 @@ impl AllReduce {
     /// has launched the sum and makes its first round.
     pub(crate) fn tolerate_overflow(&mut self) {
         self.may_overflow = true;
+    }
+
+    /// Likewise says that so many numbers at the end of a row have no use for bits below 1e-29, and are
+    /// seldom large. Under masks that halves their bytes, and a large one costs a second attempt.
+    pub(crate) fn expect_moderate(&mut self, numbers: usize) {
+        self.moderate = numbers;
     }
 
     pub(super) fn finish(&mut self, result: Vec<f64>) {

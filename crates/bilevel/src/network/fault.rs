@@ -53,10 +53,14 @@ impl Network {
     pub(crate) fn first_divergence(&mut self) -> Result<Option<Divergence>, NetworkError> {
         let order =
             |fault: &Fault| (fault.seen_after, fault.divergence.round, fault.divergence.agent);
-        let first =
-            self.announce_per_process(Topic::Faults, self.log.fault.clone(), |first, other| {
+        let first = self.announce_per_process(
+            Topic::Faults,
+            "the first number that was not finite",
+            self.log.fault.clone(),
+            |first, other| {
                 *first = first.take().into_iter().chain(other).min_by_key(order);
-            })?;
+            },
+        )?;
         Ok(first.map(|fault| fault.divergence))
     }
 }

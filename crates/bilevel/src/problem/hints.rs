@@ -38,15 +38,16 @@ impl Hints {
             .unwrap_or(self.rows);
         let [rows] =
             network.largest("counts of rows", vec![[own as f64]; network.hosted().len()])?;
-        let all =
-            network.announce_per_process(Topic::Shapes, Self { rows: 0, ..self }, Self::merge)?;
-        Ok(Self { rows: rows as usize, ..all })
-    }
-
-    fn merge(&mut self, other: Self) {
-        self.epsilon = self.epsilon.max(other.epsilon);
-        self.tasks = self.tasks.max(other.tasks);
-        self.task_batch = self.task_batch.max(other.task_batch);
+        let own = (self.epsilon, self.tasks, self.task_batch);
+        let (epsilon, tasks, task_batch) = network.announce_per_process(
+            Topic::Shapes,
+            "precision and tasks",
+            own,
+            |all, other| {
+                *all = (all.0.max(other.0), all.1.max(other.1), all.2.max(other.2));
+            },
+        )?;
+        Ok(Self { rows: rows as usize, epsilon, tasks, task_batch })
     }
 
     pub(crate) fn tasks_in_batch(self, batch: Option<Batch>) -> usize {

@@ -112,9 +112,12 @@ impl<'a> Run<'a> {
         }
         for stack in [&x, &y].into_iter().filter(|stack| !stack.is_private()) {
             let length = stack.row(0).len();
-            let longest = network.announce_per_process(Topic::Shapes, length, |most, other| {
-                *most = other.max(*most)
-            })?;
+            let longest = network.announce_per_process(
+                Topic::Shapes,
+                "the length of x or y",
+                length,
+                |most, other| *most = other.max(*most),
+            )?;
             check_length(hosted.start, stack.name(), length, longest)?;
         }
         let (method, batch, mut at) = (solver.method(), settings.batch, Triple::new(x, y));

@@ -56,10 +56,14 @@ fn common_bounds(
     }
     // Those of the built-in problems follow from totals, so all agents have the same.
     let digest = |own: &Vec<[f64; 2]>| Some(fingerprint(own));
-    let common =
-        network.announce(Topic::Shapes, bounds.iter().map(digest).collect(), |all, other| {
+    let common = network.announce(
+        Topic::Shapes,
+        "a hash of the bounds on x",
+        bounds.iter().map(digest).collect(),
+        |all, other| {
             *all = other.filter(|_| *all == other);
-        })?;
+        },
+    )?;
     common
         .map(|_| bounds.swap_remove(0))
         .ok_or(NetworkError::Unmasked { kind: "bounds that differ" })

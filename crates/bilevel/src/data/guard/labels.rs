@@ -82,7 +82,7 @@ pub(super) fn guess(
     let each = shards.iter().map(|shard| Kinds::of(shard, policy.min_count)).collect_vec();
     let with_amounts = each.iter().position(|own| own.amounts > 0).map(|index| &shards[index]);
     let Kinds { two_classes, classes, amounts } =
-        network.announce(Topic::Classes, each, Kinds::merge)?;
+        network.announce(Topic::Classes, "sites with each kind of label", each, Kinds::merge)?;
     if amounts > 0 && two_classes > 0 && !policy.only_warns() {
         let own = with_amounts.filter(|_| amounts <= two_classes).and_then(rarest_label);
         return Err(DataError::Guard(GuardError::UnlikeLabels {

@@ -1,7 +1,7 @@
 //! The fewest rows of one agent, and of a total.
 
 use super::object;
-use crate::data::{Allow, DataError, Dataset, GuardError, Notice, Policy, Shard};
+use crate::data::{Allow, DataError, GuardError, Notice, Policy, Shard};
 use crate::network::Topic;
 use crate::{Network, Result};
 
@@ -48,11 +48,12 @@ pub(in crate::data) fn check_totals(
         return Ok(());
     }
     let widths = shards.iter().map(|shard| shard.train.width().max(shard.validation.width()));
-    let features = network
-        .announce(Topic::Shapes, widths.collect(), |most, other| *most = other.max(*most))?;
-    let (needed, own) = (needed_for(features), |shard: &Shard| {
-        shard.learned_from().map(|part| Dataset::len(part) as f64)
-    });
+    let features =
+        network.announce(Topic::Shapes, "features", widths.collect(), |most, other| {
+            *most = other.max(*most)
+        })?;
+    let (needed, batch) = (needed_for(features), policy.batch.unwrap_or(usize::MAX));
+    let own = |shard: &Shard| shard.learned_from().map(|part| part.len().min(batch) as f64);
     let totals = network.sum("counts of rows", shards.iter().map(own))?;
     let objects = !policy.allows(Allow::SmallTotals) && !policy.only_warns();
     let flags = shards.iter().map(|shard| {

@@ -68,7 +68,12 @@ fn confirm_headers(
         Vec::from_iter(train.spoken_for(index, agent).map(|_| first_rows[index].1))
     };
     let each = network.hosted().enumerate().map(own).collect();
-    let all: Vec<u16> = network.announce(Topic::Columns, each, Vec::extend)?;
+    let all: Vec<u16> = network.announce(
+        Topic::Columns,
+        "16 bits of a hash of the label's name",
+        each,
+        Vec::extend,
+    )?;
     for (table, &(first_row, hash)) in train.all().iter().zip(first_rows) {
         let file = table.source.clone();
         match (first_row, all.len()) {

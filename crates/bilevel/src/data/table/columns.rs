@@ -63,7 +63,8 @@ impl Agreement {
                 outline.guard(policy);
             }
         }
-        let mut all = network.announce(Topic::Columns, outlines, Outline::merge)?;
+        let mut all =
+            network.announce(Topic::Columns, "names, kinds and order", outlines, Outline::merge)?;
         all.check()?;
         let (Some(&layout), Some(label)) =
             (all.layouts.keys().next(), all.labels.keys().next().cloned())
@@ -90,7 +91,12 @@ impl Agreement {
         {
             let names = tables.iter().map(|tables| class_names(tables, &labels, policy));
             let names = names.collect::<Result<_, _>>()?;
-            labels.set_names(network.announce(Topic::Classes, names, BTreeSet::extend)?)?;
+            labels.set_names(network.announce(
+                Topic::Classes,
+                "labels that are text",
+                names,
+                BTreeSet::extend,
+            )?)?;
         }
         let columns =
             all.columns.iter().filter(|(name, profile)| **name != label && !profile.is_left_out);

@@ -1,5 +1,5 @@
-//! Numbers in fixed point: integers modulo 2^(64 L), as L words with the lowest first. Half of the
-//! bits are the fraction. Their sums are exact, and so depend on no order.
+//! Numbers in fixed point: integers modulo 2^(64 L), as L words with the lowest first. Their sums
+//! are exact, and so depend on no order.
 
 const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 const EXPONENT_BIAS: i32 = f64::MAX_EXP - 1;
@@ -9,9 +9,14 @@ pub(super) const fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + EXPONENT_BIAS) as u64) << MANTISSA_BITS)
 }
 
+/// The bits after the point.
+const fn fraction(words: usize) -> i32 {
+    if words == 2 { 96 } else { 32 * words as i32 }
+}
+
 /// Numbers below this size have a sum that fits, if there are `terms` of them.
 pub(super) fn limit(words: usize, terms: usize) -> f64 {
-    power_of_two(32 * words as i32 - 1) / terms.next_power_of_two() as f64
+    power_of_two(64 * words as i32 - 1 - fraction(words)) / terms.next_power_of_two() as f64
 }
 
 /// `value` must be below the [`limit`]. Bits beyond the fraction are cut off.
@@ -19,8 +24,7 @@ pub(super) fn limit(words: usize, terms: usize) -> f64 {
 pub(super) fn encode<const L: usize>(value: f64) -> [u64; L] {
     let bits = value.abs().to_bits();
     let mantissa = bits & ((1 << MANTISSA_BITS) - 1) | 1 << MANTISSA_BITS;
-    let shift =
-        (bits >> MANTISSA_BITS) as i32 - EXPONENT_BIAS - MANTISSA_BITS as i32 + 32 * L as i32;
+    let shift = (bits >> MANTISSA_BITS) as i32 - EXPONENT_BIAS - MANTISSA_BITS as i32 + fraction(L);
     let (mantissa, shift) = match usize::try_from(shift) {
         Ok(shift) => (mantissa, shift),
         Err(_) => (mantissa.unbounded_shr(shift.unsigned_abs()), 0),
@@ -43,7 +47,7 @@ pub(super) fn decode<const L: usize>(number: [u64; L]) -> f64 {
     // Whether anything lies below decides a tie.
     let has_rest = size[..lower].iter().any(|&word| word != 0);
     let pair = u128::from(size[lower + 1]) << 64 | u128::from(size[lower]) | u128::from(has_rest);
-    let value = pair as f64 * power_of_two(64 * lower as i32 - 32 * L as i32);
+    let value = pair as f64 * power_of_two(64 * lower as i32 - fraction(L));
     if is_negative { -value } else { value }
 }
 
@@ -83,10 +87,15 @@ mod tests {
         let mut rng = stream(0, Purpose::Split, 0, 0);
         let mut draw = || rng.random_range(-1.0..1.0) * power_of_two(rng.random_range(-60..126));
         for (a, b) in std::iter::repeat_with(|| (draw(), draw())).take(100_000) {
-            let (mut narrow, mut wide) = (encode::<4>(a), encode::<8>(a));
-            add(&mut narrow, encode(b), false);
+            let (mut usual, mut wide) = (encode::<4>(a), encode::<8>(a));
+            add(&mut usual, encode(b), false);
             add(&mut wide, encode(b), true);
-            assert_eq!([decode(narrow), decode(wide)], [a + b, a - b], "{a:e} and {b:e}");
+            assert_eq!([decode(usual), decode(wide)], [a + b, a - b], "{a:e} and {b:e}");
+            if [a, b].iter().all(|term| (1e-12..limit(2, 2)).contains(&term.abs())) {
+                let mut narrow = encode::<2>(a);
+                add(&mut narrow, encode(b), false);
+                assert_eq!(decode(narrow), a + b);
+            }
         }
     }
 

@@ -4,9 +4,11 @@
 //! not how many have. A ladder is a row of flags, each raised by the values above its rung. So it
 //! bounds their maximum, and tells nothing of the lesser ones.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
-use super::fixed::{self, power_of_two};
+use super::fixed::{self, add_bytes, power_of_two};
 use super::streams::Streams;
 
 /// The first word is zero at every agent, so that its total shows whether the masks have cancelled.
@@ -21,13 +23,33 @@ const LOWEST_BOUND: u64 = power_of_two(-128).to_bits();
 /// So many words are encoded and masked together, while they are in the cache.
 const PIECE: usize = 2048;
 
-/// The bits of a number.
+/// The words of a number.
 #[derive(Clone, Copy)]
 pub(in crate::network) enum Width {
-    /// 256: from 3e-39 to 1e38.
-    Usual,
-    /// 512: from 1e-77 to 1e76, for squares of data that nothing has scaled.
-    Wide,
+    /// 128 bits: from 1e-29 to 2e9, for the many entries of a Hessian of scaled features.
+    Narrow = 2,
+    /// 256 bits: from 3e-39 to 1e38.
+    Usual = 4,
+    /// 512 bits: from 1e-77 to 1e76, for squares of data that nothing has scaled.
+    Wide = 8,
+}
+
+/// Calls a function for numbers of that many words.
+macro_rules! in_words {
+    ($width:expr, $function:ident $arguments:tt) => {
+        match $width {
+            Width::Narrow => $function::<2> $arguments,
+            Width::Usual => $function::<4> $arguments,
+            Width::Wide => $function::<8> $arguments,
+        }
+    };
+}
+
+/// Numbers of one width: where they lie in a row, and among the words.
+struct Section {
+    width: Width,
+    numbers: Range<usize>,
+    words: Range<usize>,
 }
 
 /// What a total is worth.
@@ -52,23 +74,29 @@ pub(super) struct Form {
     /// The numbers in a row, and how many at its start have a maximum in place of a sum.
     pub(super) length: usize,
     pub(super) maxima: usize,
+    /// So many at its end are narrow.
+    pub(super) narrow: usize,
     pub(super) agents: usize,
 }
 
 impl Form {
-    fn words_each(self) -> usize {
-        match self.width {
-            Width::Usual => 4,
-            Width::Wide => 8,
-        }
-    }
-
     fn head(self) -> usize {
         FLAGS + RUNGS * self.maxima
     }
 
+    fn sections(self) -> [Section; 2] {
+        let (mut first_word, last) = (self.head(), self.length - self.narrow);
+        [(self.width, self.maxima..last), (Width::Narrow, last..self.length)].map(
+            |(width, numbers)| {
+                let words = first_word..first_word + width as usize * numbers.len();
+                first_word = words.end;
+                Section { width, numbers, words }
+            },
+        )
+    }
+
     pub(super) fn words(self) -> usize {
-        self.head() + self.words_each() * (self.length - self.maxima)
+        self.sections()[1].words.end
     }
 
     pub(super) fn total_bytes(self) -> usize {
@@ -76,28 +104,33 @@ impl Form {
     }
 
     pub(super) fn limit(self) -> f64 {
-        fixed::limit(self.words_each(), self.agents)
+        fixed::limit(self.width as usize, self.agents)
     }
 
     /// The first number that cannot be a term.
     pub(super) fn misfit(self, rows: &[Vec<f64>]) -> Option<f64> {
-        let limit = self.limit();
-        rows.iter().find_map(|row| row.iter().copied().find(|x| x.is_nan() || x.abs() >= limit))
+        let limits = [self.limit(), fixed::limit(Width::Narrow as usize, self.agents)];
+        let mut parts = rows.iter().flat_map(|row| {
+            <[_; 2]>::from(row.split_at(self.length - self.narrow)).into_iter().zip(limits)
+        });
+        parts
+            .find_map(|(part, limit)| part.iter().copied().find(|x| x.is_nan() || x.abs() >= limit))
     }
 
     /// The sum of these rows under masks. If a number cannot be a term, all are left out with their
     /// masks. The total is then noise, where it would else be the sum over the other agents.
     pub(super) fn seal(self, rows: &[Vec<f64>], halts: bool, streams: Streams<'_>) -> Vec<u64> {
         let (mut words, mut noise) = (vec![0; self.words()], streams.noise());
-        let (head, body) = words.split_at_mut(self.head());
-        head[HALT] = if halts { noise() } else { 0 };
-        match (self.misfit(rows), self.width) {
-            (Some(misfit), _) => {
-                head[if misfit.is_finite() { TOO_LARGE } else { NOT_FINITE }] = noise();
+        match self.misfit(rows) {
+            Some(misfit) => {
+                words[if misfit.is_finite() { TOO_LARGE } else { NOT_FINITE }] = noise()
             }
-            (None, Width::Usual) => self.seal_numbers::<4>(rows, body, streams),
-            (None, Width::Wide) => self.seal_numbers::<8>(rows, body, streams),
+            None => self.sections().iter().for_each(|section| {
+                in_words!(section.width, seal(section, rows, &mut words, streams))
+            }),
         }
+        let head = &mut words[..self.head()];
+        head[HALT] = if halts { noise() } else { 0 };
         for (at, ladder) in head[FLAGS..].chunks_mut(RUNGS).enumerate() {
             let largest = rows.iter().fold(0.0, |most, row| row[at].max(most));
             let climbed = (0..RUNGS).take_while(|&rungs| bound(rungs) < largest).count();
@@ -107,37 +140,20 @@ impl Form {
         words
     }
 
-    fn seal_numbers<const L: usize>(
-        self,
-        rows: &[Vec<f64>],
-        body: &mut [u64],
-        streams: Streams<'_>,
-    ) {
-        body.par_chunks_mut(PIECE).enumerate().for_each(|(piece, words)| {
-            for row in rows {
-                let values = &row[self.maxima + piece * PIECE / L..];
-                for (sum, &value) in words.as_chunks_mut::<L>().0.iter_mut().zip(values) {
-                    fixed::add(sum, fixed::encode(value), false);
-                }
-            }
-            streams.mask::<L>(words, self.head() + piece * PIECE);
-        });
-    }
-
     /// Adds the words of another agent, as they came.
-    pub(super) fn add(self, words: &mut [u64], message: &[u8]) {
-        let ((head, body), more) =
-            (words.split_at_mut(self.head()), message.split_at(8 * self.head()));
-        fixed::add_bytes::<1>(head, more.0, false);
-        match self.width {
-            Width::Usual => fixed::add_bytes::<4>(body, more.1, false),
-            Width::Wide => fixed::add_bytes::<8>(body, more.1, false),
+    pub(super) fn add(self, sum: &mut [u64], message: &[u8]) {
+        add_bytes::<1>(&mut sum[..self.head()], message, false);
+        for Section { width, words, .. } in self.sections() {
+            in_words!(
+                width,
+                add_bytes(&mut sum[words.clone()], &message[8 * words.start..], false)
+            );
         }
     }
 
     /// Reads the sum of all agents' words.
-    pub(super) fn open(self, words: &[u64]) -> Total {
-        let (head, body) = words.split_at(self.head());
+    pub(super) fn open(self, sum: &[u64]) -> Total {
+        let head = &sum[..self.head()];
         let faults =
             [(0, Verdict::Stale), (NOT_FINITE, Verdict::NotFinite), (TOO_LARGE, Verdict::TooLarge)];
         let is_halted = head[HALT] != 0;
@@ -148,16 +164,32 @@ impl Form {
             |ladder: &[u64]| ladder.iter().rposition(|&flag| flag != 0).map_or(0, |top| top + 1);
         let mut numbers = Vec::with_capacity(self.length);
         numbers.extend(head[FLAGS..].chunks(RUNGS).map(|ladder| bound(climbed(ladder))));
-        match self.width {
-            Width::Usual => {
-                numbers.extend(body.as_chunks().0.iter().copied().map(fixed::decode::<4>))
-            }
-            Width::Wide => {
-                numbers.extend(body.as_chunks().0.iter().copied().map(fixed::decode::<8>))
-            }
+        for Section { width, words, .. } in self.sections() {
+            in_words!(width, open(&sum[words], &mut numbers));
         }
         Total { verdict: Verdict::Sound, is_halted, numbers }
     }
+}
+
+fn seal<const L: usize>(
+    section: &Section,
+    rows: &[Vec<f64>],
+    words: &mut [u64],
+    streams: Streams<'_>,
+) {
+    words[section.words.clone()].par_chunks_mut(PIECE).enumerate().for_each(|(piece, words)| {
+        for row in rows {
+            let values = &row[section.numbers.start + piece * PIECE / L..];
+            for (sum, &value) in words.as_chunks_mut::<L>().0.iter_mut().zip(values) {
+                fixed::add(sum, fixed::encode(value), false);
+            }
+        }
+        streams.mask::<L>(words, section.words.start + piece * PIECE);
+    });
+}
+
+fn open<const L: usize>(words: &[u64], numbers: &mut Vec<f64>) {
+    numbers.extend(words.as_chunks().0.iter().copied().map(fixed::decode::<L>));
 }
 
 /// The greatest value that climbs just so many rungs.

@@ -75,7 +75,7 @@ impl Network {
         for (agent, row) in self.hosted().zip(rows) {
             super::agree::check_length(agent, length, row.len())?;
         }
-        Ok(Form { width, length, maxima, agents: self.graph().agents() })
+        Ok(Form { width, length, maxima, narrow: 0, agents: self.graph().agents() })
     }
 
     /// Takes the hosted agents' rows up the tree, and brings the total down.

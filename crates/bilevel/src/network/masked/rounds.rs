@@ -29,14 +29,16 @@ impl Network {
     }
 
     fn complete(&mut self, reduction: &mut AllReduce) -> Result<(), NetworkError> {
-        let (form, may_overflow) = (
-            self.form(reduction.rows.rows(), reduction.maxima, Width::Usual)?,
-            reduction.may_overflow,
-        );
+        let form = self.form(reduction.rows.rows(), reduction.maxima, Width::Usual)?;
+        let (may_overflow, narrow) = (reduction.may_overflow, reduction.moderate);
         for row in reduction.rows.rows_mut().iter_mut().filter(|row| may_overflow && row[0] > 0.0) {
             row[0] = f64::INFINITY;
         }
-        let mut total = self.counted(SOLVER_SUMS, form, reduction.rows.rows())?;
+        let mut total =
+            self.counted(SOLVER_SUMS, Form { narrow, ..form }, reduction.rows.rows())?;
+        if narrow > 0 && total.verdict == Verdict::TooLarge {
+            total = self.counted(SOLVER_SUMS, form, reduction.rows.rows())?;
+        }
         if may_overflow && matches!(total.verdict, Verdict::NotFinite | Verdict::TooLarge) {
             (total.verdict, total.numbers[0]) = (Verdict::Sound, 1.0);
         }

@@ -176,3 +176,17 @@ fn masked_moments_keep_a_constant_and_a_far_mean() {
     );
     assert!((all[2].squares / 17.5e-18 - 1.0).abs() < 1e-14);
 }
+
+#[test]
+fn moderate_numbers_take_half_the_bytes_and_a_large_one_a_second_attempt() {
+    for (last, words) in [(0.25, 4 + 4 + 2), (1e20, 4 + 4 + 2 + 4 + 4 + 4)] {
+        let round = |agent: usize, network: &mut Network| {
+            let mut sum = AllReduce::new(network);
+            sum.launch(0, |_, row| row.extend([1e30, if agent == 2 { last } else { 0.0 }]));
+            sum.expect_moderate(1);
+            network.wait_for(&mut sum).unwrap().to_vec()
+        };
+        let (total, messages) = overheard(graph("path", 3), |_| 0, round).swap_remove(0);
+        assert_eq!((total, messages.concat().len()), (vec![3.0 * 1e30, last], 8 * words));
+    }
+}

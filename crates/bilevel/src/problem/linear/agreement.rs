@@ -15,7 +15,12 @@ fn agree_on_layouts(shards: &[Shard], network: &mut Network) -> Result<BTreeSet<
         let parts = shard.learned_from().into_iter().filter(|part| !part.is_empty());
         parts.map(|part| (part.kind(), part.width())).collect()
     };
-    Ok(network.announce(Topic::Shapes, shards.iter().map(layouts).collect(), BTreeSet::extend)?)
+    Ok(network.announce(
+        Topic::Shapes,
+        "the form and width of rows",
+        shards.iter().map(layouts).collect(),
+        BTreeSet::extend,
+    )?)
 }
 
 impl Schema {

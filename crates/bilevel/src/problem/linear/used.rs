@@ -75,6 +75,7 @@ impl UsedFeatures {
         };
         let used: BTreeSet<usize> = network.announce(
             Topic::Features,
+            "indices from 0",
             shards.iter().map(of_shard).collect(),
             BTreeSet::extend,
         )?;

@@ -33,6 +33,8 @@ const RADIUS: f64 = 4.0;
 const ARMIJO: f64 = 1e-4;
 /// Where Newton's method is getting anywhere, it does not take this many sums to show it.
 const PATIENCE: usize = 30;
+/// The typical squares of features that need few bits in a masked Hessian.
+const MODERATE: std::ops::Range<f64> = 1e-6..1e6;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Point {
@@ -245,7 +247,15 @@ impl OnSums for OnModels {
     fn ask(&mut self, oracle: &mut Oracle<'_>, sum: &mut AllReduce) -> Result<()> {
         let rows = Problem::of(oracle.problem.ridge()).map_or(0, |Problem { ridge, tables }| {
             let has_hessians = ridge.loss.is_quadratic() && self.origin.is_some();
-            tables.expand(&self.trial.y, (!has_hessians).then_some(&self.v), sum.launch_rows(0))
+            let rows = tables.expand(
+                &self.trial.y,
+                (!has_hessians).then_some(&self.v),
+                sum.launch_rows(0),
+            );
+            if !has_hessians && ridge.squares.iter().all(|square| MODERATE.contains(square)) {
+                sum.expect_moderate(2 * tables.blocks.numbers());
+            }
+            rows
         });
         oracle.count_rows(rows);
         Ok(())
