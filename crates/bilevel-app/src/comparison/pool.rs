@@ -57,7 +57,11 @@ impl<'a> Bench<'a> {
     ) -> Result<T> {
         let (setup, instance) = self.load(settings)?;
         setup.set_solver(settings.to_solver()?)?;
-        match setup.start(instance, Network::local(setup.graph.clone())) {
+        let mut network = Network::local(setup.graph.clone());
+        if settings.secure_sums {
+            network.simulate_masks();
+        }
+        match setup.start(instance, network) {
             Err(Error::Library(bilevel::Error::Setting(cause @ SettingError::Conflict { .. }))) => {
                 Err(Error::CannotRun { solver: setup.solver.name(), cause })
             }

@@ -70,13 +70,15 @@ impl Attempts<'_> {
 /// Whether it follows from what the sites have agreed on.
 fn is_found_by_all(error: &Error) -> bool {
     use DataError::{Guard, NotTwoClasses, OneClass, TooSmallToMask, UnlikeFiles};
-    use GuardError::{SmallTotals, UnlikeColumns, UnlikeLabels};
+    use GuardError::{NothingLeft, SmallTotals, UnlikeColumns, UnlikeLabels};
     let Error::Library(bilevel::Error::Data(error)) = error else { return false };
-    matches!(error, Guard(SmallTotals { .. } | UnlikeColumns { .. } | UnlikeLabels { .. }))
-        || matches!(
-            error,
-            OneClass { .. } | NotTwoClasses { .. } | TooSmallToMask { .. } | UnlikeFiles { .. }
-        )
+    matches!(
+        error,
+        Guard(NothingLeft | SmallTotals { .. } | UnlikeColumns { .. } | UnlikeLabels { .. })
+    ) || matches!(
+        error,
+        OneClass { .. } | NotTwoClasses { .. } | TooSmallToMask { .. } | UnlikeFiles { .. }
+    )
 }
 
 /// Adds the way out to an error that keeps the site from rejoining.

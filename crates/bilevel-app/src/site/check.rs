@@ -114,7 +114,8 @@ impl Check {
             (
                 "policy",
                 format!(
-                    "at least {} in all, and {min_count} behind each category and class",
+                    "{} under {}; {min_count} or more behind each category and class",
+                    if allowed.contains(&Allow::WarnOnly) { "warns" } else { "declines" },
                     counted(*min_rows, "row")
                 ),
             ),
@@ -184,7 +185,7 @@ impl Check {
             lines.extend(stops.then_some(("totals need", needs)));
             lines.push((
                 "not hidden",
-                "the totals of a category or of test rows that only this site has are its own"
+                "totals of a category or of test rows that no other site has are its own; if one other has, that one can tell them"
                     .into(),
             ));
         }

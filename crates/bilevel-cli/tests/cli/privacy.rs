@@ -79,6 +79,8 @@ fn nothing_marked_reaches_another_site_and_all_that_left_is_listed() {
     assert!(sandbox.model_in("birch") == alone);
     assert_eq!(sandbox.history_in("birch"), sandbox.history_in("model"));
     assert!(sandbox.read("birch/history.csv").lines().next().unwrap().contains("test_auc"));
+    let compared = sandbox.summary(&format!("compare --solver auto --penalty shrunk --train ash.csv birch.csv cedar.csv {flags} --secure-sums"));
+    assert_eq!(compared["runs"][0]["bytes_sent"], bytes);
     let open = sandbox.model_of(&format!("run --train ash.csv birch.csv cedar.csv {flags}"));
     assert!(
         ["MARKward", "MARKlabel"].iter().all(|mark| String::from_utf8_lossy(&open).contains(mark))
@@ -172,7 +174,7 @@ fn only_every_sites_own_flag_lifts_a_guard() {
             .write("other.toml", changed)
             .refuses("node --federation other.toml --name birch --out out", &[cause]);
     }
-    sandbox.refuses("run --secure-sums --batch 40", &["fewer than 195 training rows"]);
+    sandbox.refuses("run --secure-sums --batch 40", &["need 195 training rows"]);
     sandbox.refuses("run --min-count 3", &["without --secure-sums"]);
 }
 
@@ -197,6 +199,17 @@ fn version_1_and_the_demo_withhold_and_warn_but_go_on() {
     );
     assert!(sandbox.read("demo/federation.toml").starts_with("format_version = 2"));
     sandbox.succeeds("node demo --train cedar.csv cedar.csv cedar.csv --out tiny");
+    // Withholding would leave no feature: codes alone, and a column of its own at each site.
+    let rows: String =
+        (0..96).map(|row| format!("E{},{}\n", 110 + row % 12, row % 5 % 2)).collect();
+    ["a", "b", "c"].iter().for_each(|name| _ = sandbox.write(name, format!("{name},y\n{rows}")));
+    for files in ["a a a", "a b c"] {
+        sandbox.succeeds(&format!("node demo --train {files} --label y --out bare --overwrite"));
+        sandbox.refuses(
+            &format!("run --train {files} --label y --secure-sums"),
+            &["no feature is left"],
+        );
+    }
 }
 
 #[test]
@@ -204,7 +217,7 @@ fn a_check_shows_what_would_leave_and_touches_nothing() {
     let sandbox = study(VERSION_2);
     let (before, check) =
         (sandbox.files("."), "node check --federation federation.toml --name ash --train ash.csv");
-    sandbox.refuses(check, &["ash.csv, line 2", "is like an identifier"]);
+    sandbox.refuses(check, &["of ash.csv", "is like an identifier"]);
     sandbox.refuses(&format!("{check} --ignore MARKcolunm"), &["has no column"]);
     sandbox.refuses(&format!("{check} --columns age,ward"), &["unless it is among --columns"]);
     let line = format!("{check} --columns age,ward,outcome --out ash");

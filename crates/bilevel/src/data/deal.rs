@@ -13,7 +13,8 @@ use super::sites::Sites;
 use super::statistics::encode_shards;
 use super::table::Agreement;
 use super::{
-    DataError, DataSettings, Dataset, Input, Notice, Shard, Source, Synthetic, Table, classes,
+    DataError, DataSettings, Dataset, GuardError, Input, Kind, Notice, Shard, Source, Synthetic,
+    Table, classes,
 };
 use crate::limits::{self, MAX_GENERATED_VALUES};
 use crate::random::{Purpose, stream};
@@ -200,6 +201,13 @@ impl Dealer<'_> {
             |class: f64| agreement.labels.name(class).map_or(class.to_string(), str::to_owned);
         notices.extend(classes::review(&shards, whole_files, name, network)?);
         encode_shards(&mut shards, agreement, settings, network, notices)?;
+        if policy.is_some()
+            && !self.is_alone
+            && shards[0].train.kind() == Kind::Table
+            && shards[0].train.width() == 0
+        {
+            return Err(DataError::Guard(GuardError::NothingLeft).into());
+        }
         Ok((shards, named))
     }
 

@@ -11,6 +11,7 @@ mod guard;
 mod idx;
 mod listed;
 mod notice;
+mod origin;
 mod partition;
 mod policy;
 mod read;
@@ -32,8 +33,9 @@ use itertools::Itertools;
 
 pub use dataset::Dataset;
 pub(crate) use dataset::{Kind, PIXEL_RANGE};
-pub use error::{DataError, Origin};
+pub use error::DataError;
 pub use notice::Notice;
+pub use origin::Origin;
 pub use partition::Partition;
 pub use policy::{Allow, Policy};
 pub use read::{Arrays, CompressedRows, Input};

@@ -42,7 +42,7 @@ impl Display for Notice {
             Self::Withheld(withheld) => withheld.to_string(),
             Self::Unguarded(cause) => cause.to_string(),
             Self::UnknownColumns { file, columns } => {
-                format!("the settings speak of columns that {file} lacks: {}", listed(columns))
+                format!("the settings speak of columns that {file} lacks: {}; but for those of ‹columns›, the run needs some site to have them", listed(columns))
             }
             Self::Imputed { counts } => format!("missing values were imputed: {}", by_column(counts)),
             Self::UnknownCategories { counts } => {

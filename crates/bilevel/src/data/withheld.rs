@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::data::Origin;
 use crate::data::listed::listed;
 
 /// Why a [`Policy`](crate::data::Policy) stops a run.
@@ -16,6 +17,14 @@ pub enum GuardError {
     )]
     NoCommonLabel { file: String, least: usize },
     #[error(
+        "column {column:?} of {file} is like an identifier, as nearly every row has its own text; pass ‹ignore = {column:?}›"
+    )]
+    Identifier { file: String, column: String },
+    #[error(
+        "no feature is left without the columns that look like identifiers, that one site alone has, or whose values are all rare"
+    )]
+    NothingLeft,
+    #[error(
         "the first row of {file} may be data, and would go to the other sites as the names of columns; pass ‹header = yes› if it is a header, or else add one"
     )]
     DoubtfulHeader { file: String },
@@ -24,7 +33,7 @@ pub enum GuardError {
     )]
     UnconfirmedHeader { file: String },
     #[error(
-        "some site sees totals over fewer than {needed} {role} rows of the others, from which {features} features let it work out rows; add rows or sites, raise any ‹batch›, leave out columns, or pass ‹allow = small-totals› at every site"
+        "a site could work out rows from the totals: {features} features need {needed} {role} rows beside its own, and there are fewer; raise ‹validation_rows› or any ‹batch›, leave out columns, add sites, or pass ‹allow = small-totals› at every site"
     )]
     SmallTotals { role: &'static str, needed: usize, features: usize },
     #[error(
@@ -57,10 +66,9 @@ pub enum Withheld {
         columns: Vec<String>,
     },
     Rows {
-        file: String,
         role: &'static str,
         rows: usize,
-        least: usize,
+        first: Origin,
     },
     Cells {
         file: String,
@@ -71,9 +79,7 @@ pub enum Withheld {
     /// What it would have withheld, had that left anything to learn from.
     Nothing {
         file: String,
-        role: &'static str,
         what: &'static str,
-        least: usize,
     },
 }
 
@@ -84,18 +90,16 @@ impl fmt::Display for Withheld {
                 format!("columns of {file} that look like identifiers are withheld: {}", listed(columns))
             }
             Self::StrayColumns { file, columns } => {
-                format!("columns of {file} that no other site has are withheld: {}", listed(columns))
+                format!("the values of columns of {file} that no other site has or fills are withheld, but not their names: {}", listed(columns))
             }
-            Self::Rows { file, role, rows, least } => format!(
-                "{role} rows of {file} are withheld, since fewer than {least} of their kind are there (‹min_count›): {rows}"
+            Self::Rows { role, rows, first } => format!(
+                "{role} rows are withheld, since too few of their kind are there (‹min_count›): {rows}, the first at {first}"
             ),
             Self::Cells { file, role, counts, least } => format!(
                 "values that fewer than {least} {role} rows of {file} have are withheld and imputed (‹min_count›): {}",
-                listed(counts.iter().map(|(column, count)| format!("{count} in {column}")))
+                listed(counts.iter().map(|(column, count)| format!("{count} in column {column}")))
             ),
-            Self::Nothing { file, role, what, least } => format!(
-                "{what} that fewer than {least} {role} rows of {file} have are used, since too little would be left without them"
-            ),
+            Self::Nothing { file, what } => format!("{what} of {file} are used, since too little would be left without them"),
         })
     }
 }

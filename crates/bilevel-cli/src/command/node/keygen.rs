@@ -18,9 +18,10 @@ pub(super) struct Arguments {
 
 pub(super) fn execute(Arguments { name, out }: &Arguments) -> Result<()> {
     let [key, certificate] = write_keys(name, out.as_deref().unwrap_or(Path::new("")))?;
+    let heading = if name == "relay" { "[relay]" } else { "[[site]]" };
     terminal::print(&format!(
         "{} is secret, and stays here. Send {} to all sites, for this entry in the federation file:\n\n\
-         [[site]]\nname = \"{name}\"\naddress = \"HOST:PORT\"\ncertificate = \"{name}.crt\"",
+         {heading}\nname = \"{name}\"\naddress = \"HOST:PORT\"\ncertificate = \"{name}.crt\"",
         key.display(),
         certificate.display()
     ))

@@ -61,7 +61,10 @@ fn keys_that_their_site_has_not_signed_for_this_federation_are_refused() {
         assert!(matches!(refused, Err(SiteError::ForgedKeys { site }) if site == "cedar"));
     }
     // An offer of an earlier run is signed, but then no secret of the site that has got it fits.
-    let all =
-        secrets(&honest, |site, offers| (site == 0).then(|| put(offers, &honest[2])).unwrap_or(()));
+    let all = secrets(&honest, |site, offers| {
+        if site == 0 {
+            put(offers, &honest[2])
+        }
+    });
     assert_ne!(all[0].as_ref().unwrap()[1], all[1].as_ref().unwrap()[0]);
 }

@@ -22,7 +22,7 @@ pub(super) fn withhold(
 ) -> Result<()> {
     let (least, mut all) = (policy.min_count, HashMap::<*const Store, Changes>::new());
     for shard in shards.iter().filter(|_| least > 1) {
-        for (role, part) in ROLES.into_iter().zip(shard.learned_from()) {
+        for (side, part) in shard.learned_from().into_iter().enumerate() {
             let Some(table) = part.table() else { continue };
             let (rows, file) = (part.stored_rows().collect_vec(), shard.name());
             let rare = table.rare_cells(&rows, inputs, policy);
@@ -31,10 +31,13 @@ pub(super) fn withhold(
             }
             let is_too_much = rare.leaves_nothing || rows.len() < 2 * least;
             notices.push(Notice::Withheld(if is_too_much && policy.only_warns() {
-                Withheld::Nothing { file, role, what: "values", least }
+                Withheld::Nothing {
+                    file,
+                    what: ["rare training values", "rare validation values"][side],
+                }
             } else {
                 all.entry(part.store()).or_default().extend(rare.changes);
-                Withheld::Cells { file, role, counts: rare.counts, least }
+                Withheld::Cells { file, role: ROLES[side], counts: rare.counts, least }
             }));
         }
     }

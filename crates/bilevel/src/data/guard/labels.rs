@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::rows::ROLES;
 use crate::data::table::UNKNOWN_CLASS;
-use crate::data::targets::{agree_on_few, are_classes};
+use crate::data::targets::{agree_on_classes, agree_on_few, are_classes};
 use crate::data::{
     DataError, Dataset, GuardError, MOST_GUESSED_CLASSES, Notice, Policy, Shard, Withheld,
 };
+use crate::limits::MAX_CLASSES;
 use crate::network::Topic;
 use crate::{Network, Result};
 
@@ -114,34 +115,88 @@ fn rarest_label(Shard { train, .. }: &Shard) -> Option<String> {
     Some(format!("{} has {label}", train.origin(row)))
 }
 
-/// Leaves out the rows of each class that has too few in a part, since each part is summed by itself.
-/// Amounts are all one class. `are_named` says that a label may be one that no agent has named.
+/// Leaves out the rows of an agent's rare classes, and any part that is as small as those. `are_named`
+/// says that a label may be one that no agent has named.
 pub(super) fn withhold(
     shards: &mut [Shard],
     [has_classes, are_named]: [bool; 2],
     policy: &Policy,
     notices: &mut Vec<Notice>,
 ) {
-    let class = |label: f64| match has_classes {
-        true => Some(label.to_bits()).filter(|_| !are_named || label != UNKNOWN_CLASS),
-        false => Some(0),
-    };
+    let least = policy.min_count;
     for shard in shards {
-        let name = shard.name();
+        let mut counts = counts(shard.learned_from());
+        counts.retain(|&label, _| !are_named || label != UNKNOWN_CLASS.to_bits());
+        let kept_from =
+            if has_classes { policy.least_of_class(counts.values().copied()) } else { 0 };
+        if has_classes && kept_from < least {
+            notices.push(Notice::Withheld(Withheld::Nothing {
+                file: shard.name(),
+                what: "rare labels",
+            }));
+        }
         for (role, part) in ROLES.into_iter().zip([&mut shard.train, &mut shard.validation]) {
-            let counts = part.targets().filter_map(class).counts();
-            let kept_from = policy.least_of_class(counts.values().copied());
-            let is_kept = |label| class(label).is_some_and(|class| counts[&class] >= kept_from);
-            let kept = part.select(part.targets().positions(is_kept));
-            let (file, rows, least) = (name.clone(), part.len() - kept.len(), policy.min_count);
-            if kept_from < least {
-                let (file, what) = (name.clone(), "labels");
-                notices.push(Notice::Withheld(Withheld::Nothing { file, role, what, least }));
-            }
-            if rows > 0 {
-                notices.push(Notice::Withheld(Withheld::Rows { file, role, rows, least }));
-                *part = kept;
-            }
+            let is_small = part.len() < least && !policy.only_warns();
+            let is_rare =
+                |label: f64| counts.get(&label.to_bits()).is_none_or(|&rows| rows < kept_from);
+            leave_out(part, role, |label| is_small || is_rare(label), notices);
         }
     }
+}
+
+/// The gradient of a total holds the sum of each class's rows in one part. If some agent would see that
+/// of one or two rows of the others, those are left out. A minimum for each agent's own part would
+/// instead take most rows of an uncommon outcome out of the validation loss.
+pub(super) fn withhold_lone_rows(
+    shards: &mut [Shard],
+    policy: &Policy,
+    network: &mut Network,
+    notices: &mut Vec<Notice>,
+) -> Result<()> {
+    const ENOUGH: f64 = 3.0;
+    let classes =
+        agree_on_classes(shards, Shard::learned_from, MAX_CLASSES, network)?.unwrap_or_default();
+    let of_part = |part: &Dataset| {
+        let counts = counts([part]);
+        Vec::from_iter(
+            classes
+                .iter()
+                .map(|class| counts.get(&class.to_bits()).map_or(0.0, |&rows| rows as f64)),
+        )
+    };
+    let each = shards.iter().map(|shard| shard.learned_from().map(of_part).concat()).collect_vec();
+    let totals = network.total("counts of classes", each.clone())?;
+    let sees_few = |own: &Vec<f64>| {
+        own.iter()
+            .zip(&totals)
+            .map(|(own, all)| f64::from((1.0..ENOUGH).contains(&(all - own))))
+            .collect()
+    };
+    let readers = network.total("counts of classes", each.iter().map(sees_few).collect())?;
+    let least = if policy.only_warns() { 0.0 } else { ENOUGH.min(policy.min_count as f64) };
+    for (shard, own) in shards.iter_mut().zip(each) {
+        for (side, part) in [&mut shard.train, &mut shard.validation].into_iter().enumerate() {
+            let place =
+                |label: f64| side * classes.len() + classes.partition_point(|&class| class < label);
+            let is_lone = |at: usize| {
+                readers.get(at).is_some_and(|&readers| readers > 0.0 && own[at] < least)
+            };
+            leave_out(part, ROLES[side], |label| is_lone(place(label)), notices);
+        }
+    }
+    Ok(())
+}
+
+fn leave_out(
+    part: &mut Dataset,
+    role: &'static str,
+    is_withheld: impl Fn(f64) -> bool,
+    notices: &mut Vec<Notice>,
+) {
+    let Some(first) = part.targets().position(&is_withheld).map(|row| part.origin(row)) else {
+        return;
+    };
+    let kept = part.select(part.targets().positions(|label| !is_withheld(label)));
+    notices.push(Notice::Withheld(Withheld::Rows { role, rows: part.len() - kept.len(), first }));
+    *part = kept;
 }

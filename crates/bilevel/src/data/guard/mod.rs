@@ -56,6 +56,9 @@ pub(super) fn withhold(
         None => labels::guess(shards, numbers.clone(), policy, network, notices)?,
     };
     labels::withhold(shards, [has_classes, are_named], policy, notices);
+    if has_classes {
+        labels::withhold_lone_rows(shards, policy, network, notices)?;
+    }
     cells::withhold(shards, &agreement.inputs, policy, notices)?;
     Guard::put_on(shards, policy, has_classes);
     Ok(numbers.concat())

@@ -38,8 +38,7 @@ pub(in crate::data) fn screen(
         }
         first_rows.push((first_row, fingerprint(&table.fields[label].name) as u16));
 
-        let columns =
-            if policy.is_inherited { Vec::new() } else { table.identifiers(label, policy) };
+        let columns = identifiers(&table, label, policy, notices)?;
         if !columns.is_empty() {
             let file = table.source.clone();
             let is_own = matches!(tables[0], Files::Own(_));
@@ -53,6 +52,36 @@ pub(in crate::data) fn screen(
         }
     }
     confirm_headers(&tables[0], &first_rows, policy, network, notices)
+}
+
+/// The columns to withhold.
+fn identifiers(
+    table: &Table,
+    label: usize,
+    policy: &Policy,
+    notices: &mut Vec<Notice>,
+) -> Result<Vec<String>> {
+    let (file, found) = (
+        table.source.clone(),
+        if policy.is_inherited { Vec::new() } else { table.identifiers(label) },
+    );
+    match found.iter().find(|own| own.is_an_oversight) {
+        Some(own) if !policy.only_warns() => {
+            Err(DataError::Guard(GuardError::Identifier { file, column: own.column.clone() })
+                .into())
+        }
+        None if policy.only_warns()
+            && !found.is_empty()
+            && found.len() + 1 == table.used_width() =>
+        {
+            notices.push(Notice::Withheld(Withheld::Nothing {
+                file,
+                what: "columns that look like identifiers",
+            }));
+            Ok(Vec::new())
+        }
+        _ => Ok(found.into_iter().map(|own| own.column).collect()),
+    }
 }
 
 /// A first row that is not certain is named only if another file has the same word above its labels.

@@ -8,7 +8,7 @@ use super::checks::{Inspection, counts_rows};
 use super::labels::Labels;
 use super::layout::{Layout, wrong_width};
 use super::outline::{ColumnProfile, Outline};
-use super::{Cell, Purpose, Table, TableSettings};
+use super::{Cell, Table, TableSettings};
 use crate::data::{DataError, GuardError, Notice, Policy, Withheld};
 use crate::file::shortened;
 use crate::network::Topic;
@@ -83,7 +83,7 @@ impl Agreement {
         }
         if policy.is_some() {
             compare_kinds(&train, &all)?;
-            withhold_strays(&train, &mut all, notices);
+            withhold_strays(&train, &mut all, &label, notices);
         }
 
         let mut labels = Labels::new(label.clone(), &settings.merge)?;
@@ -177,14 +177,21 @@ fn compare_kinds(tables: &[&Table], all: &Outline) -> Result<(), DataError> {
     Err(DataError::Guard(GuardError::UnlikeColumns { column: name.clone(), numbers, text, own }))
 }
 
-fn withhold_strays(tables: &[&Table], all: &mut Outline, notices: &mut Vec<Notice>) {
+fn withhold_strays(tables: &[&Table], all: &mut Outline, label: &str, notices: &mut Vec<Notice>) {
     let has_others = all.files > 1;
-    let strays =
-        all.columns.extract_if(.., |_, own| has_others && own.files == 1 && !own.may_be_alone);
+    let is_stray = |own: &ColumnProfile| {
+        has_others && own.tally.numbers + own.tally.words == 1 && !own.may_be_alone
+    };
+    let is_bare = all.columns.iter().all(|(name, own)| name == label || is_stray(own));
+    let strays = all.columns.extract_if(.., |name, own| {
+        name != label && is_stray(own) && !(is_bare && own.may_be_the_last)
+    });
     let strays = strays.map(|(name, _)| name).collect_vec();
     for table in tables {
         let is_read = |name: &&String| {
-            table.position(name).is_some_and(|at| table.fields[at].purpose != Purpose::Ignored)
+            table
+                .position(name)
+                .is_some_and(|at| table.column(at).any(|cell| cell != Cell::MISSING))
         };
         let columns = strays.iter().filter(is_read).cloned().collect_vec();
         if !columns.is_empty() {

@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::checks::{FEWEST_IDENTIFIERS, starts_with_digit};
 use super::{Cell, Field, Purpose, Table, TableSettings, folded};
-use crate::data::Policy;
 
 /// A value that fewer rows have is rare, whatever the policy's minimum.
 const USUAL_CATEGORY: usize = 5;
@@ -22,6 +21,12 @@ pub(in crate::data) enum FirstRow {
     Doubtful,
     /// It is taken for a header, but names the labels by one of them.
     Data,
+}
+
+pub(in crate::data) struct Identifier {
+    pub(in crate::data) column: String,
+    /// Whether there is no doubt of it, and the settings say nothing of the column.
+    pub(in crate::data) is_an_oversight: bool,
 }
 
 impl Table {
@@ -63,36 +68,38 @@ impl Table {
         }
     }
 
-    /// The columns whose values seem to stand for people, unless the checks are to refuse them.
-    pub(in crate::data) fn identifiers(&self, label: usize, policy: &Policy) -> Vec<String> {
-        let is_identifier = |&(column, field): &(usize, &Field)| {
+    /// The columns whose values seem to stand for people.
+    pub(in crate::data) fn identifiers(&self, label: usize) -> Vec<Identifier> {
+        let judge = |(column, field): (usize, &Field)| {
             let is_declared = field.purpose == Purpose::Categories;
             let is_text = field.purpose == Purpose::Open
                 && self.column(column).all(|cell| cell.number().is_none());
             if column == label || !(is_declared || is_text) {
-                return false;
+                return None;
             }
             let cells = self.column(column).filter(|&cell| cell != Cell::MISSING).sorted_unstable();
             let counts = cells.dedup_with_count().map(|(count, _)| count).collect_vec();
             let (rows, distinct) = (counts.iter().sum::<usize>(), counts.len());
             let rare: usize = counts.iter().filter(|&&count| count < USUAL_CATEGORY).sum();
             let are_unique = rows >= USUAL_CATEGORY && 10 * distinct > 9 * rows;
-            let are_codes =
-                distinct > FEW_CATEGORIES && field.words.iter().all(|word| has_code(word));
-            match (is_declared, are_unique && rows >= FEWEST_IDENTIFIERS as usize) {
-                (true, is_plain) => is_plain,
-                (false, true) => policy.only_warns(),
-                (false, false) => {
-                    are_unique || are_codes || (distinct > FEW_CATEGORIES && 2 * rare > rows)
-                }
-            }
+            let is_plain = are_unique && rows >= FEWEST_IDENTIFIERS as usize;
+            let are_odd = distinct > FEW_CATEGORIES
+                && (2 * rare > rows || field.words.iter().all(|word| has_code(word)));
+            (is_plain || (!is_declared && (are_unique || are_odd))).then(|| Identifier {
+                column: field.name.clone(),
+                is_an_oversight: is_plain && !is_declared,
+            })
         };
-        self.fields
+        self.fields.iter().enumerate().filter_map(judge).collect()
+    }
+
+    /// How many columns are read.
+    pub(in crate::data) fn used_width(&self) -> usize {
+        let fields = &self.fields[..self.filled_width()];
+        fields
             .iter()
-            .enumerate()
-            .filter(is_identifier)
-            .map(|(_, field)| field.name.clone())
-            .collect()
+            .filter(|field| matches!(field.purpose, Purpose::Open | Purpose::Categories))
+            .count()
     }
 
     /// Forgets the cells of these columns, as if they had never been read.

@@ -37,8 +37,10 @@ pub(super) struct ColumnProfile {
     pub(super) tally: Tally,
     pub(super) is_left_out: bool,
     pub(super) is_declared: bool,
-    /// Whether it is to be used even if no other file has it.
+    /// Whether it is to be used even if no other file has values in it, and whether it is if no other
+    /// column would be left.
     pub(super) may_be_alone: bool,
+    pub(super) may_be_the_last: bool,
 }
 
 impl Outline {
@@ -70,6 +72,7 @@ impl Outline {
                     is_left_out: matches!(field.purpose, Purpose::Ignored | Purpose::Site),
                     is_declared: field.purpose == Purpose::Categories,
                     may_be_alone: true,
+                    may_be_the_last: true,
                 };
                 (field.name.clone(), profile)
             },
@@ -104,7 +107,8 @@ impl Outline {
         for profile in self.columns.values_mut() {
             let [numbers, words] =
                 [profile.tally.numbers, profile.tally.words].map(|cells| cells.min(1));
-            profile.tally = Tally { numbers, words, distinct: 0 };
+            profile.tally = Tally { numbers: numbers.min(1 - words), words, distinct: 0 };
+            profile.may_be_the_last = policy.only_warns();
             // The total of a column that one agent has is that agent's own.
             profile.may_be_alone =
                 policy.is_inherited || (policy.min_count <= 1 && !profile.is_text());
@@ -127,6 +131,11 @@ impl Outline {
                 more.files += earlier.files;
                 more.tally.merge(earlier.tally);
                 more.is_left_out |= earlier.is_left_out;
+                // The one file that has values decides.
+                if earlier.tally.numbers + earlier.tally.words > 0 {
+                    (more.may_be_alone, more.may_be_the_last) =
+                        (earlier.may_be_alone, earlier.may_be_the_last);
+                }
                 more.is_declared |= earlier.is_declared;
             }
             self.columns.insert(name, more);

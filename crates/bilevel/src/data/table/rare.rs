@@ -134,8 +134,11 @@ fn rare_features(block: &SparseBlock, rows: &[usize], least: usize) -> Rare {
         few.chain(nearly_constant.map(|((feature, _), _)| feature)).collect();
     let changes = entries().filter(|(_, (feature, _))| dropped.contains(feature));
     let changes = changes.map(|(row, (feature, _))| (row, feature, Cell::MISSING)).collect_vec();
-    let counts =
-        (!changes.is_empty()).then(|| (format!("{} features", dropped.len()), changes.len()));
+    let counts = dropped
+        .iter()
+        .min()
+        .map(|first| first + 1)
+        .map(|first| (format!("{first} and {} more", dropped.len() - 1), changes.len()));
     Rare { changes, counts: Vec::from_iter(counts), leaves_nothing: dropped.len() == having.len() }
 }
 

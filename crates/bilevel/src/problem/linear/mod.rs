@@ -2,6 +2,7 @@
 
 mod agreement;
 mod empty;
+mod groups;
 mod magnitudes;
 mod model;
 mod ranking;

@@ -119,7 +119,7 @@ fn the_values_of_a_column_that_one_site_has_stay() {
     }));
     keeps("MARK", &study, EVERY_FEDERATION)
         .iter()
-        .for_each(|sites| all_finish(sites, "no other site has are withheld: doctor"));
+        .for_each(|sites| all_finish(sites, "but not their names: doctor"));
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn rare_categories_and_labels_stay() {
         let sites = keeps("MARK", &study, &[Guards::All]).remove(0);
         assert!(!sites[0].messages.iter().any(|message| message.sent.text.contains(rare)));
         assert_eq!(sites[1].result.as_ref().unwrap().model.schema().classes.len(), 2);
-        all_finish(&sites, "in ward");
+        all_finish(&sites, "in column ward");
         all_finish(&sites, "of their kind");
     }
 }

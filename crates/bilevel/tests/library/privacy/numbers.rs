@@ -93,12 +93,12 @@ fn a_total_over_too_few_rows_stops_all() {
     study.files[1] = study.files[1].lines().take(41).map(|line| format!("{line}\n")).collect();
     study.files.truncate(2);
     for site in study.run(Guards::All) {
-        assert!(site.result.is_err_and(|error| error.contains("fewer than 9 validation rows")));
+        assert!(site.result.is_err_and(|error| error.contains("need 9 validation rows")));
         assert!(site.messages.iter().all(|message| message.sent.kind != SUMS));
     }
     assert!(study.run(Guards::MasksAlone).iter().all(|site| site.result.is_ok()));
     let warned = study.run(Guards::OfNames).swap_remove(1).result.unwrap().notices;
-    assert!(warned.iter().any(|notice| notice.contains("fewer than 9")));
+    assert!(warned.iter().any(|notice| notice.contains("need 9")));
 }
 
 /// Chi-square over the values of the bytes in each place of a word, in standard deviations from its mean.
@@ -166,4 +166,39 @@ fn masked_messages_are_random_however_the_rows_are_dealt_and_totals_are_the_same
     let [first, second] =
         [&even, &uneven].map(|sites| sites[1].first(SUMS, Masking::Total).unwrap().numbers());
     assert!(first.len() > 30 && first.iter().zip(second).all(|(a, b)| (a - b).abs() < 1e-13));
+}
+
+#[test]
+fn a_column_that_only_one_site_fills_is_in_no_total() {
+    let study = regression(files(
+        |_| "a,count,cost\n",
+        |(site, _, [a, b], _)| {
+            format!("{a},{},{}", if site == 0 { b.to_string() } else { String::new() }, a + b)
+        },
+    ));
+    let features =
+        |guards| study.run(guards).swap_remove(1).result.unwrap().model.schema().features;
+    assert_eq!([Guards::MasksAlone, Guards::All].map(features), [2, 1]);
+}
+
+#[test]
+fn an_uncommon_class_keeps_its_validation_rows_unless_a_total_would_show_one() {
+    let folder = tempfile::tempdir().unwrap();
+    for (positives, kept) in [([2, 1, 3], 6.0), ([4, 1, 0], 4.0), ([1, 0, 0], 0.0)] {
+        let mut study = Study::of(files(
+            |_| "a,b,ill\n",
+            |(_, row, [a, b], _)| format!("{a},{b},{}", u8::from(row < 10)),
+        ));
+        let held_out = files(
+            |_| "a,b,ill\n",
+            |(site, row, [a, b], _)| format!("{b},{a},{}", u8::from(row < positives[site])),
+        );
+        for (site, text) in held_out.iter().enumerate() {
+            std::fs::write(folder.path().join(site.to_string()), text).unwrap();
+            study.data.validation.push(folder.path().join(site.to_string()).into());
+        }
+        let sites = study.run(Guards::All);
+        let rows = sites[1].first("counts of rows", Masking::Total).unwrap().numbers();
+        assert_eq!(rows, [450.0, 450.0 - positives.iter().sum::<usize>() as f64 + kept]);
+    }
 }
