@@ -1,6 +1,6 @@
 """Decentralized bilevel optimization that needs no tuning.
 
-`solve` and `compare` take the settings of the `bilevel` command. A problem of your own comes from
+`solve`, `compare` and `node` take the settings of the `bilevel` command. A problem of your own comes from
 `bilevel.torch`, `bilevel.jax` or `bilevel.numpy`. `BilevelClassifier` and `BilevelRegressor` are
 estimators for scikit-learn.
 """
@@ -12,13 +12,15 @@ from ._errors import BilevelError, BilevelWarning, DivergedError, InputError
 from ._native import __version__
 from ._problem import Problem
 from ._result import Comparison, Result
-from ._solve import check_derivatives, compare, solve
+from ._solve import check_derivatives, compare, node, solve
+from ._solver import Agents, Solver
 
 if TYPE_CHECKING:
     from ._estimators import BilevelClassifier as BilevelClassifier
     from ._estimators import BilevelRegressor as BilevelRegressor
 
 __all__ = [
+    "Agents",
     "BilevelError",
     "BilevelWarning",
     "Comparison",
@@ -26,9 +28,11 @@ __all__ = [
     "InputError",
     "Problem",
     "Result",
+    "Solver",
     "__version__",
     "check_derivatives",
     "compare",
+    "node",
     "solve",
 ]
 

@@ -17,7 +17,9 @@ except ImportError as error:
 
 from . import _native, _pickle, _rows
 from ._errors import InputError
-from ._solve import conclude, interruptible, prepare, warn
+from ._request import Request
+from ._sites import checked_weights, rows_by_site, warning_of_weights
+from ._solve import conclude, interruptible, warn
 from ._tree import Floats
 
 Fitted = TypeVar("Fitted", bound="_Estimator")
@@ -84,8 +86,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(_pickle.opened(state))
 
-    def fit(self: Fitted, X: Any, y: Any, sites: Any = None) -> Fitted:
-        """Learns from the rows. `sites` names the site that holds each; each site is an agent."""
+    @warning_of_weights
+    def fit(self: Fitted, X: Any, y: Any, sites: Any = None, sample_weight: Any = None) -> Fitted:
+        """Learns from the rows. `sites` names the site that holds each; each site is an agent.
+
+        `sample_weight` says how much each row counts, in training and in validation.
+        """
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         X = self._checked(X, reset=True)
@@ -93,10 +99,18 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(sites, str):
             raise InputError(f"sites must hold each row's site, as X.pop({sites!r}) would")
         check_consistent_length(X, y, sites)
+        weights = checked_weights(sample_weight, len(y))
+        if weights is not None:
+            kept = np.flatnonzero(weights)
+            X, y, weights = getattr(X, "iloc", X)[kept], y[kept], weights[kept]
+            sites, weights = (
+                sites if sites is None else np.ravel(sites)[kept],
+                weights / weights.mean(),
+            )
         if len(y) < 2:
             raise InputError("tuning needs 2 rows or more, and got 1 sample")
-        targets, loss = self._targets(y)
-        parts = self._parts(X, targets, sites)
+        targets, loss = self._targets(y, weights)
+        parts = self._parts(X, targets, sites, weights)
         seed = int(check_random_state(self.random_state).randint(2**31))
         settings = {
             "train": parts,
@@ -111,9 +125,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             for key in ("topology", "penalty", "scale", "rounds", "precision", "device", "threads")
         }
 
+        request = Request(None, settings)
         with interruptible() as stop:
-            runs = _native.tune_and_refit(prepare(None, settings)[1], stop)
-        (tuned, notes), (result, _) = conclude(runs[0]), conclude(runs[-1])
+            runs = _native.tune_and_refit(request.native, stop)
+        (tuned, notes), (result, _) = conclude(runs[0], request), conclude(runs[-1], request)
         if result.status == "interrupted":
             raise KeyboardInterrupt
         self.summary_ = tuned.summary
@@ -121,14 +136,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         warn(note for note in notes if "`merge`" not in note)
         if result.status == "budget":
             advice = "allow more rounds, or scale the features"
-            warnings.warn(f"the weights have not converged; {advice}", ConvergenceWarning, 2)
+            warnings.warn(f"the weights have not converged; {advice}", ConvergenceWarning, 3)
         self._model = result._linear()
         self.features_ = np.array(self._model.features, object)
         self.penalties_ = result.feature_weights["penalty"][: len(self.features_)]
         self._set_weights(result.y)
         return self
 
-    def _targets(self, y: NDArray[Any]) -> tuple[Floats, str]:
+    def _targets(self, y: NDArray[Any], weights: Floats | None) -> tuple[Floats, str]:
         raise NotImplementedError
 
     def _checked(self, X: Any, reset: bool) -> Any:
@@ -139,20 +154,22 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan"
         )
 
-    def _parts(self, X: Any, targets: Floats, sites: Any) -> list[_native.Arrays]:
+    def _parts(
+        self, X: Any, targets: Floats, sites: Any, weights: Floats | None
+    ) -> list[_native.Arrays]:
         self._columns = list(X.columns) if _rows.is_frame(X) else None
         self._is_sparse = _rows.is_sparse(X)
         if sites is None:
-            return [_rows.table("X", X, targets, as_is=True)]
-        column = _rows.column("sites", column_or_1d(sites))
-        if np.isnan(column.values).any():
-            raise InputError(f"row {np.isnan(column.values).argmax()} has no site")
-        order = np.argsort(column.values, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(column.values[order])) + 1)
-        names, rows = np.asarray(sites).ravel(), getattr(X, "iloc", X)
+            return [_rows.table("X", X, targets, as_is=True, weights=weights)]
         return [
-            _rows.table(f"site {names[group[0]]}", rows[group], targets[group], as_is=True)
-            for group in groups
+            _rows.table(
+                f"site {name}",
+                getattr(X, "iloc", X)[rows],
+                targets[rows],
+                as_is=True,
+                weights=None if weights is None else weights[rows],
+            )
+            for name, rows in rows_by_site(sites)
         ]
 
     def _set_weights(self, y: Floats) -> None:
@@ -189,11 +206,12 @@ class BilevelClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     __doc__ = "Logistic or softmax regression with a tuned ridge penalty." + PARAMETERS
     __module__ = "bilevel"
 
-    def _targets(self, y: NDArray[Any]) -> tuple[Floats, str]:
+    def _targets(self, y: NDArray[Any], weights: Floats | None) -> tuple[Floats, str]:
         check_classification_targets(y)
         self.classes_, indices = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
-            raise InputError(f"there is only one class, {self.classes_[0]!r}")
+            among = "" if weights is None else " among the rows that have a weight"
+            raise InputError(f"there is only one class{among}, {self.classes_.tolist()[0]!r}")
         return indices.astype(np.float64), "logistic" if len(self.classes_) == 2 else "softmax"
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -211,10 +229,10 @@ class BilevelRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     __doc__ = "Least squares with a tuned ridge penalty." + PARAMETERS
     __module__ = "bilevel"
 
-    def _targets(self, y: NDArray[Any]) -> tuple[Floats, str]:
+    def _targets(self, y: NDArray[Any], weights: Floats | None) -> tuple[Floats, str]:
         # Centred targets keep their digits in single precision.
         targets = y.astype(np.float64)
-        self._offset = float(targets.mean()) if self.fit_intercept else 0.0
+        self._offset = float(np.average(targets, weights=weights)) if self.fit_intercept else 0.0
         return targets - self._offset, "squared"
 
     def _set_weights(self, y: Floats) -> None:

@@ -37,16 +37,20 @@ class Model:
         is_whole = np.all(self._targets % 1 == 0) and np.all(np.abs(self._targets) < 2**53)
         return self._targets.astype(np.int64) if is_whole else self._targets
 
-    def apply(self, rows: Any) -> tuple[NDArray[Any], Floats]:
-        """Each row's prediction, and its probability for each class."""
+    def apply(self, rows: Any, classes: NDArray[Any] | None = None) -> tuple[NDArray[Any], Floats]:
+        """Each row's prediction, among any given names of the classes, and its probability for each."""
         if not self._is_named and np.ndim(rows) == 2 and np.shape(rows)[1] != self._width:
             raise InputError(
                 f"X has {np.shape(rows)[1]} columns, but the model takes {self._width}"
             )
-        predictions, probabilities, notices = self._native.predict(_rows.table("X", rows))
+        # The model knows which columns it reads, and refuses words where it needs numbers.
+        table = _rows.table("X", rows, dated=dict(_rows.named_columns(rows)))
+        predictions, probabilities, notices = self._native.predict(table)
         for notice in notices:
             warnings.warn(printable(notice), BilevelWarning, stacklevel=3)
         if len(self._targets) == 0:
             return predictions, probabilities
-        classes = self.classes[np.searchsorted(self._targets, predictions)]
-        return classes, probabilities.reshape(-1, len(self._targets))
+        names = self.classes if classes is None else classes
+        return names[np.searchsorted(self._targets, predictions)], probabilities.reshape(
+            -1, len(self._targets)
+        )

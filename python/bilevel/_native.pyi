@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final
 
 import numpy as np
@@ -19,6 +19,7 @@ class Arrays:
         words: dict[int, list[str]],
         categorical: list[int],
         sparse: tuple[int, _Indices, _Indices, _Floats] | None,
+        of_rows: tuple[list[int], _Floats | None],
     ) -> Arrays: ...
 
 @final
@@ -30,7 +31,11 @@ class Stop:
 @final
 class Request:
     def __new__(
-        cls, settings: dict[str, Any], problem: Any, tables: Sequence[Sequence[Arrays]]
+        cls,
+        settings: dict[str, Any],
+        problem: Any,
+        tables: Sequence[Sequence[Arrays]],
+        solvers: Sequence[Any],
     ) -> Request: ...
 
 @final
@@ -48,8 +53,12 @@ class Model:
     def json(self) -> str: ...
     def predict(self, rows: Arrays) -> tuple[_Floats, _Floats, list[str]]: ...
 
-def solve(request: Request, stop: Stop) -> Solved: ...
+def solve(
+    request: Request, stop: Stop, callback: Callable[[str], bool] | None, site: Any
+) -> Solved: ...
 def tune_and_refit(request: Request, stop: Stop) -> list[Solved]: ...
 def compare(request: Request, stop: Stop) -> tuple[str, str]: ...
 def check_derivatives(problem: Any) -> None: ...
+def join_ranks(timeout: float) -> int: ...
+def leave_ranks(has_failed: bool) -> None: ...
 def main(arguments: Sequence[str], launcher: Sequence[str]) -> int: ...

@@ -10,14 +10,12 @@ from ._errors import InputError
 from ._problem import FUNCTIONS, Problem, Query, Rows, Wanted
 from ._tree import Floats
 
-SCORES = [
-    "test_loss",
-    "test_accuracy",
-    "test_balanced_accuracy",
-    "test_auc",
-    "test_rmse",
-    "test_r2",
-]
+# The history, a summary and a comparison have these columns already.
+TAKEN_NAMES = """
+    rounds iterations bytes_sent rows_read solve_seconds validation_loss consensus_error x_moved phi
+    hypergradient_norm run solver seed topology status divergence step batch schedule drop weights
+    format_version version problem agents rho method certificate resumed_from warnings engine
+""".split()  # noqa: SIM905
 # Lanczos finds the ends of a spectrum first, and a clearly negative one within this many products.
 CURVATURE_PRODUCTS = 30
 # The solvers' usual batch, so that JAX compiles for no other size.
@@ -27,19 +25,28 @@ BATCH = 1_000
 class Oracle:
     """What the solver's thread asks for. Its attributes and methods are read from Rust."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(
+        self, problem: Problem, is_alone: bool = True, needs_convexity: bool = True
+    ) -> None:
         self._problem = problem
         self.start_x, self.start_y = problem._start_x, problem._start_y
         self.low, self.high = problem._bounds
-        self.private_x, self.epsilon = problem._private_x, problem._epsilon
+        self.private, self.epsilon = (problem._private_x, problem._private_y), problem._epsilon
         self.rows = [(agent.train.rows, agent.validation.rows) for agent in problem._agents]
         self.has_score = problem._score is not None
         self.fault: str | None = None
+        # One process of several cannot see the agents' mean H. It checks the start only once it is
+        # in touch with the others, so that they hear of a failure.
+        self._is_checked = False
+        self._checks_curvature = is_alone and needs_convexity
+        if is_alone:
+            self._check_start()
+        self.curvature = self.negative_curvature()
 
-        everything = Wanted(*[True] * len(Wanted._fields))
-        y, all_rows = [self.start_y] * len(self.rows), [None] * len(self.rows)
-        v = [np.ones_like(row) for row in y]
-        point = self.start_x, y, v
+    def _check_start(self) -> None:
+        self._is_checked = True
+        everything, all_rows = Wanted(*[True] * len(Wanted._fields)), [None] * len(self.rows)
+        point = self.start_x, self.start_y, [np.ones_like(row) for row in self.start_y]
         first, again = (self.evaluate(point, everything, all_rows, all_rows) for _ in range(2))
         if self.fault:
             raise InputError(f"{self.fault} at the starting point")
@@ -49,7 +56,6 @@ class Oracle:
                     f"{FUNCTIONS[name]} gave two values at one point, so it has no gradient to "
                     "follow; put a module with dropout in eval() mode"
                 )
-        self.curvature = self.negative_curvature()
 
     def evaluate(
         self,
@@ -59,6 +65,8 @@ class Oracle:
         validation: Sequence[Rows | None],
     ) -> dict[str, Floats]:
         """Each term, for one agent after another."""
+        if not self._is_checked:
+            self._check_start()
         terms = self._problem._evaluate(Query(*point, Wanted(*wanted), train, validation))
         joined = {name: np.hstack(each, dtype=np.float64) for name, each in terms.items()}
         for name in FUNCTIONS:
@@ -76,9 +84,14 @@ class Oracle:
     def score(self, x: Floats, y: Floats) -> str:
         assert self._problem._score is not None
         scores = self._problem._score(*self._problem._answer(x, y))
-        if not hasattr(scores, "keys") or not scores.keys() <= set(SCORES):
-            raise InputError(f"score must give a dict with keys among {SCORES}: got {scores!r}")
-        numbers = {name: float(score) for name, score in scores.items()}
+        try:
+            numbers = {str.__str__(name): float(score) for name, score in scores.items()}
+        except (AttributeError, TypeError, ValueError, RuntimeError):
+            raise InputError(
+                f"score must give a dict of names and numbers: got {scores!r}"
+            ) from None
+        if taken := [name for name in numbers if name in TAKEN_NAMES or not name.strip()]:
+            raise InputError(f"score cannot use the name {taken[0]!r}, which the results have")
         return json.dumps({name: score for name, score in numbers.items() if np.isfinite(score)})
 
     def review(self, summary: dict[str, Any], x: Floats, y: Floats) -> list[str]:
@@ -98,25 +111,31 @@ class Oracle:
 
     def negative_curvature(self, x: Floats | None = None, y: Floats | None = None) -> list[str]:
         """A note if the agents' mean H has a negative eigenvalue there, or else at the start."""
-        point = self.start_x if x is None else self._problem._each_x(x)
-        place, y = ("starts", self.start_y) if y is None else ("ends", y)
+        if not self._checks_curvature:
+            return []
+        problem, place = self._problem, "starts" if y is None else "ends"
+        point = self.start_x if x is None else problem._each_x(x)
+        each_y = self.start_y if y is None else problem._each_y(y)
         all_rows: list[Rows | None] = [None] * len(point)
+        size = sum(map(len, each_y)) if problem._private_y else len(each_y[0])
 
         def product(v: Floats, rows: list[Rows | None]) -> Floats:
-            at, wanted = (point, [y] * len(point), [v] * len(point)), Wanted(True, products=True)
+            at, wanted = (point, each_y, problem._each_y(v)), Wanted(True, products=True)
             each = self.evaluate(at, wanted, rows, all_rows)["hessian_product"]
-            return np.asarray(each.reshape(len(point), -1).mean(axis=0))
+            return np.asarray(each.reshape(-1, size).mean(axis=0))
 
         # A batch is enough to search with, and all rows then confirm what it finds.
         batch = [_spread(rows) for rows, _ in self.rows]
-        direction = _most_negative(lambda v: product(v, batch), len(y), self.epsilon)
+        direction = _most_negative(lambda v: product(v, batch), size, self.epsilon)
         if direction is None or not (curvature := direction @ product(direction, all_rows)) < 0:
             return []
         note = (
             f"the inner loss has negative curvature where the run {place} ({curvature:.3g} along "
-            "one direction of y), but solvers need it strongly convex in y; a ridge may mend that"
+            "one direction of y), so no answer can be certified; "
         )
-        return [note]
+        if problem._private_y:
+            return [f"{note}a private y needs it strongly convex, and a ridge may make it so"]
+        return [f'{note}solver="nonconvex" is made for that, and auto takes it where it meets it']
 
 
 def _spread(rows: int) -> Rows | None:

@@ -1,8 +1,9 @@
 """What problems of all frameworks share: their arguments, and their side of a solver's calls."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -63,6 +64,7 @@ class Data:
 @dataclass
 class Agent:
     x: Layout
+    y: Layout
     train: Data
     validation: Data
 
@@ -75,16 +77,18 @@ class Problem(ABC):
     Args:
         x: Where the outer variable starts: an array, or any nesting of dicts, lists and tuples of
             arrays. With `private_x`, a list with one for each agent.
-        y: Where the inner variable starts.
+        y: Where the inner variable starts. With `private_y`, it may be a list with each agent's.
         train: A list with each agent's data for the inner loss: arrays, nested in any way.
         validation: The same for the outer loss.
         rows: Whether the first axis of every array is the rows, of which a loss gets a mini-batch.
             If false, it gets an agent's data whole.
         private_x: Whether each agent has an x of its own, which is never sent.
+        private_y: Whether each agent has a y of its own, which minimizes its own inner loss alone
+            and is never sent. All have one size, and x is then shared.
         bounds: The least and the most for x: each None, a number, or nested as x is. Only the
             solver `auto` keeps to them.
-        score: A function of the agents' mean x and y that gives a dict of test scores for the
-            history, such as `test_accuracy`, `test_loss` or `test_rmse`.
+        score: A function of the agents' mean x and y that gives a dict of numbers for the
+            history, such as `test_accuracy`, or under names of your own.
     """
 
     __module__ = "bilevel"
@@ -99,27 +103,38 @@ class Problem(ABC):
         private_x: bool,
         bounds: tuple[Any, Any] | None,
         score: Callable[[Any, Any], Mapping[str, float]] | None,
+        private_y: bool = False,
     ) -> None:
         lists = {"train": train, "validation": validation} | ({"x": x} if private_x else {})
+        lists |= {"y": y} if private_y and isinstance(y, list) else {}
         for name, given in lists.items():
             if not isinstance(given, list) or not given or len(given) != len(train):
                 found = f"{len(given)} entries" if isinstance(given, list) else type(given).__name__
                 raise InputError(
                     f"{name} must be a list with an entry for each agent of train: got {found}"
                 )
-        starts = [self._variable("x", start) for start in (x if private_x else [x])]
-        starts *= len(train) // len(starts)
-        self._y, self._start_y = self._variable("y", y)
-        self._start_x = [vector for _, vector in starts]
+
+        def variables(name: str, tree: Any) -> list[tuple[Layout, Floats]]:
+            starts = [self._variable(name, own) for own in lists.get(name, [tree])]
+            return starts * (len(train) // len(starts))
+
+        each_x, each_y = variables("x", x), variables("y", y)
+        if len(sizes := {len(start) for _, start in each_y}) > 1:
+            raise InputError(f"every agent's y must have one size: got {sorted(sizes)}")
+        self._start_x, self._start_y = ([start for _, start in each] for each in (each_x, each_y))
         self._agents = [
-            Agent(layout, *(self._data(name, lists[name], agent, rows) for name in list(lists)[:2]))
-            for agent, (layout, _) in enumerate(starts)
+            Agent(
+                each_x[agent][0],
+                each_y[agent][0],
+                *(self._data(name, lists[name], agent, rows) for name in ("train", "validation")),
+            )
+            for agent in range(len(train))
         ]
-        self._private_x, self._score = private_x, score
+        self._private_x, self._private_y, self._score = private_x, private_y, score
         low, high = bounds or (None, None)
         self._bounds = [self._bound(low, -np.inf), self._bound(high, np.inf)]
-        dtypes = {*self._y.dtypes, *(dtype for layout, _ in starts for dtype in layout.dtypes)}
-        self._epsilon = max(map(self._epsilon_of, dtypes))
+        self._dtypes = {dtype for layout, _ in each_x + each_y for dtype in layout.dtypes}
+        self._epsilon = max(map(self._epsilon_of, self._dtypes))
 
     @abstractmethod
     def _flatten(self, tree: Any) -> tuple[list[Any], Rebuild]:
@@ -182,26 +197,35 @@ class Problem(ABC):
 
     def _answer(self, x: Floats, y: Floats) -> tuple[Any, Any]:
         """A run's x and y in the user's own shapes."""
-        parts = zip(self._agents, self._each_x(x), strict=True)
-        each = (self._shaped(agent.x, part) for agent, part in parts)
-        return list(each) if self._private_x else next(each), self._shaped(self._y, y)
+        return self._whole("x", self._each_x(x)), self._whole("y", self._each_y(y))
+
+    def _whole(self, name: str, parts: list[Floats]) -> Any:
+        layouts = (getattr(agent, name) for agent in self._agents)
+        each = map(self._shaped, layouts, parts)
+        return list(each) if getattr(self, f"_private_{name}") else next(each)
 
     def _each_x(self, x: Floats) -> list[Floats]:
-        if not self._private_x:
-            return [x] * len(self._agents)
-        return np.split(x, np.cumsum([len(start) for start in self._start_x])[:-1])
+        return _each(x, self._start_x, self._private_x)
 
-    def _groups(self, structure: Callable[[Any], Any]) -> list[list[int]]:
-        """The agents whose x and data are alike in shape, and can so be served as one batch."""
-        groups = defaultdict(list)
-        for index, agent in enumerate(self._agents):
-            sides = (agent.train, agent.validation)
-            arrays = [[(tuple(leaf.shape), leaf.dtype) for leaf in side.leaves] for side in sides]
-            parts = [(side.rebuild, len(side.leaves)) for side in sides]
-            parts.append((agent.x.rebuild, len(agent.x.shapes)))
-            nesting = [structure(rebuild(range(count))) for rebuild, count in parts]
-            groups[repr((agent.x.shapes, agent.x.dtypes, arrays, nesting))].append(index)
-        return list(groups.values())
+    def _each_y(self, y: Floats) -> list[Floats]:
+        return _each(y, self._start_y, self._private_y)
+
+    def _data_hash(self) -> str:
+        """By this a site notices that it was restarted with other data."""
+        digest = hashlib.sha256()
+        for agent in self._agents:
+            for leaf in agent.train.leaves + agent.validation.leaves:
+                digest.update(self._bytes_of(leaf))
+        return digest.hexdigest()
+
+    def _bytes_of(self, leaf: Any) -> bytes:
+        return self._to_numpy(leaf).tobytes()
+
+
+def _each(joined: Floats, starts: list[Floats], is_private: bool) -> list[Floats]:
+    if not is_private:
+        return [joined] * len(starts)
+    return np.split(joined, np.cumsum([len(start) for start in starts])[:-1])
 
 
 class TwoLosses(Problem):
@@ -220,14 +244,31 @@ class TwoLosses(Problem):
         private_x: bool = False,
         bounds: tuple[Any, Any] | None = None,
         score: Callable[[Any, Any], Mapping[str, float]] | None = None,
+        private_y: bool = False,
     ) -> None:
         self._losses = {"inner": inner, "outer": outer}
-        super().__init__(x, y, train, validation, rows, private_x, bounds, score)
-        self._prepare(y)
+        self._begin(y)
+        super().__init__(x, y, train, validation, rows, private_x, bounds, score, private_y)
+        has_each_y = private_y and isinstance(y, list)
+        groups = defaultdict(list)
+        for at, agent in enumerate(self._agents):
+            trees = x[at] if private_x else x, y[at] if has_each_y else y, train[at], validation[at]
+            sides = agent.train.leaves, agent.validation.leaves
+            arrays = [[(tuple(leaf.shape), leaf.dtype) for leaf in side] for side in sides]
+            layouts = [(layout.shapes, layout.dtypes) for layout in (agent.x, agent.y)]
+            groups[repr((layouts, arrays)), self._nesting(trees)].append(at)
+        self._prepare(list(groups.values()))
+
+    def _begin(self, y: Any) -> None:
+        """Sees the user's own starting y before anything is flattened."""
 
     @abstractmethod
-    def _prepare(self, y: Any) -> None:
-        """Sets up the calls to the agents' groups, given the user's own starting y."""
+    def _nesting(self, tree: Any) -> Hashable:
+        """All of a tree but its leaves."""
+
+    @abstractmethod
+    def _prepare(self, groups: list[list[int]]) -> None:
+        """Sets up the calls. A group's agents are alike, and can so be served as one batch."""
 
 
 def by_agent(groups: Mapping[tuple[int, ...], Mapping[str, Any]]) -> dict[str, Sequence[Any]]:

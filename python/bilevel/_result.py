@@ -4,6 +4,7 @@ import html
 import json
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from numpy.typing import NDArray
 
 from . import _native, _pickle
 from ._errors import InputError
+from ._labels import Labels, restored
 from ._model import Model
+from ._plot import Columns, curves
 from ._problem import Problem
 from ._tree import Floats
-
-Columns = dict[str, NDArray[Any]]
 
 
 def _columns(rows: Iterable[dict[str, Any]]) -> Columns:
@@ -49,8 +50,12 @@ class Result:
     """
 
     __module__ = "bilevel"
+    # The labels that a linear model's classes came from, if they were given in Python.
+    _classes: NDArray[Any] | None = None
 
-    def __init__(self, solved: _native.Solved, problem: Problem | None) -> None:
+    def __init__(
+        self, solved: _native.Solved, problem: Problem | None, labels: Labels | None = None
+    ) -> None:
         facts, self._solved = json.loads(solved.json()), solved
         self.summary: dict[str, Any] = facts["summary"]
         self.status: str = self.summary["status"]
@@ -61,6 +66,18 @@ class Result:
             self.x, self.y = problem._answer(self.x, self.y)
         elif self.summary["problem"] == "cleaning":
             self.x = np.split(self.x, np.cumsum(self.site_scores["train_rows"])[:-1])
+        if (
+            labels
+            and self.summary.get("classes")
+            and (labels.originals or labels.dtype is not None)
+        ):
+            self._classes = restored(self._linear().classes, labels.originals, labels.dtype)
+
+    def plot(self, score: str | None = None, against: str = "rounds", ax: Any = None) -> Any:
+        """Draws one column of the history against another on matplotlib's axes, and returns those."""
+        labels = {"run": 0, "solver": self.summary["solver"], "status": self.status}
+        columns = _columns([labels] * len(self.history["rounds"])) | self.history
+        return curves(columns, [], score, against, ax)
 
     @cached_property
     def report(self) -> str:
@@ -93,7 +110,7 @@ class Result:
 
     def predict(self, X: Any) -> NDArray[Any]:
         """A linear model's label or amount for each row of an array, frame or sparse matrix."""
-        return self._linear().apply(X)[0]
+        return self._linear().apply(X, self._classes)[0]
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `summary["classes"]` for each row."""
@@ -129,6 +146,8 @@ class Comparison:
     """
 
     __module__ = "bilevel"
+    # The columns that tell variants apart, for a pickle that does not list them.
+    _settings: tuple[str, ...] = ("topology", "step")
 
     def __init__(self, facts: dict[str, Any], report: str) -> None:
         summary = facts["summary"]
@@ -137,6 +156,13 @@ class Comparison:
         self.is_complete: bool = len(summary["runs"]) == summary["planned_runs"]
         self.report: str = report
         self._text: str = facts["text"]
+        labels = (key for run in summary["runs"] for key in takewhile("status".__ne__, run))
+        self._settings = tuple(key for key in dict.fromkeys(labels) if key not in ("run", "seed"))
+
+    def plot(self, score: str | None = None, against: str = "rounds", ax: Any = None) -> Any:
+        """As `Result.plot`. A line is the mean over the seeds, and its band is their range."""
+        settings = [key for key in self._settings if key in self.history]
+        return curves(self.history, settings, score, against, ax)
 
     def __getstate__(self) -> dict[str, Any]:
         return _pickle.stamped(vars(self))

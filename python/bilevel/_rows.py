@@ -1,25 +1,17 @@
 """Arrays, data frames and sparse matrices as the tables that the built-in problems read."""
 
-from dataclasses import dataclass
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _native
+from ._cells import column, unmasked
 from ._errors import InputError
+from ._labels import Labels
 from ._tree import Floats
 
 LABEL = "label"
-
-
-@dataclass
-class Column:
-    name: str
-    values: Floats
-    """Numbers, or indices into `words`. NaN is missing."""
-    words: list[str] | None = None
-    is_categorical: bool = False
 
 
 def is_frame(rows: Any) -> bool:
@@ -30,16 +22,40 @@ def is_sparse(rows: Any) -> bool:
     return hasattr(rows, "tocsr")
 
 
-def table(name: str, features: Any, labels: Any = None, *, as_is: bool = False) -> _native.Arrays:
+def named_columns(rows: Any) -> list[tuple[str, Any]]:
+    """Those of a frame or of NumPy's records, and none of anything else."""
+    if is_frame(rows):
+        by_position = getattr(rows, "iloc", rows)
+        return [(str(name), by_position[:, at]) for at, name in enumerate(rows.columns)]
+    names = rows.dtype.names if isinstance(rows, np.ndarray) and rows.ndim == 1 else None
+    return [(name, rows[name]) for name in names or ()]
+
+
+def table(
+    name: str,
+    features: Any,
+    labels: Any = None,
+    *,
+    as_is: bool = False,
+    weights: Floats | None = None,
+    dated: Container[str] = (),
+    spelling: Labels | None = None,
+    label_name: str | None = None,
+) -> _native.Arrays:
     """The features, with any labels as the last column.
 
-    With `as_is`, a column of text is categories even if a file's would be in doubt.
+    With `as_is`, a column of text is categories even if a file's would be in doubt. The columns in
+    `dated` may hold dates. `spelling` makes the column of the labels, or that of `label_name`.
     """
     columns, sparse, names = [], None, None
-    if is_frame(features):
-        names = [str(label) for label in features.columns]
-        by_position = getattr(features, "iloc", features)
-        columns = [column(title, by_position[:, at]) for at, title in enumerate(names)]
+    if (named := named_columns(features)) or is_frame(features):
+        names = [title for title, _ in named]
+        columns = [
+            spelling.column(title, cells)
+            if spelling and title == label_name
+            else column(title, cells, takes_dates=title in dated)
+            for title, cells in named
+        ]
         block = np.empty((len(features), 0))
     elif is_sparse(features):
         matrix = features.tocsr()
@@ -48,7 +64,7 @@ def table(name: str, features: Any, labels: Any = None, *, as_is: bool = False) 
         sparse = matrix.shape[1], bounds, indices, matrix.data.astype(np.float64)
         block = np.empty((matrix.shape[0], 0))
     else:
-        block = np.asarray(_unmasked(features))
+        block = np.asarray(unmasked(features))
         _check_matrix(name, block)
         if block.dtype.kind not in "biuf":
             columns = [column(str(at + 1), cells) for at, cells in enumerate(block.T)]
@@ -63,67 +79,26 @@ def table(name: str, features: Any, labels: Any = None, *, as_is: bool = False) 
         label = LABEL
         while label in (names or ()):
             label += "_"
-        columns.append(column(label, labels if np.ndim(labels) == 1 else np.ravel(labels)))
+        labels = labels if np.ndim(labels) == 1 else np.ravel(labels)
+        columns.append((spelling.column if spelling else column)(label, labels))
     values = np.column_stack([block, *(made.values for made in columns)]) if columns else block
     texts = {at: made for at, made in enumerate(columns, block.shape[1]) if made.words is not None}
     return _native.Arrays(
         name,
-        [made.name for made in columns] if names and not _are_positions(features.columns) else None,
+        [made.name for made in columns] if names and not _are_positions(features) else None,
         np.asarray(values, np.float64),
         {at: made.words or [] for at, made in texts.items()},
-        [at for at, made in texts.items() if made.is_categorical or (as_is and _has_text(made))],
+        [at for at, made in texts.items() if made.is_categorical or (as_is and made.has_text)],
         sparse,
+        ([at for at, made in texts.items() if made.is_verbatim], weights),
     )
 
 
-def _unmasked(values: Any) -> Any:
-    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else values
-
-
-def _are_positions(names: Any) -> bool:
-    return list(names) == list(range(len(names)))
-
-
-def _has_text(made: Column) -> bool:
-    return bool(made.words) and _numbers(np.array(made.words, object)) is None
+def _are_positions(rows: Any) -> bool:
+    return is_frame(rows) and list(rows.columns) == list(range(len(rows.columns)))
 
 
 def _check_matrix(name: str, matrix: Any) -> None:
     if matrix.ndim != 2 or matrix.dtype.kind in "cmMV":
         found = f"{matrix.dtype} of shape {matrix.shape}"
         raise InputError(f"{name} must be a matrix of real numbers or text, but is {found}")
-
-
-def _numbers(values: NDArray[Any]) -> Floats | None:
-    try:
-        return values.astype(np.float64)
-    except (TypeError, ValueError):
-        return None
-
-
-def column(name: str, cells: Any) -> Column:
-    is_categorical = str(getattr(cells, "dtype", "")).lower().startswith("categor")
-    values = np.asarray(_unmasked(cells))
-    if values.dtype.kind in "cmMV":
-        raise InputError(f"column {name!r} holds {values.dtype}; turn it into real numbers or text")
-    if values.dtype.kind in "biuf" and not is_categorical:
-        return Column(name, values.astype(np.float64))
-
-    codes: dict[str, int] = {}
-    is_missing = np.asarray(cells.isna()) if hasattr(cells, "isna") else np.zeros(len(values))
-    coded = np.full(len(values), np.nan)
-    for row, cell in enumerate(values.tolist()):
-        if not is_missing[row] and cell is not None:
-            coded[row] = codes.setdefault(_text(name, cell), len(codes))
-    return Column(name, coded, list(codes), is_categorical)
-
-
-def _text(column: str, cell: Any) -> str:
-    if isinstance(cell, str | bytes):
-        return cell.decode() if isinstance(cell, bytes) else cell
-    try:
-        return "" if np.isnan(float(cell)) else repr(float(cell))
-    except TypeError as error:
-        if isinstance(cell, dict | list | set | tuple):
-            raise TypeError(f"column {column!r} holds {cell!r}: {error}") from None
-        return str(cell)

@@ -1,34 +1,40 @@
-"""`solve` and `compare`: from keywords to the command's settings, and from its results back."""
+"""`solve`, `compare` and `node`: from a request to its results and warnings."""
 
 import json
 import os
 import signal
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from . import _native, _rows
+from . import _native, _ranks
 from ._errors import BilevelWarning, DivergedError, InputError, printable
 from ._oracle import Oracle
 from ._problem import Problem
+from ._request import Request
 from ._result import Comparison, Result
 
-ROLES = ("train", "validation", "test")
+Callback = Callable[[dict[str, Any]], Any]
+Path = str | os.PathLike[str]
 
 
-def solve(problem: Problem | str | None = None, **settings: Any) -> Result:
+def solve(
+    problem: Problem | str | None = None, *, callback: Callback | None = None, **settings: Any
+) -> Result:
     """Solves one problem with one solver, as `bilevel run` does.
 
     Args:
         problem: A problem of your own, or the name of a built-in one: "regularization" by default.
+        callback: Gets each row of the history as a dict, and stops the run by returning true.
         settings: The flags of `bilevel run`, with underscores: `solver="adasdbo"`, `rounds=500`,
             `set={"gamma": 0.5}`, `out="folder"`, `resume="folder"`. Beside paths, `train`,
             `validation` and `test` take `(X, labels)` or a data frame, or a list with one of those
-            for each agent.
+            for each agent. `solver` also takes a `Solver` of your own. With `engine="mpi"`, a
+            problem of your own holds only this rank's agents.
 
     Ctrl-C ends the run with a warning, and the result so far has the status "interrupted".
 
@@ -36,25 +42,76 @@ def solve(problem: Problem | str | None = None, **settings: Any) -> Result:
         InputError: For a setting, data or a problem that cannot be used.
         DivergedError: If a number stops being finite. It holds the result up to there.
     """
-    oracle, request = prepare(problem, settings)
-    warn(oracle.curvature if oracle else [])
-    with interruptible() as stop:
-        solved = _native.solve(request, stop)
-    result, notes = conclude(solved, problem, oracle)
+    with _ranks.joined(settings):
+        request = Request(problem, settings, is_alone=settings.get("engine") != "mpi")
+        warn(request.oracle.curvature if request.oracle else [])
+        solved, has_stopped = _run(request, callback, None)
+    result, notes = conclude(solved, request, has_stopped)
     warn(notes)
     return result
 
 
+def node(
+    problem: Problem | str | None = None,
+    *,
+    federation: Path,
+    name: str,
+    key: Path | None = None,
+    listen: str | None = None,
+    callback: Callback | None = None,
+    **settings: Any,
+) -> Result:
+    """Takes part in a federation as one site, as `bilevel node` does.
+
+    Args:
+        problem: As for `solve`. One of your own holds a single agent: this site.
+        federation: The file that all sites share.
+        name: This site's name in that file.
+        key: Its key: `NAME.key` by default.
+        listen: Where to listen, if not on its address in that file.
+        callback: As for `solve`.
+        settings: As for `solve`. `out` is `name` by default, and a run that is there goes on.
+
+    Raises:
+        BilevelError: If another site fails, naming it.
+    """
+    request = Request(problem, settings | {"out": settings.get("out") or name}, is_alone=False)
+    if request.problem and len(request.problem._agents) != 1:
+        found = len(request.problem._agents)
+        raise InputError(f"a site's problem holds only its own agent: got data for {found}")
+    site = (federation, name, key, listen), request.problem and request.problem._data_hash()
+    solved, has_stopped = _run(request, callback, site)
+    result, notes = conclude(solved, request, has_stopped)
+    warn(notes)
+    return result
+
+
+def _run(request: Request, callback: Callback | None, site: Any) -> tuple[_native.Solved, bool]:
+    """The run, and whether the callback has asked for its end."""
+    has_stopped = False
+
+    def watch(record: str) -> bool:
+        nonlocal has_stopped
+        has_stopped |= bool(callback and callback(json.loads(record)))
+        return has_stopped
+
+    if not (callback is None or callable(callback)):
+        raise InputError(f"callback must be a function: got {callback!r}")
+    with interruptible() as stop:
+        solved = _native.solve(request.native, stop, watch if callback else None, site)
+    return solved, has_stopped
+
+
 def conclude(
-    solved: _native.Solved, problem: Any = None, oracle: Oracle | None = None
+    solved: _native.Solved, request: Request, has_stopped: bool = False
 ) -> tuple[Result, list[str]]:
     """The result, and what to warn of."""
-    result = Result(solved, problem if oracle else None)
+    result, oracle = Result(solved, request.problem, request.labels), request.oracle
     notes = list(result.summary["warnings"])
     if result.status == "diverged":
         raise _divergence(result, solved, oracle)
     if result.status == "interrupted":
-        notes.append(f"interrupted after {result.summary['rounds']} rounds")
+        notes += [] if has_stopped else [f"interrupted after {result.summary['rounds']} rounds"]
     elif oracle:
         notes += oracle.review(result.summary, solved.x(), solved.y())
     result.summary["warnings"] = (oracle.curvature if oracle else []) + notes
@@ -69,10 +126,12 @@ def compare(problem: Problem | str | None = None, **settings: Any) -> Comparison
 
     Ctrl-C ends it with a warning, and with the runs that have finished.
     """
-    oracle, request = prepare(problem, settings)
-    warn(oracle.curvature if oracle else [])
+    if "callback" in settings:
+        raise InputError("only solve and node take a callback")
+    request = Request(problem, settings)
+    warn(request.oracle.curvature if request.oracle else [])
     with interruptible() as stop:
-        text, report = _native.compare(request, stop)
+        text, report = _native.compare(request.native, stop)
     facts = json.loads(text)
     comparison, notes = Comparison(facts, report), facts["warnings"]
     if not comparison.is_complete:
@@ -89,51 +148,7 @@ def check_derivatives(problem: Problem) -> None:
     """
     if problem._epsilon > np.finfo(np.float64).eps:
         raise InputError("finite differences need x and y in float64")
-    _native.check_derivatives(Oracle(problem))
-
-
-def prepare(problem: Any, settings: dict[str, Any]) -> tuple[Oracle | None, _native.Request]:
-    if not isinstance(problem, Problem | str | None):
-        raise InputError(f"problem must be a name or a bilevel.Problem: got {problem!r}")
-    oracle = Oracle(problem) if isinstance(problem, Problem) else None
-    settings = settings | {"problem": None if oracle else problem}
-    tables = [_tables(role, settings) for role in ROLES]
-    return oracle, _native.Request(_plain(settings), oracle, tables)
-
-
-def _tables(role: str, settings: dict[str, Any]) -> list[_native.Arrays]:
-    """Takes the role's rows out of the settings, unless they are in files."""
-    given = settings.get(role)
-    each = given if isinstance(given, list) else [given]
-    if given is None or all(isinstance(item, str | os.PathLike) for item in each):
-        return []
-    del settings[role]
-
-    def table(name: str, rows: Any) -> _native.Arrays:
-        if isinstance(rows, _native.Arrays):
-            return rows
-        if isinstance(rows, tuple) and len(rows) == 2:
-            return _rows.table(name, *rows)
-        if _rows.is_frame(rows) or isinstance(rows, np.ndarray):
-            return _rows.table(name, rows)
-        raise InputError(f"{name} must be (X, labels) or a data frame: got {type(rows).__name__}")
-
-    return [table(f"{role}[{at}]" if each is given else role, rows) for at, rows in enumerate(each)]
-
-
-def _plain(value: Any) -> Any:
-    """A setting as TOML would hold it."""
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return int(value)
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list | tuple | range):
-        return [_plain(item) for item in value]
-    return value
+    _native.check_derivatives(Oracle(problem, needs_convexity=False))
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """A problem from two losses in JAX."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,8 +24,11 @@ class Problem(_problem.TwoLosses):
     batch. `bilevel.Problem` describes the other arguments.
     """
 
-    def _prepare(self, y: Any) -> None:
-        self._batches = [self._batch(group) for group in self._groups(jax.tree.structure)]
+    def _nesting(self, tree: Any) -> Hashable:
+        return repr(jax.tree.structure(tree))
+
+    def _prepare(self, groups: list[list[int]]) -> None:
+        self._batches = [self._batch(group) for group in groups]
 
     def _batch(self, group: list[int]) -> tuple[list[int], Any, Any]:
         """Alike agents, their data stacked, and one compiled function for all their terms."""
@@ -49,6 +52,10 @@ class Problem(_problem.TwoLosses):
 
     def _to_numpy(self, leaf: Any) -> NDArray[Any]:
         return np.asarray(leaf, np.float64)
+
+    def _bytes_of(self, leaf: Any) -> bytes:
+        is_key = jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+        return np.asarray(jax.random.key_data(leaf) if is_key else leaf).tobytes()
 
     def _floating(self, leaf: Any) -> Any:
         if jnp.iscomplexobj(leaf):
@@ -75,7 +82,9 @@ class Problem(_problem.TwoLosses):
         for group, data, compiled in self._batches:
             point = [stacked(rows, group) for rows in (query.x, query.y, query.v)]
             rows = stacked(query.train, group), stacked(query.validation, group)
-            pending[tuple(group)] = compiled(query.wanted, point, data, rows)
+            # By default a GPU or a TPU multiplies with fewer digits than the tolerance counts on.
+            with jax.default_matmul_precision("highest"):
+                pending[tuple(group)] = compiled(query.wanted, point, data, rows)
         return by_agent({group: jax.device_get(terms) for group, terms in pending.items()})
 
     def _terms(self, index: int, wanted: Wanted, point: Any, data: Any, rows: Any) -> Any:
@@ -88,7 +97,7 @@ class Problem(_problem.TwoLosses):
             batch = (agent.train, agent.validation)[side].rebuild(leaves)
 
             def loss(x: Any, y: Any) -> Any:
-                point = self._shaped(agent.x, x), self._shaped(self._y, y)
+                point = self._shaped(agent.x, x), self._shaped(agent.y, y)
                 value = self._losses[name](*point, batch)
                 check_scalar(value, name, index)
                 return jnp.asarray(value, y.dtype)

@@ -48,12 +48,13 @@ class Problem(_problem.Problem):
         private_x: bool = False,
         bounds: tuple[Any, Any] | None = None,
         score: Callable[[Any, Any], Mapping[str, float]] | None = None,
+        private_y: bool = False,
     ) -> None:
         for method in ("inner", "outer", "products"):
             if not callable(getattr(objective, method, None)):
                 raise InputError(f"the objective {objective!r} has no method {method}")
         self._objective = objective
-        super().__init__(x, y, train, validation, rows, private_x, bounds, score)
+        super().__init__(x, y, train, validation, rows, private_x, bounds, score, private_y)
 
     def _flatten(self, tree: Any) -> tuple[list[Any], Rebuild]:
         leaves, rebuild = flatten(tree)
@@ -61,6 +62,13 @@ class Problem(_problem.Problem):
 
     def _to_numpy(self, leaf: Any) -> NDArray[Any]:
         return np.asarray(leaf)
+
+    def _bytes_of(self, leaf: Any) -> bytes:
+        if hasattr(leaf, "tocsr"):
+            matrix = leaf.tocsr()
+            return b"".join(part.tobytes() for part in (matrix.data, matrix.indices, matrix.indptr))
+        # An array of objects holds their addresses, which differ from one start to the next.
+        return b"" if leaf.dtype.hasobject else bytes(leaf.tobytes())
 
     def _floating(self, leaf: Any) -> Any:
         if leaf.dtype.kind not in "biuf":
@@ -86,7 +94,7 @@ class Problem(_problem.Problem):
         terms: dict[str, Any] = {}
 
         def call(method: str, names: list[str], data: Any, *vectors: Floats) -> None:
-            point = [self._shaped(self._y, vector) for vector in (query.y[index], *vectors)]
+            point = [self._shaped(agent.y, vector) for vector in (query.y[index], *vectors)]
             x = self._shaped(agent.x, query.x[index])
             values = getattr(self._objective, method)(x, *point, data)
             values = [values] if len(names) == 1 else values
@@ -112,7 +120,8 @@ class Problem(_problem.Problem):
             check_scalar(value, name.removesuffix("_loss"), agent)
             return value
         is_by_x = name in ("mixed_product", "outer_gradient_x")
-        leaves, expected = flatten(value)[0], (self._agents[agent].x if is_by_x else self._y).shapes
+        own = self._agents[agent]
+        leaves, expected = flatten(value)[0], (own.x if is_by_x else own.y).shapes
         if (shapes := tuple(map(np.shape, leaves))) != expected:
             found, due = (
                 " and ".join(map(str, listed)) or "of None" for listed in (shapes, expected)

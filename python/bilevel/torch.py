@@ -1,12 +1,14 @@
 """A problem from two losses in PyTorch."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from . import _problem
 from ._errors import InputError
@@ -20,21 +22,51 @@ class Problem(_problem.TwoLosses):
     """Two losses `loss(x, y, data)` in PyTorch. Autograd gives all derivatives.
 
     x and y are tensors or modules, nested in any way. A module stands for its parameters that
-    require a gradient: the losses and the result get copies, and yours stays as it is. Agents whose
+    require a gradient: the losses and the result get copies, and yours stays as it is. All goes to the
+    device of y. Agents whose
     data has the same shapes are served as one batch, if `torch.vmap` can take the losses.
     `bilevel.Problem` describes the other arguments.
     """
 
-    def _prepare(self, y: Any) -> None:
-        self._device = self._flatten(y)[0][0].device
-        dtypes = {*self._y.dtypes, *(dtype for agent in self._agents for dtype in agent.x.dtypes)}
-        self._dtype = torch.float64 if torch.float64 in dtypes else torch.float32
-        self._alike = self._groups(repr)
+    def _begin(self, y: Any) -> None:
+        leaves = flatten(y, _leaves)[0]
+        self._device = leaves[0].device if leaves else torch.device("cpu")
+        self._has_doubles = _has_doubles(self._device)
+        self._is_recurrent = False
+
+    def _nesting(self, tree: Any) -> Hashable:
+        """A module has buffers and frozen weights of its own, so it is like no other."""
+
+        def mark(node: Any) -> tuple[list[Any], Rebuild]:
+            return [], lambda _: id(node) if isinstance(node, torch.nn.Module) else 0
+
+        return repr(flatten(tree, mark)[1]([]))
+
+    def _prepare(self, groups: list[list[int]]) -> None:
+        self._dtype = torch.float64 if torch.float64 in self._dtypes else torch.float32
+        self._alike = groups
         # For each loss and each group's first agent, the group's data as one batch.
         self._stacks: dict[tuple[str, int], list[Any] | None] = {}
 
     def _flatten(self, tree: Any) -> tuple[list[Any], Rebuild]:
-        return flatten(tree, _leaves)
+        def on_device(node: Any) -> tuple[list[Any], Rebuild]:
+            if isinstance(node, torch.nn.Module):
+                self._is_recurrent |= any(isinstance(o, torch.nn.RNNBase) for o in node.modules())
+                if any(own.device != self._device for own in (*node.parameters(), *node.buffers())):
+                    node = copy.deepcopy(node)
+                    node = (node if self._has_doubles else node.float()).to(self._device)
+            leaves, rebuild = _leaves(node)
+            return [self._placed(leaf) for leaf in leaves], rebuild
+
+        return flatten(tree, on_device)
+
+    def _placed(self, tensor: Any) -> Any:
+        is_too_wide = tensor.dtype == torch.float64 and not self._has_doubles
+        return (tensor.float() if is_too_wide else tensor).to(self._device)
+
+    def _bytes_of(self, leaf: Any) -> bytes:
+        leaf = leaf.to_sparse_coo().coalesce().values() if leaf.layout != torch.strided else leaf
+        return bytes(leaf.cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
 
     def _to_numpy(self, leaf: Any) -> NDArray[Any]:
         return np.asarray(leaf.detach().cpu().double())
@@ -48,11 +80,15 @@ class Problem(_problem.TwoLosses):
         return float(torch.finfo(dtype).eps)
 
     def _shaped(self, layout: Layout, vector: Floats) -> Any:
-        tree = _viewed(layout, torch.tensor(vector, device=self._device))
+        tree = _viewed(layout, self._placed(torch.tensor(vector)))
         return flatten(tree, _with_parameters)[1]([])
 
     def _evaluate(self, query: Query) -> dict[str, Sequence[Any]]:
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad(), ExitStack() as stack:
+            # The fused kernels of attention, and cuDNN's recurrent ones, have no second derivative.
+            stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+            if self._is_recurrent:
+                stack.enter_context(torch.backends.cudnn.flags(enabled=False))
             groups = {tuple(group): self._terms(group, query) for group in self._alike}
         return by_agent(groups)
 
@@ -78,7 +114,7 @@ class Problem(_problem.TwoLosses):
         return {name: term.detach().cpu().numpy() for name, term in terms.items()}
 
     def _stacked(self, rows: Sequence[Any], group: list[int], dtype: Any = None) -> Any:
-        return torch.from_numpy(np.stack([rows[at] for at in group], dtype=dtype)).to(self._device)
+        return self._placed(torch.from_numpy(np.stack([rows[at] for at in group], dtype=dtype)))
 
     def _losses_of(self, name: str, group: list[int], point: Any, rows: Sequence[Any]) -> Any:
         agents = [self._agents[at] for at in group]
@@ -86,7 +122,7 @@ class Problem(_problem.TwoLosses):
         chosen = None if rows[group[0]] is None else self._stacked(rows, group, np.int64)
 
         def loss(x: Any, y: Any, batch: Any, agent: int = group[0]) -> Any:
-            value = self._losses[name](_viewed(agents[0].x, x), _viewed(self._y, y), batch)
+            value = self._losses[name](_viewed(agents[0].x, x), _viewed(agents[0].y, y), batch)
             check_scalar(value, name, agent)
             if not torch.is_tensor(value):
                 raise InputError(
@@ -113,11 +149,20 @@ class Problem(_problem.TwoLosses):
                 stack = [
                     torch.stack(alike) for alike in zip(*(o.leaves for o in data), strict=True)
                 ]
-                _gradients(together(stack).sum(), point)
+                [by_y] = _gradients(together(stack).sum(), point[1:], name == "inner")
+                _gradients(by_y.sum(), point)
             except Exception:  # noqa: BLE001
                 stack = None
             self._stacks[key] = stack
         return losses
+
+
+def _has_doubles(device: Any) -> bool:
+    try:
+        torch.zeros(1, dtype=torch.float64, device=device)
+    except (TypeError, RuntimeError):
+        return False
+    return True
 
 
 def _leaves(node: Any) -> tuple[list[Any], Rebuild]:

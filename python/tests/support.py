@@ -21,7 +21,7 @@ def build(framework, **arguments):
     return getattr(bilevel, framework).Problem(**arguments)
 
 
-def quadratic(framework, path):
+def quadratic(framework, path, **changes):
     agents = json.loads(path.read_text())["agents"]
     data = [{key: np.array(own, float) for key, own in agent.items()} for agent in agents]
 
@@ -35,7 +35,15 @@ def quadratic(framework, path):
 
     x, y = (np.zeros_like(data[0][key]) for key in "dc")
     return build(
-        framework, outer=outer, inner=inner, x=x, y=y, train=data, validation=data, rows=False
+        framework,
+        outer=outer,
+        inner=inner,
+        x=x,
+        y=y,
+        train=data,
+        validation=data,
+        rows=False,
+        **changes,
     )
 
 

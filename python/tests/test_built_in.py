@@ -116,7 +116,13 @@ def test_importing_needs_only_numpy():
 def test_every_import_is_a_declared_dependency():
     sources = "".join(file.read_text() for file in Path(bilevel.__file__).parent.glob("*.py"))
     imported = re.findall(r"^ *(?:from (?=\S+ import )|import )(\w+)", sources, re.MULTILINE)
-    assert set(imported) - sys.stdlib_module_names == {"numpy", "jax", "sklearn", "torch"}
+    assert set(imported) - sys.stdlib_module_names == {
+        "numpy",
+        "jax",
+        "matplotlib",
+        "sklearn",
+        "torch",
+    }
 
 
 def test_a_run_on_rows_in_memory_resumes(tmp_path):

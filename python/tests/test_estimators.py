@@ -1,9 +1,10 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from bilevel import BilevelClassifier, BilevelRegressor, solve
+from bilevel import BilevelClassifier, BilevelRegressor, BilevelWarning, InputError, solve
 from scipy import sparse
 from sklearn import datasets
 from sklearn.exceptions import ConvergenceWarning
@@ -19,7 +20,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::bilevel.BilevelWarning")
 
 @pytest.mark.parametrize("estimator", [BilevelClassifier, BilevelRegressor])
 def test_scikit_learns_checks_pass(estimator):
-    check_estimator(estimator(rounds=300))
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    expected = dict.fromkeys(checks, "the rows that tune the penalty are drawn at random")
+    check_estimator(estimator(rounds=300), expected_failed_checks=expected)
 
 
 def test_the_weights_are_those_of_the_pooled_rows_under_the_tuned_penalty():
@@ -86,3 +89,46 @@ def test_no_intercept_means_none_and_a_short_budget_is_warned_of():
     assert fitted.intercept_ == 0 and fitted.coef_ == pytest.approx([1, 2, 0], abs=0.02)
     with pytest.warns(ConvergenceWarning):
         BilevelRegressor(rounds=3).fit(X, X[:, 0])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_weights_equal_repeated_rows_at_a_fixed_penalty(form):
+    X, y = datasets.load_diabetes(return_X_y=True)
+    counts = np.random.default_rng(0).integers(4, size=len(y))
+    many, targets = np.repeat(X, counts, axis=0), np.repeat(y, counts)
+    scaled = many.std(axis=0) if form is np.asarray else 1
+
+    ours = BilevelRegressor(precision="f64").fit(form(X), y, sample_weight=1e6 * counts)
+    roots = scaled * np.sqrt(ours.penalties_)
+    repeated = Ridge(len(many)).fit(many / roots, targets)
+    assert ours.predict(form(X)) == pytest.approx(repeated.predict(X / roots), rel=1e-5)
+
+    ours = BilevelClassifier(precision="f64").fit(form(X), y > 140, y % 2, sample_weight=counts)
+    roots = scaled * np.sqrt(ours.penalties_)
+    repeated = LogisticRegression(C=1 / len(many), tol=1e-12, solver="newton-cholesky")
+    expected = repeated.fit(many / roots, targets > 140).predict_proba(X / roots)
+    assert ours.predict_proba(form(X)) == pytest.approx(expected, abs=1e-5)
+
+
+def test_weights_in_the_place_of_sites_are_noticed():
+    X, y = datasets.load_diabetes(return_X_y=True)
+    model, third = BilevelRegressor(), np.arange(len(y)) % 3
+    with pytest.raises(InputError, match="fraction 0.5.*sample_weight="):
+        model.fit(X, y, third / 2)
+    for weights in third + 1, 1.0 * third, np.ones(len(y)):
+        with pytest.warns(BilevelWarning, match="third argument"):
+            model.fit(X, y, weights)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*third argument")
+        assert model.fit(X, y, third).fit(X, y, sites=third + 1).summary_["agents"] == 3
+    with pytest.raises(InputError, match="row 0 has the negative weight -1"):
+        model.fit(X, y, sample_weight=third - 1)
+
+
+@pytest.mark.parametrize("dtype", ["string", "Int64", "category", object])
+@pytest.mark.parametrize("gap", [pd.NA, None, np.nan])
+def test_a_missing_site_is_named(dtype, gap):
+    X, y = datasets.load_diabetes(return_X_y=True)
+    sites = pd.Series([1, 2, gap, *[1, 2, 3] * 19], dtype=dtype)
+    with pytest.raises(InputError, match="row 2 has no site"):
+        BilevelRegressor().fit(X[:60], y[:60], sites=sites)

@@ -94,7 +94,8 @@ def test_bad_losses_and_data_are_named(framework):
         ({"train": train[:2]}, "validation .* 3 entries"),
         ({"train": [(np.zeros((4, 3)), np.zeros(5))] * 3}, "train of agent 0 .* rows=False"),
         ({"bounds": (np.zeros(2), None)}, "bounds"),
-        ({"score": lambda x, y: {"f1": 1}}, "f1"),
+        ({"score": lambda x, y: {"rounds": 1}}, "rounds"),
+        ({"score": lambda x, y: {"f1": y}}, "f1"),
     ]
     for changes, message in refusals:
         with pytest.raises(bilevel.InputError, match=message):

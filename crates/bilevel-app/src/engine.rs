@@ -14,6 +14,11 @@ pub trait Engine: Sync {
         Ok(Network::local(graph))
     }
 
+    /// The ranks of a cluster.
+    fn processes(&self) -> usize {
+        1
+    }
+
     /// Whether this process prints, and writes results.
     fn reports(&self) -> bool {
         true
@@ -63,6 +68,10 @@ impl Engine for Seat<'_> {
 impl Engine for bilevel_net::Cluster {
     fn network(&self, graph: Graph) -> Result<Network> {
         Ok(Self::network(self, graph)?)
+    }
+
+    fn processes(&self) -> usize {
+        self.ranks()
     }
 
     fn reports(&self) -> bool {

@@ -1,15 +1,20 @@
 //! The flags that the declared settings give, and the request that is made of them.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use bilevel::Solver;
 use bilevel::problem::Loss;
 use bilevel_app::settings::{Form, SETTINGS, Setting, declaration_of};
 use bilevel_app::{Request, problems};
 use clap::{Arg, ArgAction, ArgMatches, Command};
+use itertools::Itertools;
 use toml::{Table, Value};
 
 use crate::terminal;
+
+/// Those of a program that adds its own to the command. The flags' help is static, and needs them too.
+pub(crate) static OWN_SOLVERS: OnceLock<Vec<Solver>> = OnceLock::new();
 
 /// The flags of all settings. Those that the command refuses are left out of its help.
 pub(crate) fn all(is_taken: fn(&Setting) -> bool) -> impl Iterator<Item = Arg> {
@@ -44,7 +49,9 @@ fn help(Setting { help, absent, .. }: &Setting) -> String {
         [others @ .., last] => format!("{} or {last}", others.join(", ")),
         [] => String::new(),
     };
-    let help = help.trim().replace("{solvers}", &Solver::NAMES.join(", "));
+    let own = OWN_SOLVERS.get().into_iter().flatten().map(Solver::name);
+    let help =
+        help.trim().replace("{solvers}", &Solver::NAMES.iter().copied().chain(own).join(", "));
     let help = help.replace("{problems}", &either(&problems::names()));
     let default = absent.filter(|_| !help.contains("[default"));
     let default = default.map_or(String::new(), |value| format!(" [default: {value}]"));
@@ -64,6 +71,7 @@ impl Flags {
         let mut request = Request { given: self.given, file, resume, ..Request::default() };
         request.given.insert("set".into(), Table::from_iter(self.set).into());
         request.supplied.watcher = terminal::DOWNLOADS;
+        request.supplied.solvers = OWN_SOLVERS.get().cloned().unwrap_or_default();
         request
     }
 }

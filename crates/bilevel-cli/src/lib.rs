@@ -8,7 +8,9 @@ mod signals;
 mod terminal;
 
 use std::ffi::OsString;
+use std::process::ExitCode;
 
+use bilevel::Solver;
 use bilevel_app::{Error, one_line};
 use clap::Parser;
 use clap::error::ErrorKind;
@@ -49,6 +51,14 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, launcher: &[OsString]
     };
     terminal::note(&format!("error: {message}"));
     status
+}
+
+/// The whole command as this program's `main`, with [solvers of its own](Solver::own) beside the
+/// built-in ones. Call it once.
+pub fn main_with(solvers: Vec<Solver>) -> ExitCode {
+    flags::OWN_SOLVERS.get_or_init(|| solvers);
+    let program = std::env::current_exe().unwrap_or_else(|_| "bilevel".into());
+    main(std::env::args_os(), &[program.into()]).into()
 }
 
 fn exit_status(error: &Error) -> u8 {

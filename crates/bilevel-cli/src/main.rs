@@ -8,6 +8,5 @@ use bilevel_host::allocator::Allocator;
 static ALLOCATOR: Allocator = Allocator;
 
 fn main() -> ExitCode {
-    let program = std::env::current_exe().unwrap_or_else(|_| "bilevel".into());
-    bilevel_cli::main(std::env::args_os(), &[program.into()]).into()
+    bilevel_cli::main_with(Vec::new())
 }

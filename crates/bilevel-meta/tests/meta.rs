@@ -117,8 +117,10 @@ fn however_the_images_are_split_phi_and_gx_are_those_of_the_pooled_ones() {
 fn one_agent_per_thread_changes_no_bit_and_every_solver_reads_the_same_images() {
     let mut settings = tiny(Architecture::Conv);
     (settings.tasks, settings.precision) = (40, Precision::F32);
-    // Two take no tasks, and `diffusion` is the same as `auto` on them.
-    for name in Solver::NAMES.iter().filter(|name| !["newton", "lbfgs", "diffusion"].contains(name))
+    // Three take no tasks, and `diffusion` is the same as `auto` on them.
+    for name in Solver::NAMES
+        .iter()
+        .filter(|name| !["newton", "lbfgs", "nonconvex", "diffusion"].contains(name))
     {
         for (topology, agents) in [("ring", 5), ("star", 4), ("path", 4)] {
             let work = |mut network: Network| {

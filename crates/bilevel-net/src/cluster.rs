@@ -82,6 +82,11 @@ impl Cluster {
         self.rank
     }
 
+    /// The number of processes.
+    pub fn ranks(&self) -> usize {
+        self.ranks
+    }
+
     /// The network that hosts this rank's agents. Blocks follow the ids, and differ by at most one.
     pub fn network(&self, graph: Graph) -> Result<Network, ClusterError> {
         let (ranks, agents) = (self.ranks, graph.agents());

@@ -2,9 +2,11 @@
 //! calls into Python. Only there do signal handlers run, and do JAX's and PyTorch's contexts hold.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -13,11 +15,15 @@ type Call = Box<dyn FnOnce(Python<'_>) -> PyResult<()> + Send>;
 
 /// The exception itself stays with the thread that is to raise it.
 #[derive(Debug, thiserror::Error)]
-#[error("the problem raised an exception")]
+#[error("a call into Python raised an exception")]
 pub(crate) struct Raised;
 
 #[derive(Clone)]
-pub(crate) struct Caller(Sender<Option<Call>>);
+pub(crate) struct Caller {
+    sender: Sender<Option<Call>>,
+    /// `None` once an exception has ended the serving, so that no call waits in vain.
+    calls: Arc<Mutex<Option<Receiver<Option<Call>>>>>,
+}
 
 impl Caller {
     pub(crate) fn call<T: Send + 'static>(
@@ -25,9 +31,45 @@ impl Caller {
         work: impl FnOnce(Python<'_>) -> PyResult<T> + Send + 'static,
     ) -> Result<T, Raised> {
         let (reply, answer) = mpsc::sync_channel(1);
-        let call = move |py: Python<'_>| work(py).map(|value| drop(reply.send(value)));
-        self.0.send(Some(Box::new(call))).map_err(|_| Raised)?;
+        self.post(move |py| work(py).map(|value| drop(reply.send(value))));
         answer.recv().map_err(|_| Raised)
+    }
+
+    /// Does not wait for it. After an exception it is dropped.
+    pub(crate) fn post(&self, call: impl FnOnce(Python<'_>) -> PyResult<()> + Send + 'static) {
+        drop(self.sender.send(Some(Box::new(call))));
+    }
+
+    /// From within a call, serves further ones until one of them has sent the answer. An exception in
+    /// any is raised after that.
+    pub(crate) fn serve_until<T: Send>(&self, py: Python<'_>, answer: Receiver<T>) -> PyResult<T> {
+        py.detach(move || {
+            let mut first_error = Ok(());
+            loop {
+                match answer.try_recv() {
+                    Ok(value) => return first_error.map(|()| value),
+                    Err(TryRecvError::Empty) => {}
+                    Err(TryRecvError::Disconnected) => {
+                        return first_error.and(Err(PyRuntimeError::new_err("the run has ended")));
+                    }
+                }
+                first_error = first_error.and(self.serve_one().unwrap_or(Ok(())));
+            }
+        })
+    }
+
+    /// `None` at the end of the work.
+    fn serve_one(&self) -> Option<PyResult<()>> {
+        let next = self.calls().as_ref()?.recv_timeout(SIGNAL_INTERVAL);
+        match next {
+            Ok(call) => call.map(Python::attach),
+            Err(RecvTimeoutError::Timeout) => Some(Python::attach(|py| py.check_signals())),
+            Err(RecvTimeoutError::Disconnected) => None,
+        }
+    }
+
+    fn calls(&self) -> MutexGuard<'_, Option<Receiver<Option<Call>>>> {
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -36,7 +78,7 @@ struct Ending(Caller);
 
 impl Drop for Ending {
     fn drop(&mut self) {
-        let _ = self.0.0.send(None);
+        let _ = self.0.sender.send(None);
     }
 }
 
@@ -49,23 +91,15 @@ pub(crate) fn serve<T: Send>(
     py.detach(|| {
         std::thread::scope(|scope| {
             let (sender, calls) = mpsc::channel();
-            let ending = Ending(Caller(sender));
+            let caller = Caller { sender, calls: Arc::new(Mutex::new(Some(calls))) };
+            let ending = Ending(caller.clone());
             let worker = std::thread::Builder::new().spawn_scoped(scope, move || {
                 let ending = ending;
                 work(ending.0.clone())
             })?;
-            let served = loop {
-                let served = match calls.recv_timeout(SIGNAL_INTERVAL) {
-                    Ok(Some(call)) => Python::attach(call),
-                    Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals()),
-                    Ok(None) | Err(RecvTimeoutError::Disconnected) => break Ok(()),
-                };
-                if served.is_err() {
-                    stop.store(true, Ordering::Relaxed);
-                    break served;
-                }
-            };
-            drop(calls);
+            let served = std::iter::from_fn(|| caller.serve_one()).try_for_each(|served| served);
+            stop.fetch_or(served.is_err(), Ordering::Relaxed);
+            drop(caller.calls().take());
             let result = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             served.map(|()| result)
         })

@@ -2,10 +2,14 @@
 
 mod arrays;
 mod caller;
+mod engines;
 mod messages;
 mod oracle;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod results;
 mod settings;
+mod solver;
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -13,14 +17,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use bilevel_app::comparison::Comparison;
 use bilevel_app::problems::MakeProblem;
-use bilevel_app::settings::EngineName;
-use bilevel_app::{Plan, Request, job};
+use bilevel_app::{Request, job};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::json;
 
 use arrays::Arrays;
 use caller::Caller;
+use engines::{Control, Place};
 use messages::{as_keywords, failure, from_app};
 use oracle::Oracle;
 use results::Solved;
@@ -31,7 +35,7 @@ static ALLOCATOR: bilevel_host::allocator::Allocator = bilevel_host::allocator::
 /// Ends a run between two iterations.
 #[pyclass(frozen, module = "bilevel._native")]
 #[derive(Default)]
-struct Stop(AtomicBool);
+struct Stop(Arc<AtomicBool>);
 
 #[pymethods]
 impl Stop {
@@ -53,6 +57,7 @@ impl Stop {
 #[pyclass(frozen, name = "Request", module = "bilevel._native")]
 struct Call {
     oracle: Option<Arc<Oracle>>,
+    solvers: Vec<Arc<solver::Definition>>,
     request: Request,
 }
 
@@ -63,12 +68,17 @@ impl Call {
         settings: &Bound<'_, PyDict>,
         problem: Option<&Bound<'_, PyAny>>,
         tables: [Vec<PyRef<'_, Arrays>>; 3],
+        solvers: Vec<Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         let mut request = settings::request(settings)?;
         request.supplied.arrays =
             tables.map(|each| each.iter().map(|rows| Arc::clone(&rows.0)).collect());
         request.supplied.watcher = messages::DOWNLOADS;
-        Ok(Self { oracle: problem.map(Oracle::new).transpose()?.map(Arc::new), request })
+        let solvers = solvers
+            .iter()
+            .map(|own| solver::Definition::new(own).map(Arc::new))
+            .collect::<PyResult<_>>()?;
+        Ok(Self { solvers, oracle: problem.map(Oracle::new).transpose()?.map(Arc::new), request })
     }
 }
 
@@ -78,44 +88,59 @@ impl Call {
         &self,
         py: Python<'_>,
         stop: &Stop,
-        work: impl FnOnce(&Request) -> bilevel_app::Result<T> + Send,
+        work: impl FnOnce(Request, &Caller) -> bilevel_app::Result<T> + Send,
     ) -> PyResult<T> {
         let through = |caller: Caller| {
             let mut request = self.request.clone();
             request.supplied.problem = self.oracle.clone().map(|oracle| -> MakeProblem {
+                let caller = caller.clone();
                 Arc::new(move || Box::new(oracle.problem(caller.clone())))
             });
-            work(&request)
+            request.supplied.solvers = self
+                .solvers
+                .iter()
+                .map(|own| own.solver(caller.clone()))
+                .collect::<Result<_, _>>()?;
+            work(request, &caller)
         };
         caller::serve(py, &stop.0, through)?.map_err(from_app)
     }
 }
 
-fn plan(request: &Request) -> bilevel_app::Result<Plan> {
-    let plan = request.plan()?;
-    let is_mpi = plan.settings().engine() == EngineName::Mpi;
-    plan.settings().refuse("a run inside another program", |setting| {
-        setting.key == "timeout" || (setting.key == "engine" && is_mpi)
-    })?;
-    Ok(plan)
-}
-
+/// `callback` gets each scoring as JSON. A site has its place, and the hash of any problem's data.
 #[pyfunction]
-fn solve(py: Python<'_>, call: &Call, stop: &Stop) -> PyResult<Solved> {
-    call.serve(py, stop, |request| job::solve_quietly(&plan(request)?, &stop.0).map(Solved::new))
+fn solve(
+    py: Python<'_>,
+    call: &Call,
+    stop: &Stop,
+    callback: Option<Py<PyAny>>,
+    site: Option<(Place, Option<String>)>,
+) -> PyResult<Solved> {
+    let callback = callback.map(Arc::new);
+    call.serve(py, stop, |mut request, caller| {
+        let watch = |record: &bilevel::Record| {
+            let Some(callback) = callback.clone() else { return false };
+            let scores = json!(record).to_string();
+            caller.call(move |py| callback.bind(py).call1((scores,))?.is_truthy()).unwrap_or(true)
+        };
+        let control = Control { stop: &stop.0, watch: &watch, shown: Default::default() };
+        let Some((place, data_hash)) = site else { return control.solve(&request) };
+        request.supplied.data_hash = data_hash;
+        control.take_part(&request, place)
+    })
 }
 
 #[pyfunction]
 fn tune_and_refit(py: Python<'_>, call: &Call, stop: &Stop) -> PyResult<Vec<Solved>> {
-    let runs = call.serve(py, stop, |request| job::tune_and_refit(&plan(request)?, &stop.0))?;
-    Ok(runs.into_iter().map(Solved::new).collect())
+    let runs = call.serve(py, stop, |request, _| job::tune_and_refit(&request.plan()?, &stop.0))?;
+    Ok(runs.into_iter().map(|run| Solved::new(run, true)).collect())
 }
 
 /// The results as JSON, and the report.
 #[pyfunction]
 fn compare(py: Python<'_>, call: &Call, stop: &Stop) -> PyResult<(String, String)> {
-    call.serve(py, stop, |request| {
-        let mut comparison = Comparison::new(request)?;
+    call.serve(py, stop, |request, _| {
+        let mut comparison = Comparison::new(&request)?;
         match comparison.run(&stop.0, &|| ()) {
             Err(error) if error.is_unsaved() => comparison.notes.push(error.to_string()),
             ran => ran?,
@@ -155,6 +180,10 @@ mod _native {
         Arrays, Call, Solved, Stop, check_derivatives, command, compare, results::Model, solve,
         tune_and_refit,
     };
+
+    #[cfg(feature = "mpi")]
+    #[pymodule_export]
+    use super::ranks::{join_ranks, leave_ranks};
 
     #[pymodule_export]
     #[expect(non_upper_case_globals, reason = "it is Python's name")]

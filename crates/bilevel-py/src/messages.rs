@@ -9,9 +9,13 @@ use bilevel_app::settings::respell;
 use indicatif::{ProgressBar, ProgressFinish};
 use pyo3::prelude::*;
 
-/// A download is all that the package prints by itself.
+/// Downloads and a site's log are all that the package prints by itself.
+pub(crate) fn note(text: &str) {
+    drop(writeln!(std::io::stderr(), "{}", visible(&as_keywords(text))));
+}
+
 pub(crate) const DOWNLOADS: Watcher = Watcher {
-    note: |text| drop(writeln!(std::io::stderr(), "{}", visible(text))),
+    note,
     meter: |_, done, total, rest| {
         let bar = total.map_or_else(ProgressBar::no_length, ProgressBar::new);
         Box::new(bar.with_position(done).with_finish(ProgressFinish::AndClear).wrap_read(rest))

@@ -18,7 +18,8 @@ pub(crate) struct Oracle {
     bounds: [Vec<Vec<f64>>; 2],
     /// Each agent's training and validation rows, or 0 where its data is not rows.
     rows: Vec<[usize; 2]>,
-    is_private: bool,
+    /// Whether x is private, and whether y is.
+    is_private: [bool; 2],
     has_score: bool,
     epsilon: f64,
 }
@@ -32,12 +33,15 @@ impl Oracle {
         let vectors = |name: &str| -> PyResult<Vec<Vec<f64>>> {
             Ok(object.getattr(name)?.extract::<Vec<_>>()?.iter().map(copied).collect())
         };
-        let y = copied(&object.getattr("start_y")?.extract()?);
         Ok(Self {
-            start: vectors("start_x")?.into_iter().map(|x| Point { x, y: y.clone() }).collect(),
+            start: vectors("start_x")?
+                .into_iter()
+                .zip(vectors("start_y")?)
+                .map(|(x, y)| Point { x, y })
+                .collect(),
             bounds: [vectors("low")?, vectors("high")?],
             rows: object.getattr("rows")?.extract()?,
-            is_private: object.getattr("private_x")?.is_truthy()?,
+            is_private: object.getattr("private")?.extract()?,
             has_score: object.getattr("has_score")?.extract()?,
             epsilon: object.getattr("epsilon")?.extract()?,
             object: object.clone().unbind(),
@@ -45,13 +49,14 @@ impl Oracle {
     }
 
     pub(crate) fn problem(self: &Arc<Self>, caller: Caller) -> InPython {
-        InPython { oracle: Arc::clone(self), caller }
+        InPython { oracle: Arc::clone(self), caller, first_agent: 0 }
     }
 }
 
 pub(crate) struct InPython {
     oracle: Arc<Oracle>,
     caller: Caller,
+    first_agent: usize,
 }
 
 impl InPython {
@@ -66,7 +71,18 @@ impl InPython {
     }
 }
 
-fn place<'t>(terms: &'t mut Terms, name: &str) -> &'t mut [f64] {
+pub(crate) const TERMS: [&str; 8] = [
+    "inner_loss",
+    "inner_gradient",
+    "hessian_product",
+    "mixed_product",
+    "diagonal",
+    "outer_loss",
+    "outer_gradient_x",
+    "outer_gradient_y",
+];
+
+pub(crate) fn place<'t>(terms: &'t mut Terms, name: &str) -> &'t mut [f64] {
     match name {
         "inner_loss" => std::slice::from_mut(&mut terms.inner_loss),
         "inner_gradient" => &mut terms.inner_gradient,
@@ -80,7 +96,11 @@ fn place<'t>(terms: &'t mut Terms, name: &str) -> &'t mut [f64] {
     }
 }
 
-impl bilevel_app::problems::Instance for InPython {}
+impl bilevel_app::problems::Instance for InPython {
+    fn host(&mut self, first_agent: usize) {
+        self.first_agent = first_agent;
+    }
+}
 
 impl Problem for InPython {
     fn start(&self) -> Vec<Point> {
@@ -97,7 +117,7 @@ impl Problem for InPython {
 
         let mut batches = [Vec::new(), Vec::new()];
         for (agent, (&[train, validation], terms)) in
-            self.oracle.rows.iter().zip(&mut *terms).enumerate()
+            (self.first_agent..).zip(self.oracle.rows.iter().zip(&mut *terms))
         {
             let [train, validation] =
                 [train * usize::from(inner || wanted.diagonal), validation * usize::from(outer)];
@@ -131,7 +151,11 @@ impl Problem for InPython {
     }
 
     fn x_is_private(&self) -> bool {
-        self.oracle.is_private
+        self.oracle.is_private[0]
+    }
+
+    fn y_is_private(&self) -> bool {
+        self.oracle.is_private[1]
     }
 
     fn hints(&self) -> Hints {
@@ -149,8 +173,8 @@ impl Problem for InPython {
         if !self.oracle.has_score {
             return Ok(Scores::default());
         }
-        let x = if self.oracle.is_private { x.rows().concat() } else { x.row(0).to_vec() };
-        let y = y.row(0).to_vec();
+        let [x, y] = [x, y]
+            .map(|own| if own.is_private() { own.rows().concat() } else { own.row(0).to_vec() });
         Ok(self.call(move |object| {
             let point = (x.into_pyarray(object.py()), y.into_pyarray(object.py()));
             let scores: String = object.call_method1("score", point)?.extract()?;

@@ -22,8 +22,8 @@ pub(crate) struct Solved {
 
 impl Solved {
     /// A failure to save is only a warning, since the results are still here.
-    pub(crate) fn new(mut run: Finished) -> Self {
-        let failure = run.save().err().map(|error| error.to_string());
+    pub(crate) fn new(mut run: Finished, saves: bool) -> Self {
+        let failure = saves.then(|| run.save().err()).flatten().map(|error| error.to_string());
         let all = run.warnings().into_iter().chain(failure);
         Self { warnings: all.map(as_keywords).collect(), run }
     }
@@ -38,11 +38,11 @@ impl Solved {
     }
 
     fn x<'py>(&self, py: Python<'py>) -> Vector<'py> {
-        PyArray1::from_slice(py, &self.run.outcome.x)
+        PyArray1::from_slice(py, self.run.hosted[0].as_ref().unwrap_or(&self.run.outcome.x))
     }
 
     fn y<'py>(&self, py: Python<'py>) -> Vector<'py> {
-        PyArray1::from_slice(py, &self.run.outcome.y)
+        PyArray1::from_slice(py, self.run.hosted[1].as_ref().unwrap_or(&self.run.outcome.y))
     }
 
     fn table(&self, name: &str) -> String {

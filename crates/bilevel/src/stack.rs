@@ -22,7 +22,8 @@ pub struct Stack {
 }
 
 impl Stack {
-    pub(crate) fn new(name: &str, rows: Vec<Vec<f64>>) -> Self {
+    /// A stack that may be sent, with a row for each hosted agent. Messages call it by the name.
+    pub fn new(name: &str, rows: Vec<Vec<f64>>) -> Self {
         Self { name: name.to_owned(), private: false, rows }
     }
 
@@ -36,7 +37,7 @@ impl Stack {
     }
 
     /// Zeros of the same shape. Privacy is inherited, so a tracker of a private x is private too.
-    pub(crate) fn zeros_like(&self, name: &str) -> Self {
+    pub fn zeros_like(&self, name: &str) -> Self {
         let rows = self.rows.iter().map(|row| vec![0.0; row.len()]).collect();
         Self::new(name, rows).with_privacy(self.private)
     }
@@ -50,7 +51,8 @@ impl Stack {
         &self.name
     }
 
-    pub(crate) fn is_private(&self) -> bool {
+    /// Whether it stays with its agents, as a private x does.
+    pub fn is_private(&self) -> bool {
         self.private
     }
 
@@ -62,6 +64,11 @@ impl Stack {
     /// The row of the `index`-th hosted agent.
     pub fn row(&self, index: usize) -> &[f64] {
         &self.rows[index]
+    }
+
+    /// The rows, to change their numbers.
+    pub fn each_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
+        self.rows.iter_mut().map(Vec::as_mut_slice)
     }
 
     pub(crate) fn rows_mut(&mut self) -> &mut [Vec<f64>] {
@@ -141,8 +148,14 @@ impl Stack {
     }
 
     /// `row -= step(index) * direction`: a step whose length each agent chooses for itself.
-    pub(crate) fn descend(&mut self, direction: &Stack, step: impl Fn(usize) -> f64 + Sync) {
-        self.for_each_row(&|index, row| add_scaled(row, -step(index), &direction.rows[index]));
+    pub fn descend(&mut self, direction: &Stack, step: impl Fn(usize) -> f64 + Sync) {
+        self.for_each_row(&|index, row| {
+            direction
+                .rows
+                .get(index)
+                .into_iter()
+                .for_each(|along| add_scaled(row, -step(index), along));
+        });
     }
 
     /// Projects each row onto the ball of this radius.

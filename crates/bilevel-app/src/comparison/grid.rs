@@ -8,13 +8,13 @@ use toml::{Table, Value};
 
 use super::sweep::{self, Labels, Sweep};
 use crate::error::{Error, Result};
-use crate::settings::{InComparison, SETTINGS, Settings, shown};
+use crate::settings::{InComparison, SETTINGS, Settings, shown, solver_named};
 use crate::store::read_latest_config;
 use crate::toml_file::{MAX_CONFIG_BYTES, bad_config, read_table, versioned};
 
 const MAX_RUNS: usize = 100_000;
 /// `auto` stands for these, unless they are named.
-const PARTS_OF_AUTO: [&str; 3] = ["newton", "lbfgs", "diffusion"];
+const PARTS_OF_AUTO: [&str; 4] = ["newton", "lbfgs", "diffusion", "nonconvex"];
 
 /// The settings that may be lists, in the order in which results are grouped.
 fn list_keys() -> impl Iterator<Item = &'static str> + Clone {
@@ -30,6 +30,7 @@ pub(super) struct Grid {
     /// The values of each list that was given.
     lists: Table,
     sweeps: Vec<Sweep>,
+    pub(super) own_solvers: Vec<Solver>,
 }
 
 /// One run of a comparison.
@@ -49,7 +50,12 @@ impl Grid {
     pub(super) fn from_table(mut table: Table, path: &Path) -> Result<Self> {
         let lists = list_keys().filter_map(|key| table.remove_entry(key)).collect();
         let sweeps = sweep::from_table(&mut table, path)?;
-        Ok(Self { base: Settings::from_table(table, path)?, lists: checked(lists, path)?, sweeps })
+        Ok(Self {
+            base: Settings::from_table(table, path)?,
+            lists: checked(lists, path)?,
+            sweeps,
+            own_solvers: Vec::new(),
+        })
     }
 
     /// What flags go over: the grid of a file, or of the comparison to resume.
@@ -118,8 +124,11 @@ impl Grid {
                 .iter()
                 .filter(|name| !PARTS_OF_AUTO.contains(name))
                 .map(|name| name.parse())
+                .chain(self.own_solvers.iter().cloned().map(Ok))
                 .collect(),
-            names => names.iter().map(|name| shown(name).parse()).collect(),
+            names => {
+                names.iter().map(|name| solver_named(&shown(name), &self.own_solvers)).collect()
+            }
         }
     }
 

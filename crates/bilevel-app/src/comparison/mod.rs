@@ -51,7 +51,9 @@ impl Comparison {
     pub fn new(request: &Request) -> Result<Self> {
         let (flags, resume) = (request.read(Grid::from_table)?, request.resume.as_deref());
         let out = flags.base.out.clone();
-        let mut grid = Grid::underlying(request.file.as_deref(), resume)?.overridden_by(flags)?;
+        let mut grid = Grid::underlying(request.file.as_deref(), resume)?;
+        grid.own_solvers.clone_from(&request.supplied.solvers);
+        grid = grid.overridden_by(flags)?;
         if resume.is_none() && grid.has_only_auto()? && request.supplied.problem.is_none() {
             // As a single run would, but saved, since a comparison that lacks it has the other default.
             let has_penalties = grid.base.problem() == "regularization";

@@ -55,8 +55,9 @@ impl<'a> Bench<'a> {
         settings: &Settings,
         work: impl FnOnce(&Setup, Run<'_>) -> Result<T>,
     ) -> Result<T> {
+        let solver = settings.to_solver(&self.inputs.supplied.solvers)?;
         let (setup, instance) = self.load(settings)?;
-        setup.set_solver(settings.to_solver()?)?;
+        setup.set_solver(solver)?;
         let mut network = Network::local(setup.graph.clone());
         if settings.secure_sums {
             network.simulate_masks();
@@ -95,8 +96,9 @@ pub(super) fn run_all(
     stop: &AtomicBool,
     finished: impl Fn(usize, String, Trial) -> Result<()> + Sync,
 ) -> Result<()> {
-    // A program's own problem may serve only one call at a time.
-    let workers = if inputs.supplied.problem.is_some() { 1 } else { threads.min(cells.len()) };
+    // A program's own problem or solver may serve only one call at a time.
+    let is_serial = inputs.supplied.problem.is_some() || !inputs.supplied.solvers.is_empty();
+    let workers = if is_serial { 1 } else { threads.min(cells.len()) };
     let next = AtomicUsize::new(0);
     let is_stopped = || stop.load(Ordering::Relaxed);
     let work = || {

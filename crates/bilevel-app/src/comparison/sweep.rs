@@ -14,7 +14,7 @@ use crate::toml_file::bad_config;
 /// Settings' keys and values, as text for people.
 pub(super) type Labels = Vec<(String, String)>;
 
-const STEP_SIZES: [&str; 4] = ["gamma", "step_x", "step_y", "step_v"];
+const STEP_SIZES: [&str; 5] = [STEP, "gamma", "step_x", "step_y", "step_v"];
 
 #[derive(Clone)]
 pub(super) struct Sweep {
@@ -127,7 +127,7 @@ fn for_solver<'a>(sweeps: &'a [Sweep], solver: &Solver) -> Vec<&'a Sweep> {
     let sorted =
         applying.sorted_by_key(|sweep| (sweep.key != STEP, &sweep.key, sweep.solver.is_none()));
     let mut chosen = sorted.unique_by(|sweep| &sweep.key).collect_vec();
-    let named = chosen.iter().map(|sweep| &sweep.key).collect_vec();
+    let named = chosen.iter().map(|sweep| &sweep.key).filter(|key| *key != STEP).collect_vec();
     chosen.retain(|sweep| {
         sweep.key != STEP || sweep.settings_of(solver).iter().any(|key| !named.contains(&key))
     });

@@ -17,6 +17,8 @@ use crate::store::names::{CONFIG, HISTORY, MODEL, SUMMARY};
 pub struct Finished {
     pub setup: Setup,
     pub outcome: Outcome,
+    /// On ranks, this one's own part of a private x and of a private y.
+    pub hosted: [Option<Vec<f64>>; 2],
     pub findings: Vec<Box<dyn Finding>>,
     pub(super) folder: Option<Folder>,
     /// The warnings that an observer could give while the run went on.

@@ -81,14 +81,20 @@ pub(crate) fn solve_in(
         let has_stopped = matches!(outcome.status, Status::Converged | Status::Stalled);
         let doubts = if has_stopped { instance.doubts(&outcome) } else { Vec::new() };
         let findings = instance.conclude(&mut outcome, &setup.settings, engine)?;
-        if instance.x_is_private() {
-            outcome.x = engine.collect(outcome.x)?;
+        let mut hosted = [None, None];
+        let variables =
+            [(&mut outcome.x, instance.x_is_private()), (&mut outcome.y, instance.y_is_private())];
+        for ((all, is_private), own) in variables.into_iter().zip(&mut hosted) {
+            if is_private && engine.processes() > 1 {
+                *own = Some(std::mem::replace(all, engine.collect(all.clone())?));
+            }
         }
         let unsaved = engine.collect(unsaved)?.into_iter().next();
         let notes = Vec::new();
         Ok(Finished {
             setup,
             outcome,
+            hosted,
             findings,
             folder,
             missed_checkpoints,

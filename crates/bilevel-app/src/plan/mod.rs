@@ -29,7 +29,8 @@ pub struct Plan {
 
 impl Plan {
     pub(crate) fn new(settings: Settings, supplied: Supplied) -> Result<Self> {
-        let (solver, problem) = (settings.to_solver()?, Definition::of(&settings, &supplied)?);
+        let (solver, problem) =
+            (settings.to_solver(&supplied.solvers)?, Definition::of(&settings, &supplied)?);
         if !settings.secure_sums && supplied.party.is_none() {
             let is_a_guard =
                 |setting: &Setting| matches!(setting.key, "min_rows" | "min_count" | "allow");

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bilevel::Network;
 use bilevel::data::Arrays;
 use bilevel::graph::Schedule;
 use bilevel::problem::Penalty;
+use bilevel::{Network, Solver};
 
 use super::{Facts, Instance};
 use crate::download::{DataSet, Watcher};
@@ -26,6 +26,10 @@ pub type MakeProblem = Arc<dyn Fn() -> Box<dyn Instance> + Send + Sync>;
 pub struct Supplied {
     /// In place of a built-in problem.
     pub problem: Option<MakeProblem>,
+    /// A hash of that problem's data, by which a site notices a change.
+    pub data_hash: Option<String>,
+    /// Solvers that the settings may name beside the built-in ones.
+    pub solvers: Vec<Solver>,
     /// In place of the files of `train`, `validation` and `test`.
     pub arrays: [Vec<Arc<Arrays>>; 3],
     pub watcher: Watcher,

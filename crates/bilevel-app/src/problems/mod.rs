@@ -39,6 +39,9 @@ pub(crate) type Loaded = (Box<dyn Instance>, Network);
 
 /// A problem with its data.
 pub trait Instance: Problem {
+    /// Is told the id of its first agent, before any other call but `start`.
+    fn host(&mut self, _: usize) {}
+
     /// What to warn of in the outcome of a run that has stopped by itself.
     fn doubts(&self, _: &Outcome) -> Vec<String> {
         Vec::new()

@@ -35,6 +35,8 @@ pub(super) struct Series {
     pub(super) label: String,
     /// Its place among the colours and dashes.
     pub(super) style: usize,
+    /// Whether it ends because a run has diverged.
+    pub(super) has_diverged: bool,
     pub(super) points: Vec<(f64, Spread)>,
 }
 
@@ -111,6 +113,12 @@ pub(super) fn lines(x: &Axis, y: &Axis, all: &[Series], has_marks: bool) -> Opti
                 ScatterPlot::new().with_data(means()).with_color(colour).with_size(3.0).into(),
             );
         }
+        if let Some((along, end)) = means().next_back().filter(|_| series.has_diverged) {
+            let cross = ScatterPlot::new()
+                .with_data([(along, end.clamp(bottom, top))])
+                .with_marker(MarkerShape::Cross);
+            curves.push(cross.with_color(colour).with_size(6.0).into());
+        }
         let line = LinePlot::new().with_data(means()).with_color(colour).with_stroke_width(1.8);
         curves
             .extend((points.len() > 1).then(|| line.with_line_style(dashes(series.style)).into()));
@@ -131,14 +139,28 @@ pub(super) fn lines(x: &Axis, y: &Axis, all: &[Series], has_marks: bool) -> Opti
     Some(render(bands, with_legend(layout, all)))
 }
 
-/// Methods often coincide, and a dashed line lets the one beneath show.
+/// Each colour has dashes of its own, so that lines differ in grey too, and one beneath another shows.
 fn dashes(style: usize) -> LineStyle {
-    [LineStyle::Solid, LineStyle::Dashed, LineStyle::Solid, LineStyle::DashDot][style % 4].clone()
+    const DASHES: [&str; COLOURS.len()] = [
+        "",
+        "7 3",
+        "1.5 2.5",
+        "8 2.5 1.5 2.5",
+        "3.5 3.5",
+        "13 3",
+        "7 2 1.5 2 1.5 2",
+        "1.5 6",
+        "10 2.5 4 2.5",
+    ];
+    match DASHES[style % DASHES.len()] {
+        "" => LineStyle::Solid,
+        pattern => LineStyle::Custom(pattern.to_owned()),
+    }
 }
 
 fn with_legend(layout: Layout, all: &[Series]) -> Layout {
     let entry = |series: &Series| LegendEntry {
-        label: plain(&series.label),
+        label: plain(&series.label) + if series.has_diverged { " (diverged)" } else { "" },
         color: COLOURS[series.style % COLOURS.len()].to_owned(),
         shape: LegendShape::Line,
         dasharray: dashes(series.style).dasharray(),

@@ -2,15 +2,19 @@
 
 use bilevel::Status;
 use itertools::Itertools;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::chart::{self, Axis, COLOURS, Scale, Series};
 use super::measure::{Measure, Spread};
 use super::{Figure, Gallery, Section, Variant};
+use crate::store::names::is_figure;
 
 /// A chart shows losses up to this many times the starting one.
 const LOSS_HEADROOM: f64 = 2.0;
 /// A chart of progress shows accuracies down to this far below the middle run's last.
 const ACCURACY_DEPTH: f64 = 0.25;
+/// Values that differ by more than this factor get a logarithmic axis.
+const WIDE_RANGE: f64 = 30.0;
 const MOST_POINTS: usize = 400;
 
 pub(super) fn progress(section: &Section<'_>) -> Gallery {
@@ -20,13 +24,16 @@ pub(super) fn progress(section: &Section<'_>) -> Gallery {
     let qualities = section.measures([Measure::Accuracy, Measure::Rmse, Measure::Loss]);
     let rows = section.setup.facts.is_costed_by_rows.then_some(Measure::Rows);
     let costs = rows.into_iter().chain([Measure::Rounds, Measure::Bytes, Measure::Seconds]);
+    let others = [Measure::Phi, Measure::Hypergradient, Measure::Consensus, Measure::Cleaning];
+    let by_rounds = others.into_iter().chain(section.named_scores());
     let pairs = qualities
         .into_iter()
         .cartesian_product(costs)
-        .chain([Measure::Consensus, Measure::Cleaning].map(|quality| (quality, Measure::Rounds)));
-    let figure = |(quality, cost): (Measure, Measure)| {
+        .chain(by_rounds.map(|quality| (quality, Measure::Rounds)));
+    let figure = |(quality, cost): (Measure<'_>, Measure<'_>)| {
         let series = |(style, variant): (usize, &&Variant<'_>)| Series {
             label: variant.label(),
+            has_diverged: variant.has_diverged(),
             style,
             points: curve(variant, cost, quality),
         };
@@ -47,6 +54,9 @@ pub(super) fn progress(section: &Section<'_>) -> Gallery {
     if section.seeds() > 1 {
         introduction += " A line is the mean over the seeds, and its band is their range.";
     }
+    if shown.iter().any(|variant| variant.has_diverged()) {
+        introduction += " A cross ends a line where a run diverged.";
+    }
     if is_thinned {
         introduction += " Each solver has the settings that gave its lowest validation loss.";
     }
@@ -56,9 +66,10 @@ pub(super) fn progress(section: &Section<'_>) -> Gallery {
 pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
     let settings = section.variants.iter().flat_map(|variant| variant.settings);
     let keys = settings.map(|(key, _)| key).unique();
-    let figure = |(key, quality): (&String, Measure)| {
+    let figure = |(key, quality): (&String, Measure<'_>)| {
         let series = |(style, solver): (usize, &str)| Series {
             label: solver.to_owned(),
+            has_diverged: false,
             style,
             points: sweep(section, solver, key, quality),
         };
@@ -82,7 +93,7 @@ pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
 }
 
 /// Draws a solver that lacks the swept setting as a level line.
-fn level_others(section: &Section<'_>, quality: Measure, key: &str, series: &mut [Series]) {
+fn level_others(section: &Section<'_>, quality: Measure<'_>, key: &str, series: &mut [Series]) {
     let places = series.iter().flat_map(|line| &line.points).map(|point| point.0);
     let Some((first, last)) = places.minmax().into_option() else { return };
     for line in series {
@@ -97,8 +108,15 @@ fn level_others(section: &Section<'_>, quality: Measure, key: &str, series: &mut
     }
 }
 
-fn against(quality: Measure, other: &str, svg: String) -> Figure {
-    let name = format!("{} by {other}", quality.name()).to_lowercase().replace([' ', '_'], "-");
+fn against(quality: Measure<'_>, other: &str, svg: String) -> Figure {
+    // A hash stands for a name that a program has chosen.
+    let hashed = |text: &str| format!("own-{:016x}", xxh3_64(text.as_bytes()));
+    let score =
+        if let Measure::Named(name) = quality { hashed(name) } else { quality.name().to_owned() };
+    let name = |other: &str| format!("{score} by {other}").to_lowercase().replace([' ', '_'], "-");
+    let name = Some(name(other))
+        .filter(|name| is_figure(&format!("{name}.svg")))
+        .unwrap_or_else(|| name(&hashed(other)));
     Figure { name, caption: format!("{} against {other}", quality.name()), svg }
 }
 
@@ -113,16 +131,27 @@ fn best_of_each_solver<'v, 'a>(section: &'v Section<'a>) -> Vec<&'v Variant<'a>>
     section.solvers().into_iter().filter_map(of).collect()
 }
 
-fn quality_axis(section: &Section<'_>, quality: Measure) -> Axis {
+fn quality_axis(section: &Section<'_>, quality: Measure<'_>) -> Axis {
     let mut axis = Axis::new(quality.name(), Scale::Linear);
     let starts = quality.spread(section.records().filter(|record| record.rounds == 0));
     match (quality, starts, quality.spread(section.records())) {
         (Measure::Accuracy, ..) => axis.scale = Scale::Percent,
         (Measure::Cleaning, ..) => {}
+        (Measure::Hypergradient, start, _) => {
+            (axis.scale, axis.limits.1) =
+                (Scale::Logarithmic, start.map_or(1e300, |start| 1e6 * start.most.max(1e-6)));
+        }
+        // Nothing says which way such a score should go.
+        (Measure::Named(_), _, Some(all))
+            if all.least > 0.0 && all.most > WIDE_RANGE * all.least =>
+        {
+            axis.scale = Scale::Logarithmic
+        }
+        (Measure::Named(_), ..) => {}
         (Measure::Consensus, ..) => (axis.scale, axis.limits.1) = (Scale::Logarithmic, 1e6),
         (_, Some(start), Some(all)) => {
             axis.limits.1 = start.most + (LOSS_HEADROOM - 1.0) * start.most.abs();
-            if all.least > 0.0 && start.most > 30.0 * all.least {
+            if all.least > 0.0 && start.most > WIDE_RANGE * all.least {
                 axis.scale = Scale::Logarithmic;
             }
         }
@@ -133,7 +162,7 @@ fn quality_axis(section: &Section<'_>, quality: Measure) -> Axis {
 
 /// All seeds are scored in the same rounds. One that has stopped by itself keeps its last score,
 /// and the curve ends where the first diverges.
-fn curve(variant: &Variant<'_>, cost: Measure, quality: Measure) -> Vec<(f64, Spread)> {
+fn curve(variant: &Variant<'_>, cost: Measure<'_>, quality: Measure<'_>) -> Vec<(f64, Spread)> {
     let trials = || variant.trials.iter();
     let diverged = trials().filter(|trial| trial.status == Status::Diverged);
     let longest = trials().map(|trial| trial.history.len()).max().unwrap_or(0);
@@ -152,7 +181,12 @@ fn curve(variant: &Variant<'_>, cost: Measure, quality: Measure) -> Vec<(f64, Sp
     thinned.filter_map(point).collect()
 }
 
-fn sweep(section: &Section<'_>, solver: &str, key: &str, quality: Measure) -> Vec<(f64, Spread)> {
+fn sweep(
+    section: &Section<'_>,
+    solver: &str,
+    key: &str,
+    quality: Measure<'_>,
+) -> Vec<(f64, Spread)> {
     let value = |variant: &Variant<'_>| {
         let setting = variant.settings.iter().find(|setting| setting.0 == key)?;
         setting.1.parse::<f64>().ok().filter(|_| variant.solver == solver)

@@ -5,7 +5,7 @@ use bilevel::Record;
 use crate::format::{bytes, percent, significant, thousands};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Measure {
+pub(super) enum Measure<'n> {
     Accuracy,
     Balanced,
     Area,
@@ -13,6 +13,10 @@ pub(super) enum Measure {
     Explained,
     Cleaning,
     Loss,
+    Phi,
+    Hypergradient,
+    /// A score that a problem has named.
+    Named(&'n str),
     Moved,
     Consensus,
     Rounds,
@@ -21,7 +25,7 @@ pub(super) enum Measure {
     Seconds,
 }
 
-impl Measure {
+impl<'n> Measure<'n> {
     pub(super) fn of(self, record: &Record) -> Option<f64> {
         match self {
             Self::Accuracy => record.scores.test_accuracy,
@@ -31,6 +35,9 @@ impl Measure {
             Self::Rmse => record.scores.test_rmse,
             Self::Cleaning => record.scores.cleaning_auc,
             Self::Loss => Some(record.validation_loss),
+            Self::Phi => record.phi,
+            Self::Hypergradient => record.hypergradient_norm,
+            Self::Named(name) => record.scores.named.get(name).copied(),
             Self::Moved => Some(record.x_moved),
             Self::Consensus => Some(record.consensus_error),
             Self::Rounds => Some(record.rounds as f64),
@@ -41,7 +48,7 @@ impl Measure {
         .filter(|value| value.is_finite())
     }
 
-    pub(super) fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'n str {
         match self {
             Self::Accuracy => "test accuracy",
             Self::Balanced => "balanced accuracy",
@@ -50,6 +57,9 @@ impl Measure {
             Self::Rmse => "test RMSE",
             Self::Cleaning => "cleaning AUC",
             Self::Loss => "validation loss",
+            Self::Phi => "Phi",
+            Self::Hypergradient => "hypergradient norm",
+            Self::Named(name) => name,
             Self::Moved => "x moved",
             Self::Consensus => "consensus error",
             Self::Rounds => "rounds",
@@ -63,8 +73,10 @@ impl Measure {
         match self {
             Self::Accuracy | Self::Balanced => percent(value),
             Self::Area | Self::Explained | Self::Cleaning => format!("{value:.4}"),
-            Self::Rmse | Self::Loss => significant(value, 5),
-            Self::Moved | Self::Consensus | Self::Seconds => significant(value, 3),
+            Self::Rmse | Self::Loss | Self::Phi | Self::Named(_) => significant(value, 5),
+            Self::Moved | Self::Consensus | Self::Hypergradient | Self::Seconds => {
+                significant(value, 3)
+            }
             Self::Rounds | Self::Rows => thousands(value.round() as u64),
             Self::Bytes => bytes(value.round() as u64),
         }

@@ -67,8 +67,12 @@ fn draw_penalties(x: &[f64], image: Option<[usize; 2]>) -> Option<String> {
     let Some([_, width]) = image else {
         let point =
             |(feature, &x): (usize, &f64)| (feature as f64, Spread { least: x, mean: x, most: x });
-        let series =
-            Series { label: String::new(), style: 0, points: (1..).zip(x).map(point).collect() };
+        let series = Series {
+            label: String::new(),
+            style: 0,
+            has_diverged: false,
+            points: (1..).zip(x).map(point).collect(),
+        };
         let [along, up] = ["feature", "x"].map(|label| Axis::new(label, Scale::Linear));
         return chart::lines(&along, &up, &[series], x.len() <= 100);
     };

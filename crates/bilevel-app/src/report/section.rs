@@ -39,7 +39,7 @@ impl Variant<'_> {
     }
 
     /// `None` unless every seed has a finite value: a mean without the failures would flatter.
-    pub(super) fn at_end(&self, measure: Measure) -> Option<Spread> {
+    pub(super) fn at_end(&self, measure: Measure<'_>) -> Option<Spread> {
         let ends = || self.trials.iter().map(|trial| &trial.last);
         measure.spread(ends()).filter(|_| ends().all(|end| measure.of(end).is_some()))
     }
@@ -58,7 +58,7 @@ impl Variant<'_> {
         }
     }
 
-    fn cell(&self, measure: Measure) -> String {
+    fn cell(&self, measure: Measure<'_>) -> String {
         let Some(Spread { least, mean, most }) = self.at_end(measure) else {
             return "-".to_owned();
         };
@@ -81,9 +81,19 @@ impl<'a> Section<'a> {
     }
 
     /// Those of the measures that the runs have.
-    pub(super) fn measures<const N: usize>(&self, wanted: [Measure; N]) -> Vec<Measure> {
-        let is_there = |measure: &Measure| self.records().any(|at| measure.of(at).is_some());
+    pub(super) fn measures(
+        &self,
+        wanted: impl IntoIterator<Item = Measure<'a>>,
+    ) -> Vec<Measure<'a>> {
+        let is_there = |measure: &Measure<'_>| self.records().any(|at| measure.of(at).is_some());
         wanted.into_iter().filter(is_there).collect()
+    }
+
+    pub(super) fn named_scores(&self) -> impl Iterator<Item = Measure<'a>> {
+        self.records()
+            .flat_map(|record| record.scores.named.keys())
+            .unique()
+            .map(|name| Measure::Named(name))
     }
 
     pub(super) fn seeds(&self) -> usize {
@@ -105,10 +115,19 @@ impl<'a> Section<'a> {
     /// A header, and a row for each variant.
     pub(crate) fn table(&self) -> Vec<Vec<String>> {
         use Measure::*;
-        let measures = self.measures([
-            Accuracy, Balanced, Area, Rmse, Explained, Cleaning, Loss, Moved, Rounds, Bytes, Rows,
+        let scores = [Accuracy, Balanced, Area, Rmse, Explained, Cleaning]
+            .into_iter()
+            .chain(self.named_scores());
+        let measures = self.measures(scores.chain([
+            Loss,
+            Phi,
+            Hypergradient,
+            Moved,
+            Rounds,
+            Bytes,
+            Rows,
             Seconds,
-        ]);
+        ]));
         let header =
             ["solver", "status"].into_iter().chain(measures.iter().map(|measure| measure.name()));
         let row = |variant: &Variant<'_>| {

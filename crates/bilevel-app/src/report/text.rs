@@ -103,10 +103,23 @@ fn outcome_lines(outcome: &Outcome) -> Lines {
         ("consensus error", significant(last.consensus_error, 3)),
         ("validation loss", significant(last.validation_loss, 6)),
     ]);
-    let scores = [Measure::Cleaning, Measure::Area, Measure::Balanced, Measure::Explained];
-    let line = |score: Measure| Some((score.name(), score.show(score.of(last)?)));
+    let scores = [
+        Measure::Phi,
+        Measure::Hypergradient,
+        Measure::Cleaning,
+        Measure::Area,
+        Measure::Balanced,
+        Measure::Explained,
+    ];
+    let line = |score: Measure<'static>| Some((score.name(), score.show(score.of(last)?)));
     lines.extend(scores.into_iter().filter_map(line));
     lines.extend(last.scores.test_rmse.map(|error| ("test RMSE", significant(error, 6))));
+    lines.extend(
+        last.scores
+            .named
+            .iter()
+            .map(|(name, &score)| ("score", format!("{name}: {}", significant(score, 5)))),
+    );
     let margin = last.scores.test_accuracy_margin.map(percent);
     let margin = margin.map_or(String::new(), |margin| format!(" ± {margin} at 95% confidence"));
     lines.extend(line(Measure::Accuracy).map(|(name, share)| (name, share + &margin)));

@@ -194,6 +194,8 @@ settings! {
         trace: bool { on_resume: Unsaved, at_site: Local, in_comparison: InComparison::Refused }
         /// Rounds between the rows of the history [default: 1 at first, then ever more]
         score_every: Option<NonZeroU64> { value: "N", on_resume: CheckedByRun }
+        /// Add phi and hypergradient_norm to the history, by solving the inner problem at each scoring
+        exact_scores: bool { on_resume: CheckedByRun }
         /// Rounds between checkpoints; 0 saves none [default: one when the run stops; 100 for a site]
         checkpoint_every: Option<u64> { value: "N", on_resume: MayChange,
             in_comparison: InComparison::Refused }

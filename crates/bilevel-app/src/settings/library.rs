@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bilevel::data::{Header, Policy, TableSettings};
 use bilevel::setting::Positive;
-use bilevel::{Graph, RunSettings, Solver, Topology};
+use bilevel::{Graph, RunSettings, SettingError, Solver, Topology};
 
 use super::Settings;
 use crate::error::{Error, Result};
@@ -12,8 +12,8 @@ use crate::error::{Error, Result};
 const DEFAULT_AGENTS: usize = 5;
 
 impl Settings {
-    pub(crate) fn to_solver(&self) -> Result<Solver> {
-        let named: Solver = self.solver().parse()?;
+    pub(crate) fn to_solver(&self, own: &[Solver]) -> Result<Solver> {
+        let named = solver_named(&self.solver(), own)?;
         Ok(self.set.iter().try_fold(named, |solver, (key, value)| solver.with(key, value))?)
     }
 
@@ -22,6 +22,7 @@ impl Settings {
         (run.seed, run.schedule, run.drop) = (self.seed(), self.schedule(), self.drop);
         (run.batch, run.tolerance, run.score_every) =
             (self.batch, self.tolerance, self.score_every);
+        run.exact_scores = self.exact_scores;
         run
     }
 
@@ -63,6 +64,25 @@ impl Settings {
         (self.topology, self.agents) = (Some(self.topology()), Some(graph.agents()));
         Ok(graph)
     }
+}
+
+/// A program's own solver, or a built-in one.
+pub(crate) fn solver_named(name: &str, own: &[Solver]) -> Result<Solver, SettingError> {
+    let found =
+        own.iter().find(|solver| solver.name() == name).cloned().or_else(|| name.parse().ok());
+    let choices = || {
+        Solver::NAMES
+            .iter()
+            .copied()
+            .chain(own.iter().map(Solver::name))
+            .map(String::from)
+            .collect()
+    };
+    found.ok_or_else(|| SettingError::Unknown {
+        what: "solver".into(),
+        name: name.into(),
+        choices: choices(),
+    })
 }
 
 /// A deadline. One too long for the clock is as good as its longest.

@@ -15,4 +15,5 @@ pub use declaration::{AtSite, Form, InComparison, Problems, Setting, typed};
 pub use declared::{EngineName, SETTINGS, Settings};
 pub(crate) use file::IN_MEMORY;
 pub use library::duration;
+pub(crate) use library::solver_named;
 pub use text::{as_flags, declaration_of, respell};

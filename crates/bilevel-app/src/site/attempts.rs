@@ -13,6 +13,9 @@ use crate::seat::Seat;
 use crate::settings::as_flags;
 use crate::store::Folder;
 
+/// Gets whatever results there are, and is told whether a fault cut them short.
+pub(super) type Conclude<'a> = &'a mut dyn FnMut(Finished, bool) -> Result<()>;
+
 pub(super) struct Attempts<'a> {
     pub(super) name: String,
     pub(super) names: Vec<String>,
@@ -28,7 +31,7 @@ impl Attempts<'_> {
         site: Site,
         log: fn(&str),
         begin: Begin<'_, '_>,
-        conclude: fn(&mut Finished, bool) -> Result<()>,
+        conclude: Conclude<'_>,
     ) -> Result<()> {
         let Self { name, names, plan, folder, has_replaced } = self;
         let has_begun = AtomicBool::new(false);
@@ -44,7 +47,7 @@ impl Attempts<'_> {
                 Ok(mut run) => match run.fault.take() {
                     Some(fault) => (Some(run), fault),
                     None => {
-                        let concluded = conclude(&mut run, false);
+                        let concluded = conclude(run, false);
                         site.leave();
                         return concluded;
                     }
@@ -59,7 +62,7 @@ impl Attempts<'_> {
             };
             let fault = site.explain(fault);
             if !matches!(fault, SiteError::Restarted) {
-                run.map_or(Ok(()), |mut run| conclude(&mut run, true))?;
+                run.map_or(Ok(()), |run| conclude(run, true))?;
                 return Err(fault.into());
             }
             log(&format!("{name}: going back to the last checkpoint that all sites have"));

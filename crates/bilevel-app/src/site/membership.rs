@@ -22,7 +22,9 @@ pub(super) struct Membership {
 
 impl Membership {
     pub(super) fn new(request: &Request, path: &Path, name: &str) -> Result<Self> {
-        let flags = request.settings()?;
+        let (mut flags, file) = (request.settings()?, FederationFile::read(path)?);
+        // A program has to name a solver of its own in order to give it.
+        flags.solver.take_if(|name| file.settings.solver.as_ref() == Some(name));
         let context = "one site; put it under [settings] in the federation file";
         flags.refuse("a federation, whose sums are masked anyway", |setting| {
             setting.key == "secure_sums"
@@ -31,8 +33,10 @@ impl Membership {
         if [&flags.train, &flags.validation, &flags.test].iter().any(|files| files.len() > 1) {
             return Err(Error::does_not_apply("a second file of one kind", "one site"));
         }
-        let file = FederationFile::read(path)?;
-        let (federation, is_of_version_1) = (file.federation(&flags)?, file.version == 1);
+        let (mut federation, is_of_version_1) = (file.federation(&flags)?, file.version == 1);
+        if request.supplied.problem.is_some() {
+            federation.settings.insert("data".to_owned(), "a problem of its own".to_owned());
+        }
         let mut settings = policy::combine(&file.settings, &flags, is_of_version_1)?;
         settings.choose_graph(Some(federation.members.len()))?;
         settings.checkpoint_every.get_or_insert(DEFAULT_CHECKPOINT_EVERY);

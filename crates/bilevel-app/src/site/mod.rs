@@ -12,7 +12,7 @@ mod sent;
 
 use std::io::ErrorKind;
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -69,7 +69,9 @@ impl Participant {
             "" => None,
             address => Some(bind(address, listen)?),
         };
-        let mut folder = Folder::open(plan.settings.out.as_deref().unwrap_or(Path::new("")))?;
+        let out = plan.settings.out.as_deref();
+        let mut folder =
+            Folder::open(out.ok_or(Error::Missing { needed: "‹out›", context: "a site" })?)?;
         if folder.holds_work() && !plan.settings.overwrite {
             let earlier = read_latest_config(folder.path(), Settings::read);
             plan.supplied.earlier_penalty = earlier.ok().and_then(|settings| settings.penalty);
@@ -82,14 +84,13 @@ impl Participant {
         Ok(Self { name, key, member, listener, folder, sent })
     }
 
-    /// Runs to the end or to a fault. `conclude` gets whatever results there are, and is told whether
-    /// a fault cut them short.
+    /// Runs to the end or to a fault.
     pub fn take_part(
         self,
         stop: Arc<AtomicBool>,
         log: fn(&str),
         begin: Begin<'_, '_>,
-        conclude: fn(&mut Finished, bool) -> Result<()>,
+        conclude: &mut dyn FnMut(Finished, bool) -> Result<()>,
     ) -> Result<()> {
         let warning = self.member.warning_of_no_masks();
         let Self { name, key, member: Membership { federation, plan, .. }, listener, folder, sent } =

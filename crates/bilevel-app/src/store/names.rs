@@ -94,19 +94,33 @@ pub(super) fn own_files(folder: &Path) -> impl Iterator<Item = String> {
 }
 
 /// A user's copy of a figure has the same first bytes, so the whole name must be one that reports use.
-fn is_figure(name: &str) -> bool {
-    const SCORES: [&str; 5] =
-        ["test-accuracy", "test-rmse", "validation-loss", "consensus-error", "cleaning-auc"];
+pub(crate) fn is_figure(name: &str) -> bool {
+    const SCORES: [&str; 7] = [
+        "phi",
+        "hypergradient-norm",
+        "test-accuracy",
+        "test-rmse",
+        "validation-loss",
+        "consensus-error",
+        "cleaning-auc",
+    ];
     const COSTS: [&str; 5] = ["rounds", "bytes-sent", "rows-read", "seconds", "step-size"];
     let is_setting = |key: &str| {
         let solvers = Solver::NAMES.iter().filter_map(|name| name.parse::<Solver>().ok());
         solvers.flat_map(|solver| solver.setting_names()).any(|name| name.replace('_', "-") == key)
     };
+    let is_hashed = |part: &str| {
+        part.strip_prefix("own-")
+            .is_some_and(|hash| hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok())
+    };
     // Each section of a comparison puts its number in front.
     let numbered = name.split_once('-').filter(|(number, _)| number.parse::<usize>().is_ok());
     let stem = numbered.map_or(name, |(_, rest)| rest).strip_suffix(".svg").unwrap_or_default();
     match stem.split_once("-by-") {
-        Some((score, key)) => SCORES.contains(&score) && (COSTS.contains(&key) || is_setting(key)),
+        Some((score, key)) => {
+            (SCORES.contains(&score) || is_hashed(score))
+                && (COSTS.contains(&key) || is_setting(key) || is_hashed(key))
+        }
         None => ["graph", "penalties"].contains(&stem),
     }
 }

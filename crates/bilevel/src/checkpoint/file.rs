@@ -23,7 +23,7 @@ const HEAD_BYTES: u64 = 12;
 const CHECKSUM_BYTES: u64 = 8;
 const BUFFER_BYTES: usize = 64 << 10;
 
-type Sink<'a> = BufWriter<Summing<'a>>;
+pub(crate) type Sink<'a> = BufWriter<Summing<'a>>;
 
 /// A part of a run's state.
 pub(crate) trait Stored {

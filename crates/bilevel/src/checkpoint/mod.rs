@@ -13,7 +13,7 @@ use std::io;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-pub(crate) use file::{Checkpoint, Stored};
+pub(crate) use file::{Checkpoint, Sink, Stored};
 pub(crate) use folder::Folder;
 pub(crate) use identity::Identity;
 pub use name::parse_name;

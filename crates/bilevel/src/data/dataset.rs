@@ -52,6 +52,8 @@ pub(super) struct Store {
     pub(super) targets: Vec<f64>,
     /// The line of each row, if they come from a text file.
     pub(super) lines: Option<Vec<usize>>,
+    /// What each row counts for, unless all count once.
+    pub(super) weights: Option<Vec<f64>>,
     /// How its file's cells became features and targets.
     pub(super) encoding: Option<Arc<Encoding>>,
 }
@@ -97,7 +99,16 @@ impl Dataset {
             }
         }
         let (name, values) = (name.to_owned(), Values::Dense(values));
-        Self::new(Store { name, kind, width, values, targets, lines: None, encoding: None })
+        Self::new(Store {
+            name,
+            kind,
+            width,
+            values,
+            targets,
+            lines: None,
+            weights: None,
+            encoding: None,
+        })
     }
 
     pub(super) fn new(mut store: Store) -> Result<Self> {
@@ -154,6 +165,15 @@ impl Dataset {
         self.store.targets[self.rows[row] as usize]
     }
 
+    pub(crate) fn has_weights(&self) -> bool {
+        self.store.weights.is_some()
+    }
+
+    /// What each row counts for.
+    pub(crate) fn weights(&self) -> impl Iterator<Item = f64> + '_ {
+        self.stored_rows().map(|row| self.store.weights.as_ref().map_or(1.0, |all| all[row]))
+    }
+
     pub(super) fn relabel(&mut self, labels: Vec<f64>) {
         self.labels = Some(labels);
     }
@@ -180,7 +200,7 @@ impl Dataset {
 
     /// All the rows of its store, sparse, with only these features, which are in ascending order.
     pub(crate) fn with_features(&self, indices: &[usize]) -> Result<Self> {
-        let Store { name, targets, lines, encoding, .. } = &*self.store;
+        let Store { name, targets, lines, weights, encoding, .. } = &*self.store;
         let all = Self::all_of(Arc::clone(&self.store));
         limits::check_memory(12 * all.nonzeros(), || format!("the non-zeros of {name}"))?;
         let mut sparse = SparseRows::with_capacity(all.nonzeros());
@@ -197,6 +217,7 @@ impl Dataset {
             values: Values::Sparse(Arc::new(sparse)),
             targets: targets.clone(),
             lines: lines.clone(),
+            weights: weights.clone(),
             encoding: encoding.clone(),
         })
     }
@@ -270,6 +291,9 @@ impl Dataset {
             words.extend([u64::MAX.to_le_bytes(), target.to_le_bytes()]);
             hash.update(words.as_flattened());
         }
+        self.weights()
+            .filter(|_| self.has_weights())
+            .for_each(|weight| hash.update(&weight.to_le_bytes()));
         hash.digest()
     }
 
@@ -317,7 +341,16 @@ impl Dataset {
             _ => Values::Dense(cells.map(|_| rng.random_range(-1.0..1.0)).collect()),
         };
         let name = "random".to_owned();
-        Self::new(Store { name, kind, width, values, targets, lines: None, encoding: None })
-            .unwrap()
+        Self::new(Store {
+            name,
+            kind,
+            width,
+            values,
+            targets,
+            lines: None,
+            weights: None,
+            encoding: None,
+        })
+        .unwrap()
     }
 }

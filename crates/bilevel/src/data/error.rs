@@ -26,6 +26,8 @@ pub enum DataError {
     Shape { values: usize, rows: usize, features: usize },
     #[error("{origin} holds {value}, which is not finite")]
     NotFinite { value: f64, origin: Origin },
+    #[error("{origin} has the weight {value}, which is not a positive number")]
+    BadWeight { value: f64, origin: Origin },
     #[error("{origin} has an index that lies outside its sparse matrix")]
     SparseIndex { origin: Origin },
     #[error("{origin} holds {value:e}, which is too large for this precision")]

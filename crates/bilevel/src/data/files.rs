@@ -125,6 +125,7 @@ pub(super) fn store_of(
         values,
         targets,
         lines: Some(table.lines.clone()).filter(|lines| !lines.is_empty()),
+        weights: table.weights.clone(),
         encoding: None,
     }
 }

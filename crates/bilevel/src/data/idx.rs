@@ -35,7 +35,16 @@ impl Dataset {
 fn images_of(path: &Path, shape: [usize; 2], bytes: Vec<u8>, targets: Vec<f64>) -> Result<Dataset> {
     let (name, kind) = (path.display().to_string(), Kind::Image(shape));
     let (width, values) = (shape[0].saturating_mul(shape[1]), Values::Bytes(bytes));
-    Dataset::new(Store { name, kind, width, values, targets, lines: None, encoding: None })
+    Dataset::new(Store {
+        name,
+        kind,
+        width,
+        values,
+        targets,
+        lines: None,
+        weights: None,
+        encoding: None,
+    })
 }
 
 pub(super) fn is_shown_by(start: &[u8]) -> bool {

@@ -18,7 +18,7 @@ use crate::{Network, Result};
 #[derive(Clone, Default)]
 struct Summary {
     numbers: Moments,
-    categories: BTreeMap<String, u64>,
+    categories: BTreeMap<String, f64>,
 }
 
 /// Those of all agents. Each names its categories, and all else is summed.
@@ -46,12 +46,12 @@ fn pool(each: Vec<Vec<Summary>>, inputs: &[Input], network: &mut Network) -> Res
             .iter()
             .zip(&names)
             .flat_map(|(own, names)| names.iter().map(|name| own.categories.get(name)));
-        named.map(|count| count.map_or(0.0, |&count| count as f64)).collect()
+        named.map(|count| count.copied().unwrap_or(0.0)).collect()
     };
     let counts = network.total("counts of categories", each.iter().map(counts_of).collect())?;
     let numbers = each.iter().map(|own| own.iter().map(|column| column.numbers).collect());
     let numbers = Moments::agree("moments of columns", numbers.collect(), network)?;
-    let mut counts = counts.into_iter().map(|count| count as u64);
+    let mut counts = counts.into_iter();
     let summary = |(numbers, names): (_, BTreeSet<_>)| Summary {
         numbers,
         categories: names.into_iter().zip(&mut counts).collect(),
@@ -101,7 +101,7 @@ fn agree(
             return Err(DataError::TooManyCategories { column: name }.into());
         }
         let commonest =
-            categories.iter().rev().max_by_key(|&(_, count)| count).map(|(name, _)| name.clone());
+            categories.iter().rev().max_by(|a, b| a.1.total_cmp(b.1)).map(|(name, _)| name.clone());
         let categories =
             categories.into_keys().sorted_by(|a, b| in_natural_order(a, b)).collect_vec();
         notices.extend(lookalikes(&name, &categories));
@@ -134,19 +134,21 @@ fn summarize(rows: &Dataset, inputs: &[Input]) -> Result<Vec<Summary>, DataError
     let Some(table) = rows.table() else { return Ok(summaries) };
     let positions = table.positions();
     let columns = inputs.iter().map(|input| positions.get(&input.name[..]).copied()).collect_vec();
-    let mut counts = vec![BTreeMap::<Cell, u64>::new(); inputs.len()];
-    for row in rows.stored_rows() {
+    let mut counts = vec![BTreeMap::<Cell, f64>::new(); inputs.len()];
+    for (row, weight) in rows.stored_rows().zip(rows.weights()) {
         for (at, &column) in columns.iter().enumerate() {
             match column.map_or(Cell::MISSING, |column| table.row(row)[column]) {
                 Cell::MISSING | Cell::UNSEEN => {}
                 cell if inputs[at].has_categories => {
-                    *counts[at].entry(cell).or_default() += 1;
+                    *counts[at].entry(cell).or_default() += weight;
                     if counts[at].len() > MAX_CATEGORIES {
                         let column = inputs[at].name.clone();
                         return Err(DataError::TooManyCategories { column });
                     }
                 }
-                cell => summaries[at].numbers.extend(cell.number()),
+                cell => cell.number().into_iter().for_each(|value| {
+                    summaries[at].numbers.merge(Moments::of_constant(value, weight))
+                }),
             }
         }
     }

@@ -53,7 +53,8 @@ pub(crate) fn are_classes(targets: &[f64]) -> bool {
 pub(crate) fn target_moments(shards: &[Shard], network: &mut Network) -> Result<Moments> {
     let of = |shard: &Shard| {
         let mut moments = Moments::default();
-        moments.extend(shard.train.targets());
+        let rows = shard.train.targets().zip(shard.train.weights());
+        rows.for_each(|(target, weight)| moments.merge(Moments::of_constant(target, weight)));
         vec![moments]
     };
     Ok(Moments::agree("moments of labels", shards.iter().map(of).collect(), network)?[0])

@@ -9,7 +9,7 @@ use super::matrix::Matrix;
 use super::pass::{Chunk, Pass};
 use super::request::Request;
 use super::{DeviceError, Inputs, Kernel, Weighting};
-use crate::data::DataError;
+use crate::data::{DataError, Dataset};
 use crate::query::{Query, Sample, Terms};
 use crate::real::Real;
 
@@ -25,6 +25,7 @@ pub(super) struct Cpu<T> {
 struct Side<T> {
     matrix: Matrix<T>,
     targets: Vec<T>,
+    row_weights: Option<Vec<f64>>,
     batches: Batches,
     weights: Columns<T>,
     chunks: Vec<Chunk<T>>,
@@ -33,10 +34,11 @@ struct Side<T> {
 impl<T: Real> Cpu<T> {
     pub(super) fn new(arch: Arch, inputs: &Inputs<'_>) -> Result<Self, DataError> {
         let Inputs { encoder, weighting, .. } = *inputs;
-        let side = |(rows, batches)| {
+        let side = |(rows, batches): (&Dataset, _)| {
             Ok(Side {
                 matrix: encoder.matrix(rows)?,
                 targets: encoder.targets(rows)?,
+                row_weights: rows.has_weights().then(|| rows.weights().collect()),
                 batches,
                 weights: Columns::new(encoder.schema.features),
                 chunks: Vec::new(),
@@ -72,13 +74,22 @@ impl<T: Real> Side<T> {
         sample: Sample,
         request: Request<'_>,
     ) -> usize {
-        let (Self { matrix, targets, batches, weights, chunks }, wanted) = (self, request.wanted());
+        let (Self { matrix, targets, row_weights, batches, weights, chunks }, wanted) =
+            (self, request.wanted());
         if wanted.is_nothing() {
             return 0;
         }
         request.load(weights, arch, layout, &matrix.affine);
-        let pass =
-            Pass { arch, matrix, targets, layout, weights, row_odds: request.row_odds, wanted };
+        let pass = Pass {
+            arch,
+            matrix,
+            targets,
+            layout,
+            weights,
+            row_odds: request.row_odds,
+            row_weights: row_weights.as_deref(),
+            wanted,
+        };
         let batch = batches.draw(sample);
         let parts = pass.run(batch.rows, chunks).iter().map(|chunk| &chunk.sums);
         request.answer(parts, batch, arch, layout, &matrix.affine);

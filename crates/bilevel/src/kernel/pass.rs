@@ -26,6 +26,8 @@ pub(super) struct Pass<'a, T> {
     pub(super) weights: &'a Columns<T>,
     /// For each of the matrix's rows, the log-odds of its weight.
     pub(super) row_odds: Option<&'a [f64]>,
+    /// Or else that weight itself, if it is not 1.
+    pub(super) row_weights: Option<&'a [f64]>,
     pub(super) wanted: PassWanted,
 }
 
@@ -101,6 +103,8 @@ impl<T: Real> Pass<'_, T> {
         if let Some(odds) = self.row_odds {
             let rows = weights.iter_mut().zip(block);
             rows.for_each(|(weight, &row)| *weight = sigmoid(odds[row as usize]));
+        } else if let Some(given) = self.row_weights {
+            weights.iter_mut().zip(block).for_each(|(weight, &row)| *weight = given[row as usize]);
         }
         let rows_if = |is_wanted: bool| 0..if is_wanted { block.len() } else { 0 };
 
@@ -126,7 +130,7 @@ impl<T: Real> Pass<'_, T> {
                 across(outputs, row).zip(across(&chunk.tangents, row)).map(|(a, b)| a * b).sum();
             chunk.sums.influences.push(weights[row] * (1.0 - weights[row]) * slope);
         }
-        if self.row_odds.is_some() {
+        if self.row_odds.or(self.row_weights).is_some() {
             let weights = weights.map(T::from_f64);
             for column in &mut chunk.outputs {
                 combine(column, &weights, |entry, weight| entry * weight);

@@ -1,5 +1,7 @@
 //! Scores on held-out rows, and the sums that they are made of.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::moments::Moments;
@@ -34,6 +36,9 @@ pub struct Scores {
     /// area under the ROC curve.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cleaning_auc: Option<f64>,
+    /// Any others, by names that no field of a [`Record`](crate::Record) has.
+    #[serde(flatten)]
+    pub named: BTreeMap<String, f64>,
 }
 
 /// Sums over held-out rows, which the agents add up.

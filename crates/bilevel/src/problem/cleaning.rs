@@ -174,6 +174,10 @@ impl Problem for Cleaning {
         true
     }
 
+    fn is_surely_convex(&self) -> bool {
+        true
+    }
+
     fn hints(&self) -> Hints {
         self.linear.hints
     }

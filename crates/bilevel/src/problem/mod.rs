@@ -82,6 +82,18 @@ pub trait Problem: Send {
         false
     }
 
+    /// Whether each agent has a y of its own, which minimizes its own inner loss alone and is never
+    /// sent. It has one length at all agents, and x is then shared.
+    fn y_is_private(&self) -> bool {
+        false
+    }
+
+    /// Whether its inner loss is convex by its form, so that nothing need test that.
+    #[doc(hidden)]
+    fn is_surely_convex(&self) -> bool {
+        self.ridge().is_some()
+    }
+
     /// What solvers may make use of. The default suits a problem that always uses all its data.
     fn hints(&self) -> Hints {
         Hints::default()
@@ -122,7 +134,7 @@ pub trait Problem: Send {
         None
     }
 
-    /// Scores a point on data that the run does not learn from. The rows of `y`, and those of a
+    /// Scores a point on data that the run does not learn from. The rows of a shared `y`, and those of a
     /// shared `x`, are all the network's mean. All processes make this call together.
     fn score(&mut self, x: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {
         let _ = (x, y, network);
@@ -187,6 +199,11 @@ pub enum ProblemError {
     /// The problem's own code failed.
     #[error("{0}")]
     Failed(Box<dyn std::error::Error + Send + Sync>),
+    /// Two processes differ in the length of a shared variable.
+    #[error(
+        "{variable} has {here} numbers here, but {elsewhere} in another process; all must agree"
+    )]
+    Unlike { variable: String, here: usize, elsewhere: usize },
 }
 
 /// The starting x and y of the agents from `first_agent` on, checked for equal lengths.
@@ -195,13 +212,18 @@ pub(crate) fn starting_stacks(
     first_agent: usize,
 ) -> Result<(Stack, Stack), ProblemError> {
     let (x, y) = problem.start().into_iter().map(|point| (point.x, point.y)).unzip();
-    let (x, y) = (Stack::new("x", x).with_privacy(problem.x_is_private()), Stack::new("y", y));
+    let (x, y) = (
+        Stack::new("x", x).with_privacy(problem.x_is_private()),
+        Stack::new("y", y).with_privacy(problem.y_is_private()),
+    );
     for stack in [&x, &y] {
         let variable = stack.name().to_owned();
         if let Some(index) = stack.first_non_finite() {
             return Err(ProblemError::NonFiniteStart { agent: first_agent + index, variable });
         }
-        for (index, row) in stack.rows().iter().enumerate().filter(|_| !stack.is_private()) {
+        for (index, row) in
+            stack.rows().iter().enumerate().filter(|_| !stack.is_private() || variable == "y")
+        {
             check_length(first_agent + index, &variable, row.len(), stack.row(0).len())?;
         }
     }

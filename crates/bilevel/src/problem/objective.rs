@@ -77,18 +77,25 @@ pub trait Objective: Send + Sync {
 pub struct Agents<O> {
     objectives: Vec<O>,
     private_x: bool,
+    private_y: bool,
     parallel: bool,
 }
 
 impl<O: Objective> Agents<O> {
     /// Agents that share x, in order of their ids.
     pub fn new(objectives: impl IntoIterator<Item = O>) -> Self {
-        Self { objectives: objectives.into_iter().collect(), private_x: false, parallel: false }
+        let objectives = objectives.into_iter().collect();
+        Self { objectives, private_x: false, private_y: false, parallel: false }
     }
 
     /// Makes each agent's x its own: see [`Problem::x_is_private`].
     pub fn with_private_x(self) -> Self {
         Self { private_x: true, ..self }
+    }
+
+    /// Makes each agent's y its own: see [`Problem::y_is_private`].
+    pub fn with_private_y(self) -> Self {
+        Self { private_y: true, ..self }
     }
 
     /// Evaluates the agents on several threads, which pays once a call takes some microseconds.
@@ -136,6 +143,10 @@ impl<O: Objective> Problem for Agents<O> {
 
     fn x_is_private(&self) -> bool {
         self.private_x
+    }
+
+    fn y_is_private(&self) -> bool {
+        self.private_y
     }
 }
 

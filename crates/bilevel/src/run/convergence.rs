@@ -5,10 +5,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::scoring::centre;
+use super::scoring::{centre, norm_of_mean};
 use crate::solver::{Oracle, Triple};
-use crate::stack::{dot, norm};
-use crate::{Network, Result, Stack};
+use crate::stack::norm;
+use crate::{Network, Result};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Convergence {
@@ -34,8 +34,8 @@ impl Convergence {
     ) -> Result<bool> {
         let mut is_small = true;
         for (stack, mean) in at.each().into_iter().zip(self.mean.each_mut()) {
-            is_small &=
-                centre(stack, mean, Network::mean, network)? <= self.tolerance * norm(mean.row(0));
+            let apart = centre(stack, mean, Network::mean, network)?;
+            is_small &= apart <= self.tolerance * norm(mean.row(0));
         }
         oracle.measure_directions(&self.mean, &mut self.directions)?;
         for (direction, peak) in self.directions.each().into_iter().zip(&mut self.peaks) {
@@ -45,13 +45,4 @@ impl Convergence {
         }
         Ok(is_small)
     }
-}
-
-fn norm_of_mean(direction: &Stack, network: &mut Network) -> Result<f64> {
-    const KIND: &str = "the test of convergence";
-    if !direction.is_private() {
-        return Ok(norm(&network.mean(KIND, direction.rows())?));
-    }
-    let [total] = network.sum(KIND, direction.rows().iter().map(|row| [dot(row, row)]))?;
-    Ok(total.sqrt() / network.graph().agents() as f64)
 }

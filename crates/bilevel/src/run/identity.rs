@@ -26,13 +26,13 @@ pub(super) fn of(
     };
     Identity {
         settings,
-        defaults: by_name(&solver.name().parse().unwrap_or_default(), &usual),
+        defaults: by_name(&solver.name().parse().unwrap_or_else(|_| solver.clone()), &usual),
         data: network.hosted().enumerate().map(data).collect(),
     }
 }
 
 fn by_name(solver: &Solver, run: &RunSettings) -> BTreeMap<String, String> {
-    let RunSettings { seed, batch, tolerance, schedule, drop, score_every } = run;
+    let RunSettings { seed, batch, tolerance, schedule, drop, score_every, exact_scores } = run;
     let common = [
         ("solver", Some(solver.name().to_owned())),
         ("seed", Some(seed.to_string())),
@@ -40,6 +40,7 @@ fn by_name(solver: &Solver, run: &RunSettings) -> BTreeMap<String, String> {
         ("tolerance", tolerance.map(|tolerance| tolerance.to_string())),
         ("schedule", Some(schedule.to_string())),
         ("drop", drop.map(|share| share.to_string())),
+        ("exact_scores", exact_scores.then(|| true.to_string())),
         ("score_every", score_every.map(|every| every.to_string())),
     ];
     let common = common.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));

@@ -19,10 +19,10 @@ pub use outcome::{Outcome, Progress, Record};
 use crate::checkpoint::{self, Identity};
 use crate::graph::{ChangingGraph, Schedule};
 use crate::network::Topic;
-use crate::problem::{Problem, ProblemError, check_length, starting_stacks};
+use crate::problem::{Hints, Problem, ProblemError, starting_stacks};
 use crate::setting::{Fraction, NonNegative};
-use crate::solver::{Context, Oracle, Recursion, Shape, Triple, start};
-use crate::{Batch, Network, Result, Solver, Stack, Status};
+use crate::solver::{Context, Oracle, Recursion, Shape, Triple, curving, start};
+use crate::{Batch, Network, Result, SettingError, Solver, Stack, Status};
 use convergence::Convergence;
 use scoring::{Scored, Scorer};
 
@@ -53,6 +53,9 @@ pub struct RunSettings {
     /// The rounds between scorings. By default they thin out, to about 35 for each tenfold.
     /// With tasks they are 100 iterations apart or more.
     pub score_every: Option<std::num::NonZeroU64>,
+    /// Whether each scoring solves the inner problem at the agents' mean x, for [`Record::phi`] and
+    /// [`Record::hypergradient_norm`]. That is off the clock, but may take far longer than the run.
+    pub exact_scores: bool,
 }
 
 /// A solver at work on a problem. It can be advanced any number of times.
@@ -118,10 +121,16 @@ impl<'a> Run<'a> {
                 length,
                 |most, other| *most = other.max(*most),
             )?;
-            check_length(hosted.start, stack.name(), length, longest)?;
+            if length != longest {
+                let variable = stack.name().to_owned();
+                return Err(
+                    ProblemError::Unlike { variable, here: length, elsewhere: longest }.into()
+                );
+            }
         }
         let (method, batch, mut at) = (solver.method(), settings.batch, Triple::new(x, y));
         let hints = problem.hints().agree(&mut network)?;
+        admit(&at, hints, solver, settings)?;
         let shape = Shape::of(&at, problem, hints, batch, &network);
         footprint::check(&at, shape, solver, settings)?;
         let starts = match method.stops_by_itself() {
@@ -131,23 +140,27 @@ impl<'a> Run<'a> {
         let (seed, drop) = (settings.seed, settings.drop.unwrap_or(Fraction(0.0)));
         network.set_changes(ChangingGraph::new(network.graph(), settings.schedule, drop, seed)?);
         let tolerance = settings.tolerance.map(NonNegative::get);
-        let context = Context {
-            network: &network,
-            problem,
-            hints,
-            seed,
+        let identity = identity::of(problem, &at, &network, solver, settings);
+        let may_curve = matches!(solver, Solver::Auto(_))
+            && !problem.is_surely_convex()
+            && hints.tasks == 0
+            && !at.y.is_private();
+        let mut oracle = Oracle::new(problem, hints, &at, hosted.start, batch, seed);
+        let is_concave =
+            may_curve && curving::is_negative(&at, hints.epsilon, &mut oracle, &mut network)?;
+        let mut context = Context {
             batch,
-            tolerance,
             shape,
-            starts: &starts,
             is_taking_over: false,
+            ..oracle.context(&at, &network, &starts, tolerance)
         };
+        context.shape.is_concave = is_concave;
         let recursion = method.start(at.clone(), &context)?;
         let tolerance = tolerance.filter(|&tolerance| tolerance > 0.0 && !method.stops_by_itself());
         Ok(Self {
-            identity: identity::of(problem, &at, &network, solver, settings),
-            oracle: Oracle::new(problem, hints, &at, hosted.start, settings.batch, seed),
-            scorer: Scorer::new(&at, settings.score_every, hints.tasks > 0),
+            identity,
+            oracle,
+            scorer: Scorer::new(&at, settings.score_every, hints.tasks > 0, settings.exact_scores),
             course: Course {
                 iterations: 0,
                 solving: Duration::ZERO,
@@ -282,4 +295,25 @@ impl<'a> Run<'a> {
             ..scored.into_outcome(status, &self.course.history)
         })
     }
+}
+
+/// Refuses what does not go with a private y or with tasks.
+fn admit(
+    at: &Triple,
+    hints: Hints,
+    solver: &Solver,
+    settings: &RunSettings,
+) -> Result<(), SettingError> {
+    let has_tasks = hints.tasks > 0;
+    if at.y.is_private() && (at.x.is_private() || has_tasks) {
+        return Err(SettingError::conflict("a private y", "with a private x or with tasks"));
+    } else if has_tasks && settings.exact_scores {
+        return Err(SettingError::conflict(
+            "‹exact_scores›",
+            "with a problem that is made of tasks",
+        ));
+    } else if has_tasks && matches!(solver, Solver::Own(_)) {
+        return Err(SettingError::conflict(solver.name(), "with a problem that is made of tasks"));
+    }
+    if at.y.is_private() { solver.admit_private_y() } else { Ok(()) }
 }

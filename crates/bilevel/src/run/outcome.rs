@@ -28,6 +28,13 @@ pub struct Record {
     pub consensus_error: f64,
     /// The most that any entry of x has moved from its start.
     pub x_moved: f64,
+    /// With [exact scores](crate::RunSettings::exact_scores), Phi at the agents' mean x, with any prior
+    /// on x. It is absent where the inner problem could not be solved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phi: Option<f64>,
+    /// Likewise the Euclidean norm of its gradient, whatever the bounds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hypergradient_norm: Option<f64>,
     /// The problem's own scores.
     #[serde(flatten)]
     pub scores: Scores,
@@ -41,8 +48,8 @@ pub struct Progress<'a> {
     pub rounds: u64,
     /// The iterations made so far.
     pub iterations: u64,
-    /// The method that is at work, under a solver that stops by itself: `newton`, `lbfgs`, `diffusion` or
-    /// `tasks`.
+    /// The method that is at work, under a solver that stops by itself: `newton`, `lbfgs`, `diffusion`,
+    /// `nonconvex`, `personal` or `tasks`.
     pub method: Option<&'static str>,
     /// The latest x that it has judged.
     pub step: Option<OuterStep>,
@@ -79,7 +86,7 @@ pub struct Outcome {
     pub certificate: Option<Certificate>,
     /// The agents' mean x or, if x is private, the hosted agents' entries one after another.
     pub x: Vec<f64>,
-    /// The agents' mean y.
+    /// The same for y.
     pub y: Vec<f64>,
     /// The record of this x and y.
     pub last: Record,

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Outcome, Record, Status};
 use crate::network::NetworkError;
 use crate::problem::Wanted;
-use crate::solver::{Oracle, Scope, Triple};
+use crate::solver::{Oracle, Scope, Triple, exact};
+use crate::stack::{add_scaled, dot, norm};
 use crate::{Network, Result, Stack};
 
 /// The agents' mean at one iteration, and its record.
@@ -30,14 +31,20 @@ impl Scored {
 pub(super) struct Scorer {
     every: Option<NonZeroU64>,
     has_tasks: bool,
+    is_exact: bool,
     start_x: Stack,
     /// The point that was scored last.
     mean: Triple,
 }
 
 impl Scorer {
-    pub(super) fn new(start: &Triple, every: Option<NonZeroU64>, has_tasks: bool) -> Self {
-        Self { every, has_tasks, start_x: start.x.clone(), mean: start.clone() }
+    pub(super) fn new(
+        start: &Triple,
+        every: Option<NonZeroU64>,
+        has_tasks: bool,
+        is_exact: bool,
+    ) -> Self {
+        Self { every, has_tasks, is_exact, start_x: start.x.clone(), mean: start.clone() }
     }
 
     /// Whether a round on the schedule has passed since the last scoring. The schedule ignores the
@@ -84,7 +91,11 @@ impl Scorer {
                 network.largest("how far x has moved", vec![[moved]; network.hosted().len()])?
             }
         };
+        let [phi, hypergradient_norm] =
+            if self.is_exact { exact_scores(mean, oracle, network)? } else { [None; 2] };
         let record = Record {
+            phi,
+            hypergradient_norm,
             rounds: network.rounds(),
             bytes_sent,
             rows_read,
@@ -94,10 +105,40 @@ impl Scorer {
             scores: oracle.problem.score(&mean.x, &mean.y, network)?,
             ..Record::default()
         };
-        let Triple { x, y, .. } = mean;
-        let x = if x.is_private() { x.rows().concat() } else { x.row(0).to_vec() };
-        Ok(Scored { record, x, y: y.row(0).to_vec() })
+        let [x, y] = [&mean.x, &mean.y]
+            .map(|own| if own.is_private() { own.rows().concat() } else { own.row(0).to_vec() });
+        Ok(Scored { record, x, y })
     }
+}
+
+/// Phi and the norm of its gradient, if all agents can solve for y and v to half their digits.
+fn exact_scores(
+    mean: &Triple,
+    oracle: &mut Oracle<'_>,
+    network: &mut Network,
+) -> Result<[Option<f64>; 2]> {
+    const KIND: &str = "exact scores";
+    let (mut at, is_shared) = (mean.clone(), !mean.y.is_private());
+    let mut pool = |rows: &mut Vec<Vec<f64>>| {
+        if is_shared {
+            let common = network.mean(KIND, rows)?;
+            rows.fill(common);
+        }
+        Ok(())
+    };
+    let solved = exact::solve(&mut at, oracle, &mut pool, &mut 0)?;
+    let most = oracle.problem.hints().epsilon.sqrt();
+    let each = solved
+        .iter()
+        .map(|own| [own.phi, f64::from(!own.residuals.iter().all(|&residual| residual <= most))]);
+    let [phi, unsolved] = network.sum(KIND, each)?;
+    let mut gx = at.x;
+    gx.for_each_row(&|index, row| {
+        row.copy_from_slice(&solved[index].pull);
+        add_scaled(row, -1.0, &solved[index].push);
+    });
+    let scores = [phi / network.graph().agents() as f64, norm_of_mean(&gx, network)?];
+    Ok(scores.map(|score| Some(score).filter(|score| unsolved == 0.0 && score.is_finite())))
 }
 
 /// 1 up to round 20, then 2 up to 50, 5 up to 100, 10 up to 200, and so on.
@@ -129,4 +170,13 @@ pub(super) fn centre(
     };
     let [total] = network.sum("the consensus error", stack.rows().iter().map(squared))?;
     Ok((total / network.graph().agents() as f64).sqrt())
+}
+
+pub(super) fn norm_of_mean(direction: &Stack, network: &mut Network) -> Result<f64> {
+    const KIND: &str = "the mean of a direction";
+    if !direction.is_private() {
+        return Ok(norm(&network.mean(KIND, direction.rows())?));
+    }
+    let [total] = network.sum(KIND, direction.rows().iter().map(|row| [dot(row, row)]))?;
+    Ok(total.sqrt() / network.graph().agents() as f64)
 }

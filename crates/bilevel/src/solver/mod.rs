@@ -13,17 +13,22 @@ mod account;
 mod adasdbo;
 mod adasdbo_gt;
 mod auto;
+pub(crate) mod curving;
 mod d_soba;
 mod dbo;
 mod diffusion;
+pub(crate) mod exact;
 mod lbfgs;
 mod ma_dsbo;
 mod mdbo;
 mod nested;
 mod newton;
+mod nonconvex;
 mod oracle;
 mod outer;
+mod own;
 mod penalties;
+mod personal;
 mod secants;
 mod settings;
 mod shape;
@@ -47,7 +52,9 @@ pub use lbfgs::Lbfgs;
 pub use ma_dsbo::MaDsbo;
 pub use mdbo::Mdbo;
 pub use newton::Newton;
+pub use nonconvex::Nonconvex;
 pub(crate) use oracle::Oracle;
+pub use own::{Access, Iteration, Own, State};
 pub(crate) use shape::{Shape, Size};
 pub use sldbo::Sldbo;
 pub use sparkle::Sparkle;
@@ -78,6 +85,8 @@ macro_rules! solvers {
         #[non_exhaustive]
         pub enum Solver {
             $(#[doc = concat!("`", $name, "`")] $variant($variant),)+
+            /// One that a program has defined, by [`Solver::own`].
+            Own(Own),
         }
 
         $(impl From<$variant> for Solver {
@@ -87,13 +96,14 @@ macro_rules! solvers {
         })+
 
         impl Solver {
-            /// The names of all solvers.
+            /// The names of all built-in solvers.
             pub const NAMES: &'static [&'static str] = &[$($name),+];
 
             /// The name that it is chosen by.
             pub fn name(&self) -> &'static str {
                 match self {
                     $(Self::$variant(_) => $name,)+
+                    Self::Own(own) => own.name,
                 }
             }
 
@@ -101,6 +111,10 @@ macro_rules! solvers {
             pub fn with(self, key: &str, value: impl serde::Serialize) -> Result<Self, SettingError> {
                 match self {
                     $(Self::$variant(method) => settings::change(&method, $name, key, value).map(Self::$variant),)+
+                    Self::Own(mut own) => {
+                        own.settings = settings::change(&own.settings, own.name, key, value)?;
+                        Ok(Self::Own(own))
+                    }
                 }
             }
 
@@ -108,6 +122,7 @@ macro_rules! solvers {
             pub fn settings(&self) -> impl serde::Serialize + use<> {
                 match self {
                     $(Self::$variant(method) => settings::table(method),)+
+                    Self::Own(own) => settings::table(&own.settings),
                 }
             }
 
@@ -115,12 +130,14 @@ macro_rules! solvers {
             pub fn setting_names(&self) -> Vec<String> {
                 match self {
                     $(Self::$variant(method) => settings::names(method),)+
+                    Self::Own(own) => settings::names(&own.settings),
                 }
             }
 
             pub(crate) fn method(&self) -> &dyn Method {
                 match self {
                     $(Self::$variant(method) => method,)+
+                    Self::Own(own) => own,
                 }
             }
         }
@@ -152,6 +169,40 @@ solvers! {
     Newton = "newton",
     Lbfgs = "lbfgs",
     Diffusion = "diffusion",
+    Nonconvex = "nonconvex",
+}
+
+impl Solver {
+    /// A solver of your own, with the default of each of its settings. See [`Iteration`].
+    pub fn own<'a>(
+        name: &'static str,
+        settings: impl IntoIterator<Item = (&'a str, f64)>,
+        iteration: impl Iteration + 'static,
+    ) -> Result<Self, SettingError> {
+        if Self::NAMES.contains(&name) {
+            return Err(SettingError::conflict(
+                format!("the name {name:?}"),
+                "for your own solver, since a built-in one has it",
+            ));
+        }
+        let settings = settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+        Own::new(name, settings, Box::new(iteration)).map(Self::Own)
+    }
+
+    /// Refuses a private y unless it has been made, and tested, to keep that.
+    pub(crate) fn admit_private_y(&self) -> Result<(), SettingError> {
+        match self {
+            Self::Dbo(_)
+            | Self::Newton(_)
+            | Self::Lbfgs(_)
+            | Self::Diffusion(_)
+            | Self::Nonconvex(_) => Err(SettingError::conflict(
+                self.name(),
+                "with a private y, which auto and the solvers with single steps take",
+            )),
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Default for Solver {

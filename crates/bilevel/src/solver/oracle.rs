@@ -59,7 +59,7 @@ impl<'a> Oracle<'a> {
     }
 
     /// What a method that takes over at this point may know.
-    pub(super) fn context<'c>(
+    pub(crate) fn context<'c>(
         &'c self,
         at: &Triple,
         network: &'c Network,
@@ -80,6 +80,11 @@ impl<'a> Oracle<'a> {
             starts,
             is_taking_over: true,
         }
+    }
+
+    /// The most rows of any agent.
+    pub(super) fn problem_rows(&self) -> usize {
+        self.hints.rows
     }
 
     /// The rows of the latest call.
@@ -122,6 +127,13 @@ impl<'a> Oracle<'a> {
     pub(super) fn prefer_full_batch(&mut self) {
         if self.is_batch_free {
             self.draws.batch = Batch::Full;
+        }
+    }
+
+    /// Reads so many rows from now on, unless the user chose a batch.
+    pub(super) fn prefer_batch(&mut self, rows: usize) {
+        if let (Some(rows), true) = (NonZeroUsize::new(rows), self.is_batch_free) {
+            self.draws.batch = Batch::Rows(rows);
         }
     }
 
@@ -169,7 +181,16 @@ impl<'a> Oracle<'a> {
         at: &Triple,
         g: &mut Triple,
     ) -> Result<&[Terms], ProblemError> {
-        let terms = self.evaluate(at.each(), wanted)?;
+        self.directions_at(at.each(), wanted, g)
+    }
+
+    pub(super) fn directions_at(
+        &mut self,
+        at: [&Stack; 3],
+        wanted: Wanted,
+        g: &mut Triple,
+    ) -> Result<&[Terms], ProblemError> {
+        let terms = self.evaluate(at, wanted)?;
         form_directions(terms, g, wanted.mixed_product);
         Ok(terms)
     }
@@ -253,6 +274,21 @@ impl<'a> Oracle<'a> {
     ) -> Result<&mut [Terms], ProblemError> {
         self.call(at, wanted, Sample { batch: Batch::Full, ..self.sample() }, scope)?;
         Ok(&mut self.terms)
+    }
+
+    /// The same on one batch, which is the same in every such call.
+    pub(super) fn glance(
+        &mut self,
+        at: [&Stack; 3],
+        wanted: Wanted,
+    ) -> Result<&[Terms], ProblemError> {
+        self.call(
+            at,
+            wanted,
+            Sample { batch: DEFAULT_BATCH, seed: self.seed, draw: 0 },
+            Scope::Batch,
+        )?;
+        Ok(&self.terms)
     }
 
     /// gx, gy and gv on all rows, for scoring.

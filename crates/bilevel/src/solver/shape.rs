@@ -11,7 +11,10 @@ pub(crate) struct Shape {
     /// The numbers in y.
     pub(super) y: usize,
     pub(super) is_private: bool,
+    pub(super) has_private_y: bool,
     pub(super) has_tasks: bool,
+    /// Whether the inner loss has been found to curve downwards at the start.
+    pub(crate) is_concave: bool,
     /// The most rows of any agent, and whether the user has asked for batches of fewer.
     pub(super) rows: usize,
     pub(super) has_given_batch: bool,
@@ -36,6 +39,8 @@ impl Shape {
         Self {
             y,
             is_private: at.x.is_private(),
+            has_private_y: at.y.is_private(),
+            is_concave: false,
             has_tasks: hints.tasks > 0,
             rows: hints.rows,
             has_given_batch: batch.is_some_and(|batch| batch.of(hints.rows) < hints.rows),

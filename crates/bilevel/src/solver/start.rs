@@ -35,7 +35,7 @@ pub(crate) fn agree(
         bounds = vec![common];
     }
     // The blocks of tasks are solved anew for each batch.
-    if problem.hints().tasks == 0 {
+    if problem.hints().tasks == 0 && !at.y.is_private() {
         centre(&mut at.y, network)?;
     }
     let start = |(x, bounds): (&Vec<f64>, Vec<[f64; 2]>)| Start {

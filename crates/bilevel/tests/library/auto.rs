@@ -153,7 +153,7 @@ impl Objective for DoubleWell {
 }
 
 #[test]
-fn an_inner_loss_that_is_concave_at_the_start_is_left_to_diffusion_and_then_certified() {
+fn an_inner_loss_that_is_concave_at_the_start_is_left_to_nonconvex_and_then_certified() {
     let outcome =
         solve(&mut Agents::new([DoubleWell, DoubleWell]), ring(2), &RunSettings::default());
     assert!(

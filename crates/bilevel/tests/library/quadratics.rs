@@ -105,23 +105,49 @@ impl Case {
         Agents::new(self.objectives())
     }
 
-    /// y*(x) = M x + m is linear, so Phi is a quadratic whose gradient is zero at the answer.
-    pub(crate) fn answer(&self) -> Vec<f64> {
-        let sum = |term: &dyn Fn(&Agent) -> Mat<f64>| {
-            self.0.iter().map(term).reduce(|a, b| a + b).unwrap()
+    /// M and m of y*(x) = M x + m, for the agents that share a y with this one.
+    fn response(&self, own: &Agent, has_private_y: bool) -> [Mat<f64>; 2] {
+        let sharing = if has_private_y { std::slice::from_ref(own) } else { &self.0 };
+        let sum = |term: fn(&Agent) -> &Mat<f64>| {
+            sharing.iter().map(term).cloned().reduce(|a, b| a + b).unwrap()
         };
-        let inner = sum(&|agent| agent.a.clone()).partial_piv_lu();
-        let slope = inner.solve(sum(&|agent| agent.b_matrix.clone()));
-        let offset = inner.solve(sum(&|agent| agent.b.clone()));
-        let identity = Mat::<f64>::identity(slope.ncols(), slope.ncols());
-        let hessian = sum(&|agent| {
-            Scale(agent.s) * (slope.transpose() * &slope) + Scale(agent.rho) * &identity
-        });
-        let pull = sum(&|agent| {
-            Scale(agent.s) * (slope.transpose() * (&agent.c - &offset))
-                + Scale(agent.rho) * &agent.d
-        });
+        let inner = sum(|agent| &agent.a).partial_piv_lu();
+        [inner.solve(sum(|agent| &agent.b_matrix)), inner.solve(sum(|agent| &agent.b))]
+    }
+
+    /// The best x. Since y*(x) is linear, Phi is a quadratic whose gradient is zero there.
+    pub(crate) fn answer_with(&self, has_private_y: bool) -> Vec<f64> {
+        let of = |agent: &Agent| {
+            let [slope, offset] = self.response(agent, has_private_y);
+            let identity = Mat::<f64>::identity(slope.ncols(), slope.ncols());
+            let [s, rho] = [agent.s, agent.rho].map(Scale);
+            (
+                s * (slope.transpose() * &slope) + rho * &identity,
+                s * (slope.transpose() * (&agent.c - &offset)) + rho * &agent.d,
+            )
+        };
+        let (hessian, pull) = self.0.iter().map(of).reduce(|a, b| (a.0 + b.0, a.1 + b.1)).unwrap();
         hessian.partial_piv_lu().solve(pull).col_as_slice(0).to_vec()
+    }
+
+    pub(crate) fn answer(&self) -> Vec<f64> {
+        self.answer_with(false)
+    }
+
+    /// Phi, the norm of its gradient, and each agent's y* one after another.
+    pub(crate) fn exact(&self, x: &[f64], has_private_y: bool) -> (f64, f64, Vec<f64>) {
+        let (x, share) = (Mat::from_fn(x.len(), 1, |row, _| x[row]), (self.0.len() as f64).recip());
+        let (mut phi, mut gradient, mut all_y) = (0.0, Mat::zeros(x.nrows(), 1), Vec::new());
+        for agent in &self.0 {
+            let [slope, offset] = self.response(agent, has_private_y);
+            let y = &slope * &x + offset;
+            let (of_y, of_x, [s, rho]) =
+                (&y - &agent.c, &x - &agent.d, [agent.s, agent.rho].map(|own| share * own));
+            phi += (s * of_y.squared_norm_l2() + rho * of_x.squared_norm_l2()) / 2.0;
+            gradient += Scale(s) * (slope.transpose() * of_y) + Scale(rho) * of_x;
+            all_y.extend(y.col_as_slice(0));
+        }
+        (phi, gradient.norm_l2(), all_y)
     }
 }
 

@@ -40,7 +40,9 @@ fn rounds_allocate_nothing() {
         allocation_counter::measure(|| drop(run.advance_to(rounds).unwrap())).count_total
     };
     // A step of x on exact sums does allocate, but there are tens of those to a run.
-    for solver in Solver::NAMES.iter().filter(|name| !["newton", "lbfgs"].contains(name)) {
+    for solver in
+        Solver::NAMES.iter().filter(|name| !["newton", "lbfgs", "nonconvex"].contains(name))
+    {
         pool.install(|| {
             with_digits(solver, &settings, |mut run| {
                 run.advance_to(100).unwrap();

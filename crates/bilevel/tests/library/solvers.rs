@@ -44,7 +44,9 @@ fn solve(
 
 #[test]
 fn exact_solvers_find_every_optimum_and_biased_ones_that_of_alike_agents() {
-    assert!(Solver::NAMES.iter().all(|name| TABLE.iter().any(|row| row.0 == *name)));
+    // `nonconvex` takes no step toward an exact answer, and is tested on networks.
+    let mut convex = Solver::NAMES.iter().filter(|name| **name != "nonconvex");
+    assert!(convex.all(|name| TABLE.iter().any(|row| row.0 == *name)));
     let unlike = Recipe::easy(5).draw();
     let mut unending = RunSettings::default();
     unending.tolerance = 0.0.try_into().ok();

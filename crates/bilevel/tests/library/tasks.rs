@@ -117,7 +117,8 @@ fn a_solver_that_holds_all_of_y_finds_x_too() {
 
 #[test]
 fn every_solver_reads_one_batch_in_an_iteration_and_each_task_once_in_an_epoch() {
-    for name in Solver::NAMES.iter().filter(|name| !["newton", "lbfgs"].contains(name)) {
+    for name in Solver::NAMES.iter().filter(|name| !["newton", "lbfgs", "nonconvex"].contains(name))
+    {
         let mut problem = Springs::new(&ring(AGENTS), [1.0; 2]);
         solve(&mut problem, ring(AGENTS), &solver(name, ""), 4);
         problem.batches.retain(|tasks| tasks.len() == 3);

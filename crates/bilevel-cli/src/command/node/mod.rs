@@ -91,17 +91,22 @@ pub(super) fn execute(arguments: Arguments, launcher: &[OsString]) -> Result<()>
         signals::watch_input(Arc::clone(&interrupted))?;
     }
     let begin = |setup: &_| observer(setup, Arc::clone(&interrupted), true);
-    participant.take_part(Arc::clone(&interrupted), terminal::note, &begin, |run, is_cut_short| {
-        match conclude(run) {
-            // The fault is the error to end with.
-            ended if is_cut_short => {
-                terminal::warn(
-                    ended.err().filter(Error::is_unsaved).map(|error| error.to_string()),
-                );
-                Ok(())
+    participant.take_part(
+        Arc::clone(&interrupted),
+        terminal::note,
+        &begin,
+        &mut |mut run, is_cut_short| {
+            match conclude(&mut run) {
+                // The fault is the error to end with.
+                ended if is_cut_short => {
+                    terminal::warn(
+                        ended.err().filter(Error::is_unsaved).map(|error| error.to_string()),
+                    );
+                    Ok(())
+                }
+                Err(Error::Interrupted) => Err(Error::SitesPaused),
+                ended => ended,
             }
-            Err(Error::Interrupted) => Err(Error::SitesPaused),
-            ended => ended,
-        }
-    })
+        },
+    )
 }

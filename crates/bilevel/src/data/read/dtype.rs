@@ -34,6 +34,12 @@ pub(super) fn name_of(dtype: &DType) -> String {
     }
 }
 
+/// Whether a field without a name is only the gap that aligns the next.
+pub(super) fn is_padding(dtype: &DType) -> bool {
+    matches!(dtype, DType::Plain(plain) if plain.type_char() == TypeChar::RawData)
+        && dtype.num_bytes().is_some_and(|bytes| bytes <= MAX_LINE_BYTES)
+}
+
 /// With the bytes of one value.
 pub(super) fn decoder(path: &Path, dtype: &DType) -> Result<(Decoder, usize), FileError> {
     fn number<T: Deserialize + 'static>(dtype: &DType, widen: fn(T) -> f64) -> Option<Decoder> {

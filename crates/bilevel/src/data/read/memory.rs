@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Opened, Rows};
 use crate::Result;
 use crate::data::table::{Content, Purpose, Spelling};
-use crate::data::{DataError, Table, TableSettings};
+use crate::data::{DataError, Origin, Table, TableSettings};
 use crate::limits::{self, MAX_FEATURES};
 
 /// A table in memory.
@@ -25,6 +25,11 @@ pub struct Arrays {
     pub words: BTreeMap<usize, Vec<String>>,
     /// Columns that hold categories, whatever their cells look like.
     pub categorical: Vec<usize>,
+    /// Columns whose words stay as they are, though they look like numbers or missing values.
+    pub verbatim: Vec<usize>,
+    /// What each row counts for in a [`Regularization`](crate::problem::Regularization), as if it were there
+    /// so many times. They are positive. By default each is 1.
+    pub weights: Option<Vec<f64>>,
     /// The features, if they are sparse. The only column is then the label.
     pub sparse: Option<CompressedRows>,
 }
@@ -63,11 +68,29 @@ pub(super) fn open(arrays: &Arc<Arrays>, settings: &TableSettings) -> Result<Ope
         }
         None => Table::blank(name.clone(), header.clone(), *width)?,
     };
-    for &column in categorical.iter().filter(|&column| column < width) {
+    table.weights = checked_weights(arrays, rows)?;
+    for &column in categorical.iter().chain(&arrays.verbatim).filter(|&column| column < width) {
         table.fields[column].purpose = Purpose::Categories;
     }
     let spelling = Spelling::new(&settings.missing, None);
     Ok((table, Box::new(Memory { arrays: Arc::clone(arrays), rows: 0..rows, spelling })))
+}
+
+fn checked_weights(
+    Arrays { name, weights, .. }: &Arrays,
+    rows: usize,
+) -> Result<Option<Vec<f64>>, DataError> {
+    let Some(weights) = weights else { return Ok(None) };
+    if weights.len() != rows {
+        return Err(DataError::Shape { values: weights.len(), rows, features: 1 });
+    }
+    match weights.iter().position(|weight| !(weight.is_finite() && *weight > 0.0)) {
+        Some(row) => Err(DataError::BadWeight {
+            value: weights[row],
+            origin: Origin { source: name.clone(), row, line: None },
+        }),
+        None => Ok(Some(weights.clone())),
+    }
 }
 
 impl CompressedRows {
@@ -88,7 +111,7 @@ impl Rows for Memory {
     }
 
     fn push_next(&mut self, table: &mut Table) -> Result<bool> {
-        let (Some(row), Arrays { width, values, words, sparse, .. }) =
+        let (Some(row), Arrays { width, values, words, verbatim, sparse, .. }) =
             (self.rows.next(), &*self.arrays)
         else {
             return Ok(false);
@@ -103,7 +126,12 @@ impl Rows for Memory {
                     };
                     let word =
                         words.get(value as usize).filter(|_| value >= 0.0).ok_or_else(unknown)?;
-                    self.spelling.read(word.trim(), table.fields[column].purpose != Purpose::Open)
+                    match verbatim.contains(&column) {
+                        true => Content::Word(word),
+                        false => self
+                            .spelling
+                            .read(word.trim(), table.fields[column].purpose != Purpose::Open),
+                    }
                 }
             };
             table.push(column, content)?;

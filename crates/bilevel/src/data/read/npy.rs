@@ -1,12 +1,13 @@
 //! NumPy's `.npy`: a header that gives a type, a shape and an order, and then the values.
 
 use std::io::{self, Cursor, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use npyz::{DType, NpyHeader, Order};
 
-use super::dtype::{Decoder, decoder, name_of};
+use super::dtype::{Decoder, decoder, is_padding, name_of};
 use super::{Opened, Rows, not_a_table};
 use crate::Result;
 use crate::data::table::{Content, Purpose, Spelling};
@@ -141,6 +142,13 @@ fn read_header(file: &mut dyn Read) -> io::Result<NpyHeader> {
     if sizes.map(|size: f64| size.max(1.0)).product::<f64>() > isize::MAX as f64 {
         return Err(invalid("its shape is past every limit"));
     }
+    // Before version 3 the text is Latin-1, which the parser takes only as far as it is ASCII.
+    if start[6] < 3 && !text.is_ascii() {
+        let text: String = text.into_iter().map(char::from).collect();
+        return NpyHeader::from_reader(
+            &[MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat()[..],
+        );
+    }
     NpyHeader::from_reader(start[..used].chain(&text[..]))
 }
 
@@ -160,15 +168,22 @@ pub(super) fn side_by_side(
             }
             plain => (vec![(name, plain)], array.shape.get(1).copied().unwrap_or(1)),
         };
-        let decoders: Vec<_> = types.iter().map(|(_, dtype)| decoder(path, dtype)).try_collect()?;
-        width += types.len() * repeats;
-        names.extend(types.into_iter().map(|(name, _)| name));
+        let (mut decoders, mut row_bytes) = (Vec::new(), 0_usize);
+        for (name, dtype) in types {
+            let start = row_bytes;
+            row_bytes = row_bytes.saturating_add(dtype.num_bytes().unwrap_or(0));
+            if !(name.is_empty() && matches!(array.dtype, DType::Record(_)) && is_padding(dtype)) {
+                decoders.push((decoder(path, dtype)?.0, start..row_bytes));
+                names.push(name);
+            }
+        }
+        width += decoders.len() * repeats;
         limits::check("rows", rows_left, MAX_ROWS)?;
         limits::check("cells", rows_left.saturating_mul(width), MAX_CELLS)?;
         if array.order == Order::Fortran {
             array.values = Box::new(Cursor::new(array.read_all()?));
         }
-        parts.push(Part { array, decoders, repeats });
+        parts.push(Part { array, decoders, row_bytes, repeats });
     }
     if width == 0 {
         return Err(not_a_table(path, "it has no columns").into());
@@ -180,8 +195,9 @@ pub(super) fn side_by_side(
 
 struct Part {
     array: Array,
-    /// A row is these, this many times.
-    decoders: Vec<(Decoder, usize)>,
+    /// A row is so many bytes with these values among them, this many times.
+    decoders: Vec<(Decoder, Range<usize>)>,
+    row_bytes: usize,
     repeats: usize,
 }
 
@@ -201,13 +217,12 @@ impl Rows for Arrays {
         let Some(rows_left) = self.rows_left.checked_sub(1) else { return Ok(false) };
         self.rows_left = rows_left;
         let mut columns = 0..;
-        for Part { array, decoders, repeats } in &mut self.parts {
-            let size: usize = decoders.iter().map(|(_, size)| size).sum();
-            array.read_bytes(size * *repeats, &mut self.bytes)?;
-            let mut rest = &self.bytes[..];
-            let cells = decoders.iter().cycle().take(decoders.len() * *repeats);
-            for ((decoder, size), column) in cells.zip(&mut columns) {
-                let bytes = rest.split_off(..*size).unwrap_or_default();
+        for Part { array, decoders, row_bytes, repeats } in &mut self.parts {
+            array.read_bytes(row_bytes.saturating_mul(*repeats), &mut self.bytes)?;
+            let cells =
+                itertools::iproduct!(self.bytes.chunks((*row_bytes).max(1)), decoders.iter());
+            for ((all, (decoder, place)), column) in cells.zip(&mut columns) {
+                let bytes = &all[place.clone()];
                 let invalid = |cause: io::Error| {
                     let reason = format!("is damaged: {cause}");
                     table.refuse_value(table.len(), column, bytes.escape_ascii(), reason)

@@ -55,6 +55,7 @@ pub(crate) struct Table {
     first_row: usize,
     /// The line of each row, if they come from a text file.
     pub(super) lines: Vec<usize>,
+    pub(super) weights: Option<Vec<f64>>,
     /// The features of a sparse source, whose only field is then its label.
     pub(super) sparse: Option<SparseBlock>,
 }

@@ -1,6 +1,6 @@
 //! The model that reads no feature, which any other has to beat.
 
-use super::{RowCounts, Schema};
+use super::Schema;
 use crate::data::Shard;
 use crate::loss::Labels;
 use crate::{Network, Result};
@@ -14,7 +14,7 @@ pub(in crate::problem) struct Empty {
 pub(super) fn agree(
     shards: &[Shard],
     schema: &Schema,
-    rows: RowCounts,
+    validation_weight: f64,
     start: &[f64],
     network: &mut Network,
 ) -> Result<Empty> {
@@ -30,8 +30,11 @@ pub(super) fn agree(
         }
     };
     let loss = |shard: &Shard| {
-        let targets = shard.validation.targets().filter_map(|target| schema.encode(target));
-        [targets.map(|target| schema.loss.value(outputs.iter().copied(), target)).sum()]
+        let rows = shard.validation.targets().zip(shard.validation.weights());
+        let loss = |(target, weight)| {
+            Some(schema.loss.value(outputs.iter().copied(), schema.encode(target)?) * weight)
+        };
+        [rows.filter_map(loss).sum()]
     };
     let [total] = network.sum("the validation loss", shards.iter().map(loss))?;
     let mut y = start.to_vec();
@@ -40,12 +43,13 @@ pub(super) fn agree(
         let rows = y.chunks_mut(schema.inputs()).rev().zip(outputs.iter().rev());
         rows.for_each(|(row, &output)| row[schema.features] = output);
     }
-    Ok(Empty { y, validation_loss: total / rows.validation as f64 })
+    Ok(Empty { y, validation_loss: total / validation_weight })
 }
 
 fn class_counts(shard: &Shard, schema: &Schema) -> Vec<f64> {
     let mut counts = vec![0.0; schema.classes.len()];
-    let classes = shard.train.targets().filter_map(|target| schema.encode(target));
-    classes.for_each(|class| counts[class as usize] += 1.0);
+    for (target, weight) in shard.train.targets().zip(shard.train.weights()) {
+        schema.encode(target).into_iter().for_each(|class| counts[class as usize] += weight);
+    }
     counts
 }

@@ -106,6 +106,8 @@ pub struct Linear {
     pub(super) schema: Schema,
     used: Option<UsedFeatures>,
     rows: RowCounts,
+    /// What all training rows count for, and all validation rows.
+    pub(super) weights: [f64; 2],
     scale: Scale,
     pub(super) hints: Hints,
     /// Where y starts.
@@ -140,6 +142,14 @@ impl Linear {
                 ProblemError::AgentCount { found: shards.len(), expected: hosted.len() }.into()
             );
         }
+        let has_weights = shards.iter().flat_map(Shard::learned_from).any(Dataset::has_weights);
+        if has_weights && (weighting == Weighting::ByX || settings.device == Device::Gpu) {
+            return Err(SettingError::conflict(
+                "a weight for each row",
+                "with cleaning, or with ‹device = gpu›",
+            )
+            .into());
+        }
         let mut schema = Schema::agree(shards, settings, network)?;
         let fingerprints = shards.par_iter().map(Shard::fingerprint).collect();
         let used = match settings.unused_features {
@@ -151,7 +161,7 @@ impl Linear {
         let parameters = hosted.len() * schema.parameters();
         limits::check("parameters over all agents", parameters, MAX_PARAMETERS)?;
         check_memory(shards, &schema, settings.precision, weighting)?;
-        let rows = count_rows(shards, &schema, network)?;
+        let (rows, weights) = count_rows(shards, &schema, network)?;
         let for_tables = if schema.intercept { Scale::Standard } else { Scale::Rms };
         let scale =
             settings.scale.unwrap_or(if schema.is_table { for_tables } else { Scale::None });
@@ -186,7 +196,7 @@ impl Linear {
             shards.iter().map(|shard| HeldOut::new(shard, &encoder)).collect::<Result<_, _>>()?;
         // With n / N in place of 1 / N_i, the mean over agents is the loss of the pooled rows.
         let agents = network.graph().agents() as f64;
-        let row_weights = [rows.train, rows.validation].map(|total| agents / total as f64);
+        let row_weights = weights.map(|total| agents / total);
         let inputs =
             Inputs { shards, first_agent: hosted.start, encoder: &encoder, row_weights, weighting };
         let kernel = inputs.kernel(settings.device, settings.precision)?;
@@ -196,11 +206,12 @@ impl Linear {
             if settings.precision == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON };
         let hints = Hints { rows: largest.unwrap_or(0), epsilon, ..Hints::default() };
 
-        let empty = empty::agree(shards, &schema, rows, &start, network)?;
+        let empty = empty::agree(shards, &schema, weights[1], &start, network)?;
         Ok(Self {
             schema,
             used,
             rows,
+            weights,
             scale,
             hints,
             start,
@@ -366,17 +377,33 @@ fn check_memory(
     })
 }
 
-fn count_rows(shards: &[Shard], schema: &Schema, network: &mut Network) -> Result<RowCounts> {
+fn count_rows(
+    shards: &[Shard],
+    schema: &Schema,
+    network: &mut Network,
+) -> Result<(RowCounts, [f64; 2])> {
     let counts = shards.iter().map(|Shard { train, validation, test, .. }| {
         let unknown = test.targets().filter(|&target| schema.encode(target).is_none()).count();
-        [train.len(), validation.len(), test.len(), unknown].map(|count| count as f64)
+        let [train_weight, validation_weight] =
+            [train, validation].map(|part| part.weights().sum());
+        [
+            train.len() as f64,
+            validation.len() as f64,
+            test.len() as f64,
+            unknown as f64,
+            train_weight,
+            validation_weight,
+        ]
     });
-    let [train, validation, test, test_of_unknown_class] =
-        network.sum("counts of rows", counts)?.map(|count| count as usize);
+    let [counts @ .., train_weight, validation_weight] = network.sum("counts of rows", counts)?;
+    let [train, validation, test, test_of_unknown_class] = counts.map(|count| count as usize);
     for (role, count) in [("training", train), ("validation", validation)] {
         if count == 0 {
             return Err(DataError::NoRows { role }.into());
         }
     }
-    Ok(RowCounts { train, validation, test, test_of_unknown_class })
+    Ok((
+        RowCounts { train, validation, test, test_of_unknown_class },
+        [train_weight, validation_weight],
+    ))
 }

@@ -37,13 +37,16 @@ impl Scaling {
 
 fn column_moments(rows: &Dataset, features: usize) -> Vec<Moments> {
     let mut columns = vec![Moments::default(); features];
-    for row in 0..rows.len() {
+    let mut nonzeros = vec![0; features];
+    for (row, weight) in rows.weights().enumerate() {
         rows.for_each_nonzero(row, |column, value| {
-            columns[column].merge(Moments::of_constant(value, 1.0))
+            columns[column].merge(Moments::of_constant(value, weight));
+            nonzeros[column] += 1;
         });
     }
-    for moments in &mut columns {
-        moments.merge(Moments::of_constant(0.0, rows.len() as f64 - moments.count));
+    let all: f64 = rows.weights().sum();
+    for (moments, _) in columns.iter_mut().zip(nonzeros).filter(|(_, count)| *count < rows.len()) {
+        moments.merge(Moments::of_constant(0.0, all - moments.count));
     }
     columns
 }

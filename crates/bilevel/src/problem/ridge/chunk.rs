@@ -8,6 +8,8 @@ pub(super) struct Chunk {
     /// Each feature's values, which are zero past the last row.
     columns: Vec<Block<f64>>,
     pub(super) targets: Block<f64>,
+    /// What each row counts for.
+    pub(super) weights: Block<f64>,
     /// The features that each row has, if rows are sparse, and where each row's end.
     features: Option<Vec<usize>>,
     ends: Vec<usize>,
@@ -16,7 +18,13 @@ pub(super) struct Chunk {
 impl Chunk {
     pub(super) fn new(inputs: usize, is_sparse: bool) -> Self {
         let (columns, targets) = (vec![[0.0; BLOCK_ROWS]; inputs], [0.0; BLOCK_ROWS]);
-        Self { columns, targets, features: is_sparse.then(Vec::new), ends: Vec::new() }
+        Self {
+            columns,
+            targets,
+            weights: [0.0; BLOCK_ROWS],
+            features: is_sparse.then(Vec::new),
+            ends: Vec::new(),
+        }
     }
 
     pub(super) fn len(&self) -> usize {

@@ -73,8 +73,7 @@ impl Tables {
             blocks,
             schema: schema.clone(),
             rows: shards.iter().map(|shard| shard.learned_from().map(Dataset::clone)).collect(),
-            weights: [linear.rows().train, linear.rows().validation]
-                .map(|all| (all as f64).recip()),
+            weights: linear.weights.map(f64::recip),
             is_sparse: row_size < SPARSE_SHARE * schema.features as f64,
             centres,
             factors,
@@ -144,7 +143,8 @@ impl Tables {
                 let targets =
                     rows.targets().map(|target| self.schema.encode(target).unwrap_or(f64::NAN));
                 let mut chunk = Chunk::new(self.blocks.inputs, self.is_sparse);
-                for (row, target) in targets.enumerate() {
+                for (row, (target, weight)) in targets.zip(rows.weights()).enumerate() {
+                    chunk.weights[chunk.len()] = weight * self.weights[side];
                     self.read(rows, row, target, &mut chunk);
                     if chunk.len() == BLOCK_ROWS || row + 1 == rows.len() {
                         self.add(&chunk, side, u, v, &mut sums);
@@ -174,23 +174,28 @@ impl Tables {
         v: Option<&[f64]>,
         sums: &mut Expansion<&mut [f64]>,
     ) {
-        let (loss, weight) = (self.schema.loss, self.weights[side]);
+        let (loss, weights) = (self.schema.loss, chunk.weights);
         let outputs = chunk.outputs(u);
         for (row, &target) in chunk.targets[..chunk.len()].iter().enumerate() {
             sums.losses[side] +=
-                weight * loss.value(outputs.iter().map(|output| output[row]), target);
+                weights[row] * loss.value(outputs.iter().map(|output| output[row]), target);
         }
         let mut slopes = outputs.clone();
         loss.differentiate(&chunk.targets, &mut slopes, &mut []);
         for (gradient, slopes) in sums.gradients[side].chunks_mut(self.blocks.inputs).zip(&slopes) {
-            chunk.add_rows(gradient, &slopes.map(|slope| weight * slope));
+            chunk.add_rows(gradient, &std::array::from_fn(|row| weights[row] * slopes[row]));
         }
         let Some(v) = v else { return };
-        let curvatures = self.curvatures(&chunk.targets, outputs.clone(), [weight; BLOCK_ROWS]);
+        let curvatures = self.curvatures(&chunk.targets, outputs.clone(), weights);
         chunk.add_squares(sums.hessians[side], &curvatures);
         if side == 0 && !loss.is_quadratic() {
             let along = chunk.outputs(v);
-            let changes = self.changes_of_curvature(&chunk.targets, &outputs, &along, -weight);
+            let changes = self.changes_of_curvature(
+                &chunk.targets,
+                &outputs,
+                &along,
+                weights.map(|weight| -weight),
+            );
             chunk.add_squares(sums.hessians[1], &changes);
         }
     }
@@ -215,7 +220,7 @@ impl Tables {
         targets: &Block<f64>,
         outputs: &[Block<f64>],
         along: &[Block<f64>],
-        weight: f64,
+        weights: Block<f64>,
     ) -> Vec<Block<f64>> {
         let sizes: Block<f64> = std::array::from_fn(|row| {
             along.iter().fold(f64::MIN_POSITIVE, |most, change| most.max(change[row].abs()))
@@ -227,7 +232,7 @@ impl Tables {
             self.curvatures(
                 targets,
                 moved.collect(),
-                sizes.map(|size| weight * size / (2.0 * nudge)),
+                std::array::from_fn(|row| weights[row] * sizes[row] / (2.0 * nudge)),
             )
         });
         add_scaled(ahead.as_flattened_mut(), 1.0, behind.as_flattened());

@@ -26,6 +26,8 @@ pub(super) enum Choice {
     Lbfgs,
     Diffusion,
     Tasks,
+    Nonconvex,
+    Personal,
 }
 
 pub(super) fn first(shape: Shape) -> Choice {
@@ -33,6 +35,8 @@ pub(super) fn first(shape: Shape) -> Choice {
     let batches_pay = shape.rows >= MANY_ROWS && (pass >= ROUND || shape.row_size.is_none());
     match exact {
         _ if shape.has_tasks => Choice::Tasks,
+        _ if shape.has_private_y => Choice::Personal,
+        _ if shape.is_concave => Choice::Nonconvex,
         _ if shape.has_given_batch => Choice::Diffusion,
         Choice::Lbfgs if batches_pay => Choice::Diffusion,
         _ => exact,

@@ -5,7 +5,7 @@ mod relay;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Lbfgs, Method, Newton, Recursion, Shape, Size, Triple, diffusion};
+use super::{Context, Lbfgs, Method, Newton, Nonconvex, Recursion, Shape, Size, Triple, diffusion};
 use crate::Result;
 use choice::Choice;
 use relay::Relay;
@@ -59,6 +59,8 @@ fn diffusing(shape: Shape) -> Choice {
 fn numbers(first: Choice, size: Size) -> usize {
     match first {
         Choice::Newton => Newton {}.numbers(size),
+        Choice::Nonconvex => Nonconvex {}.numbers(size) + numbers(choice::exact(size.shape), size),
+        Choice::Personal => 8 * size.x + 16 * size.y + 40 * size.distinct_x,
         Choice::Lbfgs => Lbfgs {}.numbers(size),
         Choice::Diffusion if !size.shape.has_given_batch => {
             diffusion::numbers(size).max(numbers(choice::exact(size.shape), size))

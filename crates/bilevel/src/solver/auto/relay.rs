@@ -10,19 +10,22 @@ use crate::solver::diffusion::{self, ByTasks};
 use crate::solver::lbfgs::Memory;
 use crate::solver::nested::Nested;
 use crate::solver::newton::{Factor, OnModels};
+use crate::solver::nonconvex::Steps;
+use crate::solver::personal::Personal;
 use crate::solver::start::Start;
 use crate::solver::summing::Summing;
 use crate::solver::{Account, Context, Oracle, Recursion, Triple};
 use crate::{Network, Result, Stack, Status};
 
 #[derive(Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "a run has one")]
 enum Active {
     OnModels(Summing<OnModels>),
     Newton(Summing<Nested<Factor>>),
     Lbfgs(Summing<Nested<Memory>>),
     Diffusion(diffusion::State),
     Tasks(ByTasks),
+    Nonconvex(Summing<Steps>),
+    Personal(Personal),
     Resting(Resting),
 }
 
@@ -48,6 +51,8 @@ macro_rules! with_active {
             Active::Lbfgs($state) => $work,
             Active::Diffusion($state) => $work,
             Active::Tasks($state) => $work,
+            Active::Nonconvex($state) => $work,
+            Active::Personal($state) => $work,
             Active::Resting($state) => $work,
         }
     };
@@ -62,9 +67,23 @@ impl Active {
             },
             Choice::Lbfgs => Self::Lbfgs(Summing::new(Nested::new(&at, context), at, context)),
             Choice::Diffusion => Self::Diffusion(diffusion::State::new(at, context)),
+            Choice::Nonconvex => {
+                Self::Nonconvex(Summing::new(Steps::new(&at, context), at, context))
+            }
+            Choice::Personal => Self::Personal(Personal::new(at, context)),
             Choice::Tasks => Self::Tasks(ByTasks::new(at, context)),
         }
     }
+}
+
+/// Where `nonconvex` has ended, while an exact method tries whether l is convex about that point.
+#[derive(Serialize, Deserialize)]
+struct Shelved {
+    ended: Active,
+    loss: f64,
+    /// The rounds that are left for that method to converge, or to solve a point of a lower loss.
+    patience: u64,
+    is_beaten: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,11 +97,16 @@ pub(super) struct Relay {
     exact: Choice,
     has_given_batch: bool,
     allows_newton: bool,
+    #[serde(default)]
+    is_surely_convex: bool,
     /// Whether diffusion was chosen for its batches, and ends once they have grown to all rows.
     is_for_batches: bool,
-    has_diffused: bool,
     /// Whether the state is from a release in which `auto` always diffused.
     is_inherited: bool,
+    #[serde(default)]
+    shelved: Option<Box<Shelved>>,
+    #[serde(default)]
+    has_shelved: bool,
 }
 
 impl Relay {
@@ -96,16 +120,32 @@ impl Relay {
             exact: choice::exact(shape),
             has_given_batch: shape.has_given_batch,
             allows_newton: choice::allows_newton(shape),
+            is_surely_convex: context.problem.is_surely_convex(),
             is_for_batches: is_chosen && !shape.is_private,
-            has_diffused: first == Choice::Diffusion,
             is_inherited: false,
+            shelved: None,
+            has_shelved: false,
         }
     }
 
+    fn has_ended(&self) -> bool {
+        with_active!(&self.active, state => state.status()).is_some()
+    }
+
+    fn pending(&self) -> Option<&Shelved> {
+        self.shelved.as_deref().filter(|own| !own.is_beaten)
+    }
+
+    fn shown(&self) -> &Active {
+        self.pending().map_or(&self.active, |shelved| &shelved.ended)
+    }
+
     fn successor(&self) -> Option<Choice> {
-        // Diffusion solves nothing exactly, so it can get on where l has no minimum to solve for.
         let refuge =
-            |is_convex: bool| (!is_convex && !self.has_diffused).then_some(Choice::Diffusion);
+            |is_convex: bool| (!is_convex && !self.is_surely_convex).then_some(Choice::Nonconvex);
+        if self.pending().is_some_and(|own| own.patience == 0 || self.has_ended()) {
+            return Some(Choice::Nonconvex);
+        }
         match &self.active {
             Active::Diffusion(_) if self.is_inherited && self.first != Choice::Diffusion => {
                 Some(self.first)
@@ -119,18 +159,37 @@ impl Relay {
             Active::Lbfgs(state) => refuge(state.method.is_convex()).or_else(|| {
                 (state.method.is_stuck() && self.allows_newton).then_some(Choice::Newton)
             }),
-            Active::OnModels(_) | Active::Tasks(_) | Active::Resting(_) => None,
+            Active::Nonconvex(_) => {
+                (self.has_ended() && !self.has_shelved && !self.has_given_batch)
+                    .then_some(self.exact)
+            }
+            Active::OnModels(_) | Active::Tasks(_) | Active::Personal(_) | Active::Resting(_) => {
+                None
+            }
         }
     }
 
     fn hand_over(&mut self, next: Choice, oracle: &Oracle<'_>, network: &Network) {
+        if let Some(shelved) = self.shelved.take_if(|_| next == Choice::Nonconvex) {
+            self.active = shelved.ended;
+            return;
+        }
         let [x, y] = self.answer().map(Stack::clone);
         self.starts.iter_mut().zip(x.rows()).for_each(|(start, x)| start.x.clone_from(x));
-        self.active = Active::Resting(Resting::default());
+        let ended = std::mem::replace(&mut self.active, Active::Resting(Resting::default()));
+        if let Active::Nonconvex(Summing { method, .. }) = &ended {
+            // It gets a quarter of the work so far, and reads all rows in each step.
+            let (batch, rows) = (method.batch() as u64, oracle.problem_rows() as u64);
+            let (loss, patience) =
+                (method.lowest(), network.rounds() * batch / rows.max(batch) / 4);
+            self.shelved = Some(Box::new(Shelved { ended, loss, patience, is_beaten: false }));
+            self.has_shelved = true;
+        } else {
+            drop(ended);
+        }
         let at = Triple::new(x, y);
         let context = oracle.context(&at, network, &self.starts, self.tolerance);
         self.active = Active::new(next, at, &context);
-        self.has_diffused |= next == Choice::Diffusion;
         (self.is_for_batches, self.is_inherited) = (false, false);
     }
 }
@@ -140,15 +199,24 @@ impl Recursion for Relay {
         if let Some(next) = self.successor() {
             self.hand_over(next, oracle, network);
         }
-        with_active!(&mut self.active, state => state.step(oracle, network))
+        with_active!(&mut self.active, state => state.step(oracle, network))?;
+        if let Some(shelved) = &mut self.shelved {
+            let (status, account) =
+                with_active!(&self.active, state => (state.status(), state.account()));
+            let solved = account.and_then(|own| own.certificate.and(own.step));
+            shelved.patience = shelved.patience.saturating_sub(1);
+            shelved.is_beaten |= status == Some(Status::Converged)
+                || solved.is_some_and(|step| step.is_kept && step.phi <= shelved.loss);
+        }
+        Ok(())
     }
 
     fn iterate(&self) -> &Triple {
-        with_active!(&self.active, state => state.iterate())
+        with_active!(self.shown(), state => state.iterate())
     }
 
     fn answer(&self) -> [&Stack; 2] {
-        with_active!(&self.active, state => state.answer())
+        with_active!(self.shown(), state => state.answer())
     }
 
     fn status(&self) -> Option<Status> {
@@ -156,7 +224,7 @@ impl Recursion for Relay {
     }
 
     fn account(&self) -> Option<Account> {
-        with_active!(&self.active, state => state.account())
+        with_active!(self.shown(), state => state.account())
     }
 
     /// That format has the state of diffusion or of the method for tasks, and nothing around it.

@@ -2,5 +2,6 @@
 
 mod names;
 mod numbers;
+mod personal;
 mod solvers;
 mod tap;
