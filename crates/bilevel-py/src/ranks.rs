@@ -28,7 +28,9 @@ pub(crate) fn join_ranks(timeout: f64) -> PyResult<usize> {
 #[pyfunction]
 pub(crate) fn leave_ranks(has_failed: bool) {
     let cluster = CLUSTER.write().unwrap_or_else(PoisonError::into_inner).take();
-    cluster.iter().filter(|_| has_failed).for_each(|cluster| cluster.abort(1));
+    if has_failed && let Some(cluster) = &cluster {
+        cluster.abort(1);
+    }
 }
 
 pub(crate) fn together<T>(work: impl FnOnce(&dyn Engine) -> Result<T>) -> Result<T> {

@@ -38,7 +38,9 @@ impl Store {
     pub(super) fn resume(path: &Path, grid: &Grid, inputs: &[PathBuf]) -> Result<Self> {
         let mut folder = open(path, inputs)?;
         folder.choose_latest()?;
-        if Grid::read(&folder.home().join(CONFIG))?.to_toml()? != grid.to_toml()? {
+        let mut saved = Grid::read(&folder.home().join(CONFIG))?;
+        saved.own_solvers.clone_from(&grid.own_solvers);
+        if saved.to_toml()? != grid.to_toml()? {
             let reason = "a comparison goes on with its own settings, and these flags change them";
             return Err(bad_config(path, reason));
         }

@@ -31,8 +31,10 @@ const FEWEST_ROWS: usize = 16;
 /// The step of y, in root mean squares of its start, and the size that is assumed of one at zero.
 const STEP_OF_Y: f64 = 0.05;
 const ASSUMED_SIZE: f64 = 0.1;
-/// The step of x in widths of its bounds, and the width that is assumed without any.
-const STEP_OF_X: f64 = 0.01;
+/// The step of x in widths of its bounds, and the width that is assumed without any. A shared one has a
+/// gradient in every batch and acts on all of y, which must have time to follow.
+const STEP_OF_PRIVATE_X: f64 = 0.01;
+const STEP_OF_SHARED_X: f64 = 0.001;
 const ASSUMED_WIDTH: f64 = 5.0;
 /// An entry whose gradients are below this share of the mean takes no full step. The entries of a private
 /// x are of one kind, such as rows' weights, so there a small gradient means that one has settled.
@@ -48,11 +50,10 @@ const FADING: f64 = 0.95;
 const MARGIN: f64 = 10.0;
 const MOST_FORGETTING: f64 = 0.5;
 const EASING: f64 = 0.99;
-/// The share by which the loss has to fall. After every few windows without that the steps are halved,
-/// and after several such it ends.
-const PROGRESS: f64 = 0.01;
-const WINDOWS_TO_HALVE: u32 = 2;
-const WINDOWS_TO_END: u32 = 6;
+/// The share by which the loss has to fall, unless there is a tolerance. x fits the validation rows, so
+/// slower gains are mostly theirs alone. Each window without it halves the steps, and so many end the run.
+const PROGRESS: f64 = 0.05;
+const WINDOWS_TO_END: u32 = 5;
 
 /// Single steps on batches, for an inner loss that is not convex. There is nothing to set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -142,6 +143,7 @@ pub(super) struct Steps {
     steps: u64,
     is_judging: bool,
     best: Option<Best>,
+    progress: f64,
     /// The loss at the last progress, and the windows since.
     mark: f64,
     idle_windows: u32,
@@ -166,6 +168,7 @@ impl Steps {
             probe: (0..length).map(|at| libm::sin((at * at + 1) as f64)).collect(),
             largest: 0.0,
             forgetting: 0.0,
+            progress: context.tolerance.unwrap_or(PROGRESS),
             mark: f64::MAX,
             step_of_y: 0.0,
             pace: 1.0,
@@ -228,6 +231,7 @@ impl Steps {
         self.mean_y.iter_mut().for_each(|mean| *mean *= 1.0 - newest);
         add_scaled(&mut self.mean_y, newest, &self.y);
 
+        let step = self.pace * if is_private { STEP_OF_PRIVATE_X } else { STEP_OF_SHARED_X };
         for Block { x, bounds, moments, gradient } in &mut self.blocks {
             let directions = match is_private {
                 true => moments.absorb(gradient, self.steps, FLOOR_OF_PRIVATE_X),
@@ -237,7 +241,7 @@ impl Steps {
             {
                 let width =
                     Some(high - low).filter(|width| width.is_finite()).unwrap_or(ASSUMED_WIDTH);
-                *x = (*x - self.pace * STEP_OF_X * width * direction).clamp(low, high);
+                *x = (*x - step * width * direction).clamp(low, high);
             }
         }
         self.write_x();
@@ -259,12 +263,10 @@ impl Steps {
 
     fn judge(&mut self, loss: f64) -> OuterStep {
         let lowest = self.lowest();
-        (self.mark, self.idle_windows) = match loss < self.mark - PROGRESS * loss.abs() {
-            true => (loss, 0),
-            false => (self.mark, self.idle_windows + 1),
-        };
-        if self.idle_windows > 0 && self.idle_windows.is_multiple_of(WINDOWS_TO_HALVE) {
-            self.pace /= 2.0;
+        if loss < self.mark - self.progress * loss.abs() {
+            (self.mark, self.idle_windows, self.pace) = (loss, 0, (2.0 * self.pace).min(1.0));
+        } else {
+            (self.idle_windows, self.pace) = (self.idle_windows + 1, self.pace / 2.0);
         }
         if loss < lowest {
             self.best = Some(Best { x: self.at.x.clone(), y: self.mean_y.clone(), loss });
