@@ -1,6 +1,6 @@
 """Labels that were given in Python, on their way to a model's classes and back."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,18 @@ LARGEST_EXACT_INTEGER = 2**53
 
 
 class Labels:
-    """The labels of all of a run's tables, which must be spelled alike in each."""
+    """The labels of all of a run's tables, which must be spelled alike in each.
 
-    def __init__(self, each: Iterable[Any]) -> None:
+    `markers` are the words that the user has declared missing.
+    """
+
+    def __init__(self, each: Iterable[Any], markers: Container[str]) -> None:
         arrays = [np.ravel(labels) for labels in each]
         self.are_numbers = all(map(_is_exact, arrays))
         self.dtype = np.result_type(*arrays) if arrays and self.are_numbers else None
         cells = () if self.are_numbers else (cell for own in arrays for cell in own.tolist())
-        originals = dict.fromkeys(cell for cell in cells if not is_missing(cell) and cell != "")
+        present = dict.fromkeys(cell for cell in cells if not is_missing(cell) and cell != "")
+        originals = [cell for cell in present if text("label", cell).strip() not in markers]
         words = [text("label", cell) for cell in originals]
         keys = [_as_in_a_file(word) for word in words]
         # Mostly numbers are read as in a file, since they may be amounts with a marker for gaps.

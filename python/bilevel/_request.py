@@ -25,15 +25,21 @@ class Request:
         self.problem = problem if isinstance(problem, Problem) else None
         is_convex = settings.get("solver") not in ("nonconvex", ["nonconvex"])
         self.oracle = Oracle(self.problem, is_alone, is_convex) if self.problem else None
-        self._settings = settings | {"problem": None if self.oracle else problem}
+        self._settings: dict[str, Any] = settings | {"problem": None if self.oracle else problem}
         self._knows_label = is_alone and not any(map(settings.get, ("config", "resume")))
 
         given = [self._take(role) for role in ROLES]
         labels = [self._labels_of(rows)[1] for each in given for rows in each.values()]
-        self.labels = Labels(own for own in labels if own is not None)
+        self.labels = Labels((own for own in labels if own is not None), self._listed("missing"))
         tables = [[self._table(*named) for named in each.items()] for each in given]
         solvers = self._take_solvers()
         self.native = _native.Request(_plain(self._settings), self.oracle, tables, solvers)
+
+    def _listed(self, *keys: str) -> set[str]:
+        """The words of these settings, each of which is a list or has commas."""
+        given = (self._settings[key] for key in keys if self._settings.get(key) is not None)
+        items = [str(item) for value in given for item in np.ravel(value)]
+        return {word.strip() for item in items for word in (item, *item.split(","))}
 
     def _take(self, role: str) -> dict[str, Any]:
         """Takes the role's rows out of the settings, unless they are in files."""
@@ -64,8 +70,12 @@ class Request:
         features, labels = rows if is_pair else (rows, None)
         names = [title for title, _ in _rows.named_columns(features)]
         # What is not read as a feature, or only as categories, may hold dates.
-        listed = str([self._settings.get(key) for key in ("ignore", "categorical", "site")])
-        dated = [title for title in names if title in listed or not self._knows_label]
+        listed = self._listed("ignore", "categorical", "site")
+        dated = [
+            title
+            for at, title in enumerate(names, 1)
+            if {title, str(at)} & listed or not self._knows_label
+        ]
         label_name = self._labels_of(rows)[0]
         return _rows.table(
             name, features, labels, dated=dated, spelling=self.labels, label_name=label_name

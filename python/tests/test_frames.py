@@ -75,3 +75,19 @@ def test_labels_come_back_as_they_were(names):
     for train, rows in ((X, labels), X), (frame, frame[["dose"]]):
         predicted = pickle.loads(pickle.dumps(bilevel.solve(train=train))).predict(rows)
         assert list(map(repr, predicted.tolist())) == list(map(repr, labels.tolist()))
+
+
+def test_a_label_that_is_declared_missing_is_no_class():
+    labels = np.where(np.arange(120) < 9, "x", np.where(IS_ILL, "ill", "well"))
+    for missing in "x", "y,x", ["x"]:
+        result = bilevel.solve(train=(DOSE[:, None], labels), missing=missing)
+        assert result.summary["classes"] == ["ill", "well"]
+
+
+def test_only_a_columns_whole_name_or_its_position_lets_it_hold_dates():
+    days = pd.date_range("2020-01-01", periods=3, tz="UTC").repeat(40)
+    frame = pd.DataFrame({"dose": DOSE, "on": days, "onset": DOSE**2})
+    for ignore in None, "onset":
+        with pytest.raises(bilevel.InputError, match="column 'on' holds"):
+            learned(frame, ignore=ignore)
+    assert learned(frame, ignore="2,onset").y.size == 2
