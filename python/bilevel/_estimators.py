@@ -1,32 +1,19 @@
 """Linear models for scikit-learn, whose penalties are tuned by agents that share no rows."""
 
 import warnings
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
 
-try:
-    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
-    from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
-except ImportError as error:
-    raise ImportError("the estimators need scikit-learn 1.6 or later") from error
-
-from . import _native, _pickle, _rows
-from ._errors import InputError
+from . import _native
+from ._estimator import DEFAULT_AGENTS, Classifier, Estimator
 from ._request import Request
-from ._sites import checked_weights, rows_by_site, warning_of_weights
 from ._solve import conclude, interruptible, warn
 from ._tree import Floats
-
-Fitted = TypeVar("Fitted", bound="_Estimator")
-
-DEFAULT_AGENTS = 5
-# The least that leaves an agent a row to validate on, with a fifth set aside.
-ROWS_PER_AGENT = 5
 
 PARAMETERS = """
 
@@ -56,7 +43,7 @@ PARAMETERS = """
 """
 
 
-class _Estimator(BaseEstimator):  # type: ignore[misc]
+class _Linear(Estimator):
     def __init__(
         self,
         *,
@@ -75,57 +62,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.fit_intercept, self.rounds, self.precision = fit_intercept, rounds, precision
         self.device, self.threads, self.random_state = device, threads, random_state
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        return _pickle.stamped(super().__getstate__())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(_pickle.opened(state))
-
-    @warning_of_weights
-    def fit(self: Fitted, X: Any, y: Any, sites: Any = None, sample_weight: Any = None) -> Fitted:
-        """Learns from the rows. `sites` names the site that holds each; each site is an agent.
-
-        `sample_weight` says how much each row counts, in training and in validation.
-        """
-        if y is None:
-            raise InputError("fit requires y to be passed, but the target y is None")
-        X = self._checked(X, reset=True)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        if isinstance(sites, str):
-            raise InputError(f"sites must hold each row's site, as X.pop({sites!r}) would")
-        check_consistent_length(X, y, sites)
-        weights = checked_weights(sample_weight, len(y))
-        if weights is not None:
-            kept = np.flatnonzero(weights)
-            X, y, weights = getattr(X, "iloc", X)[kept], y[kept], weights[kept]
-            sites, weights = (
-                sites if sites is None else np.ravel(sites)[kept],
-                weights / weights.mean(),
-            )
-        if len(y) < 2:
-            raise InputError("tuning needs 2 rows or more, and got 1 sample")
-        targets, loss = self._targets(y, weights)
-        parts = self._parts(X, targets, sites, weights)
+    def _settings(self) -> dict[str, Any]:
         seed = int(check_random_state(self.random_state).randint(2**31))
-        settings = {
-            "train": parts,
-            "agents": min(self.agents, max(len(y) // ROWS_PER_AGENT, 1))
-            if sites is None
-            else len(parts),
-            "loss": loss,
-            "no_intercept": not self.fit_intercept,
-            "seed": seed,
-        } | {
-            key: getattr(self, key)
-            for key in ("topology", "penalty", "scale", "rounds", "precision", "device", "threads")
+        same = ("topology", "penalty", "scale", "rounds", "precision", "device", "threads")
+        return {"no_intercept": not self.fit_intercept, "seed": seed} | {
+            key: getattr(self, key) for key in same
         }
 
-        request = Request(None, settings)
+    def _learn(self, request: Request) -> None:
         with interruptible() as stop:
             runs = _native.tune_and_refit(request.native, stop)
         (tuned, notes), (result, _) = conclude(runs[0], request), conclude(runs[-1], request)
@@ -136,41 +80,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         warn(note for note in notes if "`merge`" not in note)
         if result.status == "budget":
             advice = "allow more rounds, or scale the features"
-            warnings.warn(f"the weights have not converged; {advice}", ConvergenceWarning, 3)
+            warnings.warn(f"the weights have not converged; {advice}", ConvergenceWarning, 4)
         self._model = result._linear()
         self.features_ = np.array(self._model.features, object)
         self.penalties_ = result.feature_weights["penalty"][: len(self.features_)]
         self._set_weights(result.y)
-        return self
-
-    def _targets(self, y: NDArray[Any], weights: Floats | None) -> tuple[Floats, str]:
-        raise NotImplementedError
-
-    def _checked(self, X: Any, reset: bool) -> Any:
-        if _rows.is_frame(X) and 0 not in X.shape:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            return X
-        return validate_data(
-            self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan"
-        )
-
-    def _parts(
-        self, X: Any, targets: Floats, sites: Any, weights: Floats | None
-    ) -> list[_native.Arrays]:
-        self._columns = list(X.columns) if _rows.is_frame(X) else None
-        self._is_sparse = _rows.is_sparse(X)
-        if sites is None:
-            return [_rows.table("X", X, targets, as_is=True, weights=weights)]
-        return [
-            _rows.table(
-                f"site {name}",
-                getattr(X, "iloc", X)[rows],
-                targets[rows],
-                as_is=True,
-                weights=None if weights is None else weights[rows],
-            )
-            for name, rows in rows_by_site(sites)
-        ]
 
     def _set_weights(self, y: Floats) -> None:
         count, scaling = len(self.features_), self._model.scaling
@@ -178,41 +92,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         offset = self.coef_ @ scaling["mean"] if scaling else 0
         self.intercept_ = y[:, count:].sum(axis=1) - offset
 
-    def _apply(self, X: Any) -> tuple[NDArray[Any], Floats]:
-        check_is_fitted(self)
-        X = self._checked(X, reset=False)
-        # The rows take the form of those that the model learned from.
-        if self._columns is None and _rows.is_frame(X):
-            X = X.to_numpy()
-        elif not _rows.is_frame(X) and not self._is_sparse:
-            X = X.toarray() if _rows.is_sparse(X) else X
-            X = X if self._columns is None else _Frame(self._columns, X)
-        return self._model.apply(X)
 
-
-class _Frame:
-    """An array under the names of its columns."""
-
-    dtypes = None
-
-    def __init__(self, columns: list[Any], values: NDArray[Any]) -> None:
-        self.columns, self.iloc = columns, values
-
-    def __len__(self) -> int:
-        return len(self.iloc)
-
-
-class BilevelClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+class BilevelClassifier(Classifier, _Linear):
     __doc__ = "Logistic or softmax regression with a tuned ridge penalty." + PARAMETERS
     __module__ = "bilevel"
-
-    def _targets(self, y: NDArray[Any], weights: Floats | None) -> tuple[Floats, str]:
-        check_classification_targets(y)
-        self.classes_, indices = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            among = "" if weights is None else " among the rows that have a weight"
-            raise InputError(f"there is only one class{among}, {self.classes_.tolist()[0]!r}")
-        return indices.astype(np.float64), "logistic" if len(self.classes_) == 2 else "softmax"
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each row."""
@@ -225,7 +108,7 @@ class BilevelClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self._apply(X)[1]
 
 
-class BilevelRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+class BilevelRegressor(RegressorMixin, _Linear):  # type: ignore[misc]
     __doc__ = "Least squares with a tuned ridge penalty." + PARAMETERS
     __module__ = "bilevel"
 

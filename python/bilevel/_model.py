@@ -1,4 +1,4 @@
-"""A learned linear model."""
+"""A learned linear or additive model."""
 
 import json
 import warnings
@@ -37,7 +37,9 @@ class Model:
         is_whole = np.all(self._targets % 1 == 0) and np.all(np.abs(self._targets) < 2**53)
         return self._targets.astype(np.int64) if is_whole else self._targets
 
-    def apply(self, rows: Any, classes: NDArray[Any] | None = None) -> tuple[NDArray[Any], Floats]:
+    def apply(
+        self, rows: Any, classes: NDArray[Any] | None = None, site: str | None = None
+    ) -> tuple[NDArray[Any], Floats]:
         """Each row's prediction, among any given names of the classes, and its probability for each."""
         if not self._is_named and np.ndim(rows) == 2 and np.shape(rows)[1] != self._width:
             raise InputError(
@@ -45,7 +47,7 @@ class Model:
             )
         # The model knows which columns it reads, and refuses words where it needs numbers.
         table = _rows.table("X", rows, dated=dict(_rows.named_columns(rows)))
-        predictions, probabilities, notices = self._native.predict(table)
+        predictions, probabilities, notices = self._native.predict(table, site)
         for notice in notices:
             warnings.warn(printable(notice), BilevelWarning, stacklevel=3)
         if len(self._targets) == 0:

@@ -14,7 +14,7 @@ from ._tree import Floats
 TAKEN_NAMES = """
     rounds iterations bytes_sent rows_read solve_seconds validation_loss consensus_error x_moved phi
     hypergradient_norm run solver seed topology status divergence step batch schedule drop weights
-    format_version version problem agents rho method certificate resumed_from warnings engine
+    format_version bilevel_version problem agents rho method certificate resumed_from warnings engine
 """.split()  # noqa: SIM905
 # Lanczos finds the ends of a spectrum first, and a clearly negative one within this many products.
 CURVATURE_PRODUCTS = 30

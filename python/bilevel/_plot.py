@@ -12,7 +12,13 @@ from ._errors import InputError
 
 Columns = dict[str, NDArray[Any]]
 
-DEFAULT_SCORES = ("test_accuracy", "test_rmse", "validation_loss")
+DEFAULT_SCORES = (
+    "test_accuracy",
+    "test_rmse",
+    "test_deviance",
+    "test_concordance",
+    "validation_loss",
+)
 FALLING_TO_ZERO = ("hypergradient_norm", "consensus_error")
 # Positive scores that span this factor get a logarithmic axis too.
 WIDE_RANGE = 100

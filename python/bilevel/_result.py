@@ -86,18 +86,37 @@ class Result:
 
     @cached_property
     def site_scores(self) -> Columns:
-        """For a linear model, its scores on each agent's own rows."""
-        return _columns(json.loads(self._solved.table("site_scores")))
+        """For a model of rows, its scores on each agent's own rows."""
+        return self._table("site_scores")
 
     @cached_property
     def feature_weights(self) -> Columns:
         """For a linear model, each feature's name, penalty and weights."""
-        return _columns(json.loads(self._solved.table("feature_weights")))
+        return self._table("feature_weights")
+
+    @cached_property
+    def terms(self) -> Columns:
+        """For an additive model, each term's penalty and degrees of freedom."""
+        return self._table("terms")
+
+    @cached_property
+    def curves(self) -> Columns:
+        """For an additive model, each column's effect at some of its values, with a 95% band."""
+        return self._table("curves")
+
+    @cached_property
+    def site_effects(self) -> Columns:
+        """For an additive model, what each site adds to the intercept and to the slopes."""
+        return self._table("site_effects")
+
+    def _table(self, name: str) -> Columns:
+        # A pickle has all tables that its release knew.
+        return _columns(json.loads(self._solved.table(name))) if self._solved else {}
 
     @cached_property
     def suspects(self) -> Columns:
         """For cleaning, each agent's training rows, most suspect first. `row` counts from 0."""
-        return _columns(json.loads(self._solved.table("suspects")))
+        return self._table("suspects")
 
     @cached_property
     def _model(self) -> Model | None:
@@ -105,21 +124,36 @@ class Result:
 
     def _linear(self) -> Model:
         if self._model is None:
-            raise InputError("only the problems regularization and cleaning give a linear model")
+            raise InputError("only regularization, additive and cleaning give a model of rows")
         return self._model
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """A linear model's label or amount for each row of an array, frame or sparse matrix."""
-        return self._linear().apply(X, self._classes)[0]
+    def _site_name(self, site: str | int | None) -> str | None:
+        in_list = f"train[{site}]"
+        return (
+            None
+            if site is None
+            else in_list
+            if in_list in self.site_scores.get("site", np.empty(0)).tolist()
+            else str(site)
+        )
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict(self, X: Any, site: str | int | None = None) -> NDArray[Any]:
+        """The label or amount for each row of an array, frame or sparse matrix.
+
+        An additive model adds the effects of the site in each row's column of sites, or of `site`: a
+        name, a training file, or a position in the list of `train`.
+        """
+        return self._linear().apply(X, self._classes, self._site_name(site))[0]
+
+    def predict_proba(self, X: Any, site: str | int | None = None) -> Floats:
         """The probability of each of `summary["classes"]` for each row."""
         if len(self._linear().classes) == 0:
             raise InputError("a regression has no probabilities")
-        return self._linear().apply(X)[1]
+        return self._linear().apply(X, None, self._site_name(site))[1]
 
     def __getstate__(self) -> dict[str, Any]:
-        lazy = ("report", "site_scores", "feature_weights", "suspects", "_model")
+        tables = ("site_scores", "feature_weights", "suspects", "terms", "curves", "site_effects")
+        lazy = ("report", "_model", *tables)
         state = vars(self) | {name: getattr(self, name) for name in lazy}
         return _pickle.stamped(state | {"_solved": None})
 
@@ -127,7 +161,8 @@ class Result:
         vars(self).update(_pickle.opened(state))
 
     def __repr__(self) -> str:
-        shown = ("solver", "status", "rounds", "validation_loss", "test_accuracy", "test_rmse")
+        scores = ("test_accuracy", "test_rmse", "test_deviance", "test_concordance")
+        shown = ("solver", "status", "rounds", "validation_loss", *scores)
         parts = (f"{key}={self.summary[key]!r}" for key in shown if key in self.summary)
         return f"Result({', '.join(parts)})"
 

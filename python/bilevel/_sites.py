@@ -42,7 +42,7 @@ def checked_weights(given: Any, rows: int) -> Floats | None:
         raise InputError(f"row {weights.argmin()} has the negative weight {weights.min()}")
     if not weights.any():
         raise InputError("every sample_weight is zero")
-    return weights / float(weights.max())
+    return weights
 
 
 def warning_of_weights(fit: Fit) -> Fit:

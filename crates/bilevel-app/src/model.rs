@@ -6,8 +6,9 @@ use std::io;
 use std::path::Path;
 
 use bilevel::Outcome;
+use bilevel::data::{Input, TableSettings};
 use bilevel::limits::check_memory;
-use bilevel::problem::{LinearModel, Penalty, Schema};
+use bilevel::problem::{AdditiveModel, LinearModel, Penalty, PredictionStream, Schema};
 use bilevel_meta::FeatureMap;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
@@ -37,6 +38,8 @@ struct Metadata<'a> {
     schema: Option<&'a Schema>,
     #[serde(flatten)]
     map: Option<&'a FeatureMap>,
+    #[serde(flatten)]
+    additive: Option<&'a AdditiveModel>,
 }
 
 pub(crate) fn y_shape(setup: &Setup, outcome: &Outcome) -> Vec<usize> {
@@ -47,8 +50,9 @@ pub(crate) fn to_bytes(setup: &Setup, outcome: &Outcome) -> io::Result<Vec<u8>> 
     let schema = setup.facts.schema.as_deref();
     let map = setup.facts.feature_map.as_ref();
     let (problem, penalty) = (&setup.settings.problem(), setup.settings.penalty);
-    let json = |format_version, schema, map| {
-        serde_json::to_string(&Metadata { format_version, problem, penalty, schema, map })
+    let parts = (schema, map, setup.facts.additive.as_ref().map(|results| &results.model));
+    let json = |format_version, (schema, map, additive)| {
+        serde_json::to_string(&Metadata { format_version, problem, penalty, schema, map, additive })
     };
     let (x, y) = (little_endian(&outcome.x), little_endian(&outcome.y));
     let serialize = |header: String, long: Option<&str>| {
@@ -61,10 +65,10 @@ pub(crate) fn to_bytes(setup: &Setup, outcome: &Outcome) -> io::Result<Vec<u8>> 
             tensors.into_iter().chain(long.transpose()?.map(|view| (METADATA_TENSOR, view)));
         safetensors::serialize(tensors, Some(HashMap::from([(METADATA_KEY.to_owned(), header)])))
     };
-    let bytes = match serialize(json(FORMAT_VERSION, schema, map)?, None) {
+    let bytes = match serialize(json(FORMAT_VERSION, parts)?, None) {
         Err(SafeTensorError::HeaderTooLarge) => {
-            let long = json(WITH_LONG_METADATA, schema, map)?;
-            serialize(json(WITH_LONG_METADATA, None, None)?, Some(&long))
+            let long = json(WITH_LONG_METADATA, parts)?;
+            serialize(json(WITH_LONG_METADATA, Default::default())?, Some(&long))
         }
         serialized => serialized,
     };
@@ -79,9 +83,45 @@ fn little_endian(values: &[f64]) -> Cow<'_, [u8]> {
 }
 
 pub enum Model {
-    Linear(Box<LinearModel>),
+    OfRows(Box<RowModel>),
     /// A meta-learned network, and its weights.
     Features(FeatureMap, Vec<f64>),
+}
+
+pub enum RowModel {
+    Linear(LinearModel),
+    Additive(AdditiveModel),
+}
+
+impl RowModel {
+    pub fn schema(&self) -> &Schema {
+        match self {
+            Self::Linear(model) => model.schema(),
+            Self::Additive(model) => model.schema(),
+        }
+    }
+
+    /// `site` is that of all rows.
+    pub fn predict_input(
+        &self,
+        input: &Input,
+        settings: &TableSettings,
+        keep: &[String],
+        site: Option<&str>,
+    ) -> Result<PredictionStream<'_>> {
+        Ok(match self {
+            Self::Additive(model) => model.predict_input(input, settings, keep, site)?,
+            Self::Linear(model) if site.is_none() && settings.site.is_none() => {
+                model.predict_input(input, settings, keep)?
+            }
+            Self::Linear(_) => {
+                return Err(Error::does_not_apply(
+                    "a site",
+                    "a linear model, which is the same at all",
+                ));
+            }
+        })
+    }
 }
 
 /// From a run's folder, or from the file itself.
@@ -129,10 +169,14 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Model> {
             serde_json::from_slice(metadata).map_err(|cause| bad(&cause))?,
             tensor("x")?,
         )),
+        "additive" => {
+            let model = serde_json::from_slice(metadata).map_err(|cause| bad(&cause))?;
+            Ok(Model::OfRows(Box::new(RowModel::Additive(model))))
+        }
         name if Definition::named(name).is_ok_and(|found| found.group == Problems::Linear) => {
             let schema = serde_json::from_slice(metadata).map_err(|cause| bad(&cause))?;
             let model = LinearModel::new(schema, tensor("y")?).map_err(|cause| bad(&cause))?;
-            Ok(Model::Linear(Box::new(model)))
+            Ok(Model::OfRows(Box::new(RowModel::Linear(model))))
         }
         _ => Err(bad(&format!("it is of ‹problem = {problem}›, which predicts nothing"))),
     }

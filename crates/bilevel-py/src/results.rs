@@ -1,16 +1,16 @@
-//! A finished run, and a linear model. Tables cross as JSON, and x and y as arrays.
+//! A finished run, and a model of rows. Tables cross as JSON, and x and y as arrays.
 
 use std::sync::Arc;
 
 use bilevel::data::Input;
-use bilevel::problem::LinearModel;
-use bilevel_app::{Finished, model};
+use bilevel_app::Finished;
+use bilevel_app::model::{self, RowModel};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 
 use crate::arrays::Arrays;
-use crate::messages::{as_keywords, failure, from_app};
+use crate::messages::{as_keywords, from_app};
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -61,7 +61,7 @@ impl Solved {
 }
 
 #[pyclass(frozen, module = "bilevel._native")]
-pub(crate) struct Model(LinearModel);
+pub(crate) struct Model(RowModel);
 
 #[pymethods]
 impl Model {
@@ -69,8 +69,8 @@ impl Model {
     fn new(file: &[u8]) -> PyResult<Self> {
         let path = "the model".as_ref();
         match model::parse(file, path).map_err(from_app)? {
-            model::Model::Linear(model) => Ok(Self(*model)),
-            _ => Err(from_app(model::bad_model(path, &"it is not linear"))),
+            model::Model::OfRows(model) => Ok(Self(*model)),
+            _ => Err(from_app(model::bad_model(path, &"it is not of rows"))),
         }
     }
 
@@ -82,28 +82,30 @@ impl Model {
             "scaling": schema.scaling,
             "table": schema.table,
             "classes": schema.classes,
-            "class_names": schema.has_text_labels().then(names),
+            "class_names": (schema.has_text_labels() && !schema.classes.is_empty()).then(names),
         });
         facts.to_string()
     }
 
     /// The predictions, the probabilities row by row, and any notices.
+    #[pyo3(signature = (rows, site))]
     fn predict<'py>(
         &self,
         py: Python<'py>,
         rows: &Arrays,
+        site: Option<&str>,
     ) -> PyResult<(Vector<'py>, Vector<'py>, Vec<String>)> {
         let (mut predictions, mut probabilities) = (Vec::new(), Vec::new());
         let notices = py.detach(|| {
             let input = Input::Arrays(Arc::clone(&rows.0));
-            let mut parts = self.0.predict_input(&input, &Default::default(), &[])?;
+            let mut parts = self.0.predict_input(&input, &Default::default(), &[], site)?;
             while let Some(part) = parts.next_part()? {
                 predictions.extend(part.predictions);
                 probabilities.extend(part.probabilities);
             }
             Ok(parts.notices().iter().map(as_keywords).collect())
         });
-        let notices = notices.map_err(|error: bilevel::Error| failure(error, true))?;
+        let notices = notices.map_err(from_app)?;
         Ok((predictions.into_pyarray(py), probabilities.into_pyarray(py), notices))
     }
 }

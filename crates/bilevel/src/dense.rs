@@ -5,6 +5,7 @@
 //! vector's lanes are different entries, each summed in order and with no fused multiply-add.
 
 use pulp::{Arch, Simd, WithSimd};
+use rayon::prelude::*;
 
 use crate::stack::{add_scaled, dot};
 
@@ -114,6 +115,43 @@ pub(crate) fn solve(factor: &[f64], vector: &mut [f64]) {
     }
 }
 
+/// The logarithm of the determinant of L L^T.
+pub(crate) fn log_determinant(factor: &[f64], order: usize) -> f64 {
+    (1..=order).map(|rows| 2.0 * libm::log(factor[triangle(rows) - 1])).sum()
+}
+
+/// The inverse of L L^T, as full rows.
+pub(crate) fn inverse(factor: &[f64], order: usize) -> Vec<Vec<f64>> {
+    // Column j of the inverse of L, which is zero above its diagonal.
+    let column = |j: usize| {
+        let mut entries = vec![0.0; order];
+        for i in j..order {
+            let row = row(factor, i);
+            entries[i] = (f64::from(i == j) - dot(&row[j..i], &entries[j..i])) / row[i];
+        }
+        entries
+    };
+    let per_task = crate::stack::rows_per_task(order * order);
+    let columns: Vec<_> = (0..order).into_par_iter().with_min_len(per_task).map(column).collect();
+    let lower_row =
+        |i: usize| Vec::from_iter((0..=i).map(|j| dot(&columns[i][i..], &columns[j][i..])));
+    let lower: Vec<_> = (0..order).into_par_iter().with_min_len(per_task).map(lower_row).collect();
+    full_rows(&lower.concat(), order)
+}
+
+pub(crate) fn entry(matrix: &[f64], i: usize, j: usize) -> f64 {
+    matrix[triangle(i.max(j)) + i.min(j)]
+}
+
+pub(crate) fn full_rows(matrix: &[f64], order: usize) -> Vec<Vec<f64>> {
+    (0..order).map(|i| (0..order).map(|j| entry(matrix, i, j)).collect()).collect()
+}
+
+/// A matrix of full rows times a vector.
+pub(crate) fn times(rows: &[Vec<f64>], vector: &[f64]) -> Vec<f64> {
+    rows.iter().map(|row| dot(row, vector)).collect()
+}
+
 /// Lays the first `length` numbers of some rows side by side.
 fn pack<'a>(panel: &mut Vec<[f64; COLUMNS]>, length: usize, rows: impl Iterator<Item = &'a [f64]>) {
     panel.resize(length, [0.0; COLUMNS]);
@@ -169,6 +207,7 @@ mod tests {
             let answer = Vec::from_iter((0..order).map(|i| (i as f64 - 3.0) / unit(i)));
             let mut vector = vec![0.0; order];
             add_product(&matrix, &answer, &mut vector);
+            assert_eq!(times(&inverse(&lower, order), &vector), answer);
             solve(&lower, &mut vector);
             assert_eq!(vector, answer);
         }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::format::csv;
 use crate::model;
 use crate::plan::Setup;
-use crate::problems::Finding;
+use crate::problems::{Finding, hint_of_additive};
 use crate::report::{Report, Section, Trial, Variant, summary, text};
 use crate::store::Folder;
 use crate::store::names::{CONFIG, HISTORY, MODEL, SUMMARY};
@@ -57,6 +57,11 @@ impl Finished {
 
     pub fn summary(&self) -> Value {
         summary::of_run(&self.setup, &self.outcome, &self.warnings())
+    }
+
+    /// What else to try, which is no warning.
+    pub fn hint(&self) -> Option<&'static str> {
+        hint_of_additive(&self.setup.settings, &self.setup.facts)
     }
 
     pub fn y_shape(&self) -> Vec<usize> {

@@ -79,8 +79,11 @@ pub(crate) fn solve_in(
         drop(run);
 
         let has_stopped = matches!(outcome.status, Status::Converged | Status::Stalled);
-        let doubts = if has_stopped { instance.doubts(&outcome) } else { Vec::new() };
-        let findings = instance.conclude(&mut outcome, &setup.settings, engine)?;
+        let mut doubts = if has_stopped { instance.doubts(&outcome) } else { Vec::new() };
+        let known = setup.facts.warnings.len();
+        let findings =
+            instance.conclude(&mut outcome, &setup.settings, &mut setup.facts, engine)?;
+        doubts.extend(setup.facts.warnings.drain(known..));
         let mut hosted = [None, None];
         let variables =
             [(&mut outcome.x, instance.x_is_private()), (&mut outcome.y, instance.y_is_private())];

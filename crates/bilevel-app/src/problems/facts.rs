@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use bilevel::problem::{RowCounts, Schema};
+use bilevel::problem::{AdditiveResults, RowCounts, Schema};
 use bilevel_meta::FeatureMap;
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use crate::format::csv::{self, Row};
 
 /// A problem leaves at its default whatever does not apply to it.
 #[derive(Clone, Default)]
-pub(crate) struct Facts {
+pub struct Facts {
     /// What follows the names of the problem and of the data, in the text and the report.
     pub(crate) model: Option<String>,
     pub(crate) data: Option<String>,
@@ -27,6 +27,8 @@ pub(crate) struct Facts {
     /// What `predict` needs for a linear model, or for learned features.
     pub(crate) schema: Option<Arc<Schema>>,
     pub(crate) feature_map: Option<FeatureMap>,
+    /// The same for an additive model, once the run has ended.
+    pub(crate) additive: Option<Arc<AdditiveResults>>,
     /// Whether the report can draw x as penalties, and the height and width if they are of pixels.
     pub(crate) has_penalties: bool,
     pub(crate) image_shape: Option<[usize; 2]>,

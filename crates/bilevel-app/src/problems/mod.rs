@@ -1,5 +1,6 @@
 //! The problems that a run can have. Each is a file or folder with a [`Definition`], and a line here.
 
+mod additive;
 mod cleaning;
 mod facts;
 mod linear;
@@ -13,8 +14,8 @@ use bilevel::problem::{Agents, Device, Objective};
 use bilevel::{Network, Outcome, Problem, SettingError};
 use itertools::Itertools;
 
-pub(crate) use facts::Facts;
-pub use facts::{Excerpt, Finding};
+pub(crate) use additive::hint as hint_of_additive;
+pub use facts::{Excerpt, Facts, Finding};
 pub(crate) use linear::rehearse;
 pub(crate) use loader::Loader;
 pub(crate) use loader::TWO_SITES;
@@ -24,8 +25,13 @@ use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::settings::{Problems, Setting, Settings};
 
-const BUILT_IN: &[Definition] =
-    &[regularization::DEFINITION, cleaning::DEFINITION, meta::DEFINITION, quadratic::DEFINITION];
+const BUILT_IN: &[Definition] = &[
+    regularization::DEFINITION,
+    additive::DEFINITION,
+    cleaning::DEFINITION,
+    meta::DEFINITION,
+    quadratic::DEFINITION,
+];
 
 pub(crate) struct Definition {
     pub(crate) name: &'static str,
@@ -47,11 +53,12 @@ pub trait Instance: Problem {
         Vec::new()
     }
 
-    /// The tables that a run has to show beside its scores. It may complete the outcome's x and y.
+    /// The tables that a run has to show beside its scores. It may complete the outcome's x and y, and the facts.
     fn conclude(
         &self,
         _: &mut Outcome,
         _: &Settings,
+        _: &mut Facts,
         _: &dyn Engine,
     ) -> Result<Vec<Box<dyn Finding>>> {
         Ok(Vec::new())

@@ -4,7 +4,7 @@ use bilevel::network::Topic;
 use bilevel::problem::{Penalty, Regularization, RegularizationSettings};
 use bilevel::{Network, Outcome};
 
-use super::{Definition, Finding, Instance, Loaded, Loader, linear};
+use super::{Definition, Facts, Finding, Instance, Loaded, Loader, linear};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::format::counted;
@@ -75,6 +75,7 @@ impl Instance for Regularization {
         &self,
         outcome: &mut Outcome,
         settings: &Settings,
+        _: &mut Facts,
         engine: &dyn Engine,
     ) -> Result<Vec<Box<dyn Finding>>> {
         let (mut penalties, x0) = (self.penalties(&outcome.x), settings.x0().get());

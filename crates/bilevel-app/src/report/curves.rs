@@ -16,12 +16,14 @@ const ACCURACY_DEPTH: f64 = 0.25;
 /// Values that differ by more than this factor get a logarithmic axis.
 const WIDE_RANGE: f64 = 30.0;
 const MOST_POINTS: usize = 400;
+const QUALITIES: [Measure<'_>; 5] =
+    [Measure::Accuracy, Measure::Rmse, Measure::Deviance, Measure::Concordance, Measure::Loss];
 
 pub(super) fn progress(section: &Section<'_>) -> Gallery {
     let is_thinned = section.variants.len() > COLOURS.len();
     let shown =
         if is_thinned { best_of_each_solver(section) } else { section.variants.iter().collect() };
-    let qualities = section.measures([Measure::Accuracy, Measure::Rmse, Measure::Loss]);
+    let qualities = section.measures(QUALITIES);
     let rows = section.setup.facts.is_costed_by_rows.then_some(Measure::Rows);
     let costs = rows.into_iter().chain([Measure::Rounds, Measure::Bytes, Measure::Seconds]);
     let others = [Measure::Phi, Measure::Hypergradient, Measure::Consensus, Measure::Cleaning];
@@ -80,7 +82,7 @@ pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
         let (x, y) = (Axis::new(name, Scale::Logarithmic), quality_axis(section, quality));
         Some(against(quality, name, chart::lines(&x, &y, &series, true)?))
     };
-    let qualities = section.measures([Measure::Accuracy, Measure::Rmse, Measure::Loss]);
+    let qualities = section.measures(QUALITIES);
     Gallery {
         heading: "Sensitivity",
         introduction:
@@ -136,7 +138,7 @@ fn quality_axis(section: &Section<'_>, quality: Measure<'_>) -> Axis {
     let starts = quality.spread(section.records().filter(|record| record.rounds == 0));
     match (quality, starts, quality.spread(section.records())) {
         (Measure::Accuracy, ..) => axis.scale = Scale::Percent,
-        (Measure::Cleaning, ..) => {}
+        (Measure::Cleaning | Measure::Concordance, ..) => {}
         (Measure::Hypergradient, start, _) => {
             (axis.scale, axis.limits.1) =
                 (Scale::Logarithmic, start.map_or(1e300, |start| 1e6 * start.most.max(1e-6)));

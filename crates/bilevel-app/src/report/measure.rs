@@ -10,6 +10,8 @@ pub(super) enum Measure<'n> {
     Balanced,
     Area,
     Rmse,
+    Deviance,
+    Concordance,
     Explained,
     Cleaning,
     Loss,
@@ -33,6 +35,8 @@ impl<'n> Measure<'n> {
             Self::Area => record.scores.test_auc,
             Self::Explained => record.scores.test_r2,
             Self::Rmse => record.scores.test_rmse,
+            Self::Deviance => record.scores.test_deviance,
+            Self::Concordance => record.scores.test_concordance,
             Self::Cleaning => record.scores.cleaning_auc,
             Self::Loss => Some(record.validation_loss),
             Self::Phi => record.phi,
@@ -55,6 +59,8 @@ impl<'n> Measure<'n> {
             Self::Area => "test AUC",
             Self::Explained => "test R²",
             Self::Rmse => "test RMSE",
+            Self::Deviance => "test deviance",
+            Self::Concordance => "test concordance",
             Self::Cleaning => "cleaning AUC",
             Self::Loss => "validation loss",
             Self::Phi => "Phi",
@@ -72,8 +78,12 @@ impl<'n> Measure<'n> {
     pub(super) fn show(self, value: f64) -> String {
         match self {
             Self::Accuracy | Self::Balanced => percent(value),
-            Self::Area | Self::Explained | Self::Cleaning => format!("{value:.4}"),
-            Self::Rmse | Self::Loss | Self::Phi | Self::Named(_) => significant(value, 5),
+            Self::Area | Self::Concordance | Self::Explained | Self::Cleaning => {
+                format!("{value:.4}")
+            }
+            Self::Rmse | Self::Deviance | Self::Loss | Self::Phi | Self::Named(_) => {
+                significant(value, 5)
+            }
             Self::Moved | Self::Consensus | Self::Hypergradient | Self::Seconds => {
                 significant(value, 3)
             }

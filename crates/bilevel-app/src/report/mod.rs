@@ -2,6 +2,7 @@
 
 mod chart;
 mod curves;
+mod effects;
 mod measure;
 mod page;
 mod pictures;
@@ -59,7 +60,12 @@ impl Report<'_> {
 
     fn drawn(&self) -> Vec<(&Section<'_>, Vec<Gallery>)> {
         let galleries = |section| {
-            let all = [curves::progress(section), curves::sweeps(section), pictures::all(section)];
+            let all = [
+                effects::all(section),
+                curves::progress(section),
+                curves::sweeps(section),
+                pictures::all(section),
+            ];
             (section, all.into_iter().filter(|gallery| !gallery.figures.is_empty()).collect())
         };
         self.sections.iter().map(galleries).collect()

@@ -9,13 +9,16 @@ use crate::problems::Excerpt;
 use crate::settings::as_flags;
 use crate::store::names::CONFIG;
 
-const TERMS: [(&str, &str); 11] = [
+const TERMS: [(&str, &str); 13] = [
     ("round", "One exchange between neighbours, whatever it carries."),
     (
         "status",
         "Converged: solved. Budget: the rounds were used up. Stalled: more would not help. Diverged: a number stopped being finite, and the scores are those of the last finite state.",
     ),
-    ("validation loss", "The outer loss, which the hyperparameters x are chosen to minimize."),
+    (
+        "validation loss",
+        "The outer loss, which the hyperparameters x are chosen to minimize. An additive model holds no rows out, and has minus its log evidence for each row here.",
+    ),
     (
         "test accuracy",
         "The share of held-out rows that the model y classifies correctly. Over several seeds, their range follows the mean.",
@@ -26,6 +29,11 @@ const TERMS: [(&str, &str); 11] = [
     ),
     ("test AUC", "The chance that the model ranks a test row of one class above one of the other."),
     ("test R²", "The share of the test targets' variance that the model explains."),
+    ("test deviance", "The mean Poisson deviance of a test row's count. Lower is better."),
+    (
+        "test concordance",
+        "The chance that, of two test rows of one agent, the one with the earlier event has the higher hazard.",
+    ),
     (
         "cleaning AUC",
         "The chance that a label which was corrupted on purpose is more suspect than one which was not.",
@@ -64,7 +72,7 @@ pub(super) fn render(report: &Report<'_>, sections: &[(&Section<'_>, Vec<Gallery
                     @let Excerpt { heading, introduction, table } = finding.in_report();
                     h2 { (heading) }
                     p { (introduction) " " code { (finding.file()) } "." }
-                    (render_table(&table))
+                    @if table.len() > 1 { (render_table(&table)) }
                 }
                 h2 #terms { "Terms" }
                 (definitions(&TERMS))

@@ -66,7 +66,7 @@ impl Variant<'_> {
             Measure::Accuracy if self.trials.len() > 1 => {
                 format!("{} ({:.2} to {:.2})", measure.show(mean), 100.0 * least, 100.0 * most)
             }
-            Measure::Rmse if self.trials.len() > 1 => {
+            Measure::Rmse | Measure::Deviance | Measure::Concordance if self.trials.len() > 1 => {
                 let [mean, least, most] = [mean, least, most].map(|value| measure.show(value));
                 format!("{mean} ({least} to {most})")
             }
@@ -115,7 +115,7 @@ impl<'a> Section<'a> {
     /// A header, and a row for each variant.
     pub(crate) fn table(&self) -> Vec<Vec<String>> {
         use Measure::*;
-        let scores = [Accuracy, Balanced, Area, Rmse, Explained, Cleaning]
+        let scores = [Accuracy, Balanced, Area, Rmse, Explained, Deviance, Concordance, Cleaning]
             .into_iter()
             .chain(self.named_scores());
         let measures = self.measures(scores.chain([

@@ -10,6 +10,7 @@ use super::measure::Measure;
 use crate::format::{Lines, bytes, counted, grid, percent, significant, table, thousands};
 use crate::plan::Setup;
 use crate::problems::Finding;
+use crate::settings::Settings;
 
 /// What is about to run, with every choice that was made for the user.
 pub fn describe_setup(setup: &Setup) -> String {
@@ -69,17 +70,18 @@ fn describe_figures(figures: &Certificate) -> String {
 }
 
 pub fn describe_outcome(
+    settings: &Settings,
     outcome: &Outcome,
     findings: &[Box<dyn Finding>],
     saved_in: Option<&Path>,
 ) -> String {
-    let mut lines = outcome_lines(outcome);
+    let mut lines = outcome_lines(outcome, settings.is_additive());
     lines.extend(saved_in.map(|folder| ("saved in", folder.display().to_string())));
     let grids = findings.iter().filter_map(|finding| Some(grid(&finding.in_text()?)));
     format!("\n{}", grids.chain([table(&lines)]).join("\n\n"))
 }
 
-fn outcome_lines(outcome: &Outcome) -> Lines {
+fn outcome_lines(outcome: &Outcome, is_additive: bool) -> Lines {
     let last = &outcome.last;
     let meaning = match outcome.status {
         Status::Budget => " (it is used up)",
@@ -88,7 +90,9 @@ fn outcome_lines(outcome: &Outcome) -> Lines {
         _ => "",
     };
     let (rounds, sent) = (counted(last.rounds as usize, "round"), bytes(last.bytes_sent));
-    let cost = format!("{rounds}, {sent} sent, {} s", significant(last.solve_seconds, 3));
+    let sums =
+        if is_additive { counted(last.iterations as usize, "sum") + " in " } else { String::new() };
+    let cost = format!("{sums}{rounds}, {sent} sent, {} s", significant(last.solve_seconds, 3));
     let mut lines = vec![("status", format!("{}{meaning}", outcome.status))];
     lines.extend(outcome.method.map(|method| ("method", method.to_owned())));
     lines.extend(outcome.certificate.map(|figures| {
@@ -97,12 +101,18 @@ fn outcome_lines(outcome: &Outcome) -> Lines {
             format!("{}; tolerance {:.1e}", describe_figures(&figures), figures.tolerance),
         )
     }));
-    lines.extend([
-        ("cost", cost),
-        ("x moved by", format!("at most {}", significant(last.x_moved, 3))),
-        ("consensus error", significant(last.consensus_error, 3)),
-        ("validation loss", significant(last.validation_loss, 6)),
-    ]);
+    lines.push(("cost", cost));
+    match is_additive {
+        true => lines.push((
+            "log evidence",
+            format!("{} for each row", significant(-last.validation_loss, 6)),
+        )),
+        false => lines.extend([
+            ("x moved by", format!("at most {}", significant(last.x_moved, 3))),
+            ("consensus error", significant(last.consensus_error, 3)),
+            ("validation loss", significant(last.validation_loss, 6)),
+        ]),
+    }
     let scores = [
         Measure::Phi,
         Measure::Hypergradient,
@@ -110,6 +120,8 @@ fn outcome_lines(outcome: &Outcome) -> Lines {
         Measure::Area,
         Measure::Balanced,
         Measure::Explained,
+        Measure::Deviance,
+        Measure::Concordance,
     ];
     let line = |score: Measure<'static>| Some((score.name(), score.show(score.of(last)?)));
     lines.extend(scores.into_iter().filter_map(line));

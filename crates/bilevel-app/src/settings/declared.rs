@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use bilevel::data::{Allow, Decimal, Delimiter, Format, Header, Merge, Partition};
 use bilevel::graph::Schedule;
-use bilevel::problem::{Device, Loss, Penalty, Precision, Scale, UnusedFeatures};
+use bilevel::problem::{Device, Loss, Penalty, Precision, Scale, SiteEffects, UnusedFeatures};
 use bilevel::setting::{Finite, Fraction, NonNegative, Positive};
 use bilevel::{Batch, Topology};
 use bilevel_meta::Architecture;
@@ -33,12 +33,16 @@ settings! {
         /// auto; else per-feature, given 1,000 validation rows and 10 per feature, or shared]
         penalty: Option<Penalty> { value: "KIND", problems: Only(&["regularization"]),
             hint: Some(("cleaning", "whose penalty is ‹ridge›")) }
+        /// What each site has of its own: none, intercept or slopes [default: an intercept, and slopes on clear
+        /// evidence]
+        site_effects: Option<SiteEffects> { value: "KIND", problems: Only(&["additive"]) }
         /// standard, rms or none [default: for tables standard, or rms with no intercept; else none]
         scale: Option<Scale> { value: "KIND", problems: Linear }
         /// Fit no intercept
         no_intercept: bool { problems: Linear }
-        /// The penalty on the model's weights [default: 0.002 for cleaning; features / 100 for meta]
-        ridge: Option<Positive> { value: "R", problems: Only(&["cleaning", "meta"]),
+        /// The penalty on the model's weights [default: 0.002 for cleaning; features / 100 for meta; tuned
+        /// for each term for additive]
+        ridge: Option<Positive> { value: "R", problems: Only(&["cleaning", "meta", "additive"]),
             hint: Some(("regularization", "which learns its penalties")) }
         /// Where every entry of x starts
         x0: Option<Finite> = "0" { value: "X", problems: Linear }
@@ -84,6 +88,10 @@ settings! {
         label: Option<String> { value: "COLUMN", problems: Linear }
         /// Labels that count as one class, such as ill=1,2,3; repeat it for more classes
         merge: Vec<Merge> { value: "CLASS=LABEL,...", problems: Linear }
+        /// For the cox loss, the column of times; the label is then 1 for an event, and 0 if censored
+        time: Option<String> { value: "COLUMN", problems: Linear }
+        /// For the poisson loss, the column that a count is in proportion to, such as years of follow-up
+        exposure: Option<String> { value: "COLUMN", problems: Linear }
         /// Split one file into an agent for each value of this column
         site: Option<String> { value: "COLUMN", problems: Linear, at_site: AtSite::Refused }
         /// All columns that may be used, with the label [default: all]
@@ -167,8 +175,8 @@ settings! {
         /// The budget of exchanges with the neighbours [default: 10000, or none given iterations]
         rounds: Option<u64> { value: "N", replaces: Some("iterations"), on_resume: MayChange,
             at_site: Budget }
-        /// A budget of the solver's iterations, each a batch of tasks for meta [default: none; 1000 for
-        /// meta, unless rounds are given]
+        /// A budget of the solver's iterations, each a batch of tasks for meta and a sum for additive [default:
+        /// none; unless rounds are given, 1000 for meta and 100 for additive]
         iterations: Option<u64> { value: "N", replaces: Some("rounds"), on_resume: MayChange,
             at_site: Budget }
         /// Stop once the relative residuals are this small; 0 never stops early [default: the solver's]

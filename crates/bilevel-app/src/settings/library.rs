@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bilevel::data::{Header, Policy, TableSettings};
+use bilevel::problem::Loss;
 use bilevel::setting::Positive;
 use bilevel::{Graph, RunSettings, SettingError, Solver, Topology};
 
@@ -30,11 +31,22 @@ impl Settings {
         let (mut table, given) = (TableSettings::default(), self.clone());
         (table.label, table.merge, table.site) = (given.label, given.merge, given.site);
         (table.ignore, table.categorical) = (given.ignore, given.categorical);
-        table.columns = given.columns;
+        (table.columns, table.time, table.exposure) = (given.columns, given.time, given.exposure);
         (table.format, table.header, table.delimiter) = (self.format, self.header, self.delimiter);
         (table.decimal, table.zero_based) = (self.decimal, self.zero_based);
         (table.missing, table.skip_lines) = (given.missing, self.skip_lines());
         table
+    }
+
+    /// The loss, if it is given or a column stands for it.
+    pub(crate) fn known_loss(&self) -> Option<Loss> {
+        self.loss
+            .or(self.time.as_ref().and(Some(Loss::Cox)))
+            .or(self.exposure.as_ref().and(Some(Loss::Poisson)))
+    }
+
+    pub(crate) fn is_additive(&self) -> bool {
+        self.problem() == "additive"
     }
 
     pub(crate) fn to_policy(&self) -> Policy {

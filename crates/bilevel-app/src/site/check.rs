@@ -175,13 +175,23 @@ impl Check {
             ("solving", "losses with their gradients and Hessians, or its copy of the model".to_owned()),
             ("scoring", format!("losses, counts of correct predictions, and at the end bins of at least {min_bin_count} rows")),
         ];
+        let is_additive = self.member.plan.settings.is_additive();
+        let of_curves = format!(
+            "counts between round numbers in each column, in groups of at least {min_bin_count} rows, and the size and reach of its own effects"
+        );
+        lines.extend(is_additive.then_some(("for curves", of_curves)));
         if let Some(Rehearsal { features: [features, needed], .. }) = &self.rehearsal {
             let stops =
                 !allowed.contains(&Allow::SmallTotals) && !allowed.contains(&Allow::WarnOnly);
-            let needs = format!(
-                "for {}, {needed} training and {needed} validation rows of the other sites",
-                counted(*features, "feature")
-            );
+            let features = counted(*features, "feature");
+            let needs = match is_additive {
+                true => format!(
+                    "for {features}, {needed} rows of the other sites, and 27 more for each curve"
+                ),
+                false => format!(
+                    "for {features}, {needed} training and {needed} validation rows of the other sites"
+                ),
+            };
             lines.extend(stops.then_some(("totals need", needs)));
             lines.push((
                 "not hidden",
@@ -201,7 +211,7 @@ impl Check {
             .join(", ");
         let always = (
             "always",
-            "its rows, its key, the names of its files, a private x and its own scores".to_owned(),
+            "its rows, its key, the names of its files, a private x, its own effects and its own scores".to_owned(),
         );
         chain(Some(("columns", columns)).filter(|line| !line.1.is_empty()), [always]).collect()
     }

@@ -18,6 +18,9 @@ pub(crate) const HISTORY: &str = "history.csv";
 pub(crate) const SUSPECTS: &str = "suspects.csv";
 pub(crate) const SITES: &str = "site_scores.csv";
 pub(crate) const FEATURES: &str = "feature_weights.csv";
+pub(crate) const TERMS: &str = "terms.csv";
+pub(crate) const CURVES: &str = "curves.csv";
+pub(crate) const SITE_EFFECTS: &str = "site_effects.csv";
 pub(crate) const MODEL: &str = "model.safetensors";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const RESULTS: &str = "results.csv";
@@ -34,12 +37,15 @@ const MARKED_BYTES: u64 = 512;
 
 /// What a run or a comparison writes beside its settings. Every release puts one of the marks into
 /// the file's first bytes.
-pub(super) const RESULT_FILES: [(&str, &[&str]); 8] = [
+pub(super) const RESULT_FILES: [(&str, &[&str]); 11] = [
     (SUMMARY, &[r#""bilevel_version":"#]),
     (MODEL, &[r#"{"__metadata__":{"bilevel":"#]),
     (SUSPECTS, &["agent,rank,source,"]),
     (SITES, &["agent,site,train_rows,", "agent,train_rows,"]),
     (FEATURES, &["feature,penalty,weight"]),
+    (TERMS, &["term,kind,penalty,"]),
+    (CURVES, &["column,value,category,"]),
+    (SITE_EFFECTS, &["site,column,category,"]),
     (HISTORY, &["rounds,iterations,bytes_sent,"]),
     (RESULTS, &["run,solver,seed,topology,"]),
     (REPORT, &["<title>bilevel "]),
@@ -95,11 +101,13 @@ pub(super) fn own_files(folder: &Path) -> impl Iterator<Item = String> {
 
 /// A user's copy of a figure has the same first bytes, so the whole name must be one that reports use.
 pub(crate) fn is_figure(name: &str) -> bool {
-    const SCORES: [&str; 7] = [
+    const SCORES: [&str; 9] = [
         "phi",
         "hypergradient-norm",
         "test-accuracy",
         "test-rmse",
+        "test-deviance",
+        "test-concordance",
         "validation-loss",
         "consensus-error",
         "cleaning-auc",
@@ -121,7 +129,11 @@ pub(crate) fn is_figure(name: &str) -> bool {
             (SCORES.contains(&score) || is_hashed(score))
                 && (COSTS.contains(&key) || is_setting(key) || is_hashed(key))
         }
-        None => ["graph", "penalties"].contains(&stem),
+        None => {
+            let is_curve =
+                stem.strip_prefix("curve-").is_some_and(|number| number.parse::<usize>().is_ok());
+            is_curve || ["graph", "penalties"].contains(&stem)
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use bilevel::Status;
 use bilevel_app::job::{CheckpointWatch, Observer, until};
+use bilevel_app::settings::as_flags;
 use bilevel_app::{Error, Finished, Result, Setup, text};
 use indicatif::ProgressBar;
 
@@ -50,9 +51,17 @@ pub(super) fn conclude(run: &mut Finished) -> Result<()> {
     terminal::print(&if settings.json {
         terminal::json(&run.summary())
     } else {
-        text::describe_outcome(outcome, findings, settings.out.as_deref().filter(|_| saved.is_ok()))
+        text::describe_outcome(
+            settings,
+            outcome,
+            findings,
+            settings.out.as_deref().filter(|_| saved.is_ok()),
+        )
     })?;
     terminal::warn(run.last_warnings());
+    if let Some(hint) = run.hint().filter(|_| !settings.json) {
+        terminal::note(&format!("hint: {}", as_flags(hint)));
+    }
     saved?;
     match (&outcome.divergence, outcome.status) {
         (Some(divergence), _) => Err(Error::Diverged(divergence.clone())),

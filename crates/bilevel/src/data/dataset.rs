@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -54,8 +55,24 @@ pub(super) struct Store {
     pub(super) lines: Option<Vec<usize>>,
     /// What each row counts for, unless all count once.
     pub(super) weights: Option<Vec<f64>>,
+    /// How long each row was observed: its time or its exposure.
+    pub(super) spans: Option<Vec<f64>>,
     /// How its file's cells became features and targets.
     pub(super) encoding: Option<Arc<Encoding>>,
+}
+
+impl Store {
+    /// Of rows that have features and a target, and no more.
+    pub(super) fn plain(
+        name: &str,
+        kind: Kind,
+        width: usize,
+        values: Values,
+        targets: Vec<f64>,
+    ) -> Self {
+        let (name, (lines, weights, spans, encoding)) = (name.to_owned(), Default::default());
+        Self { name, kind, width, values, targets, lines, weights, spans, encoding }
+    }
 }
 
 /// Rows of features, each with a target. Cloning it does not copy the rows.
@@ -73,6 +90,8 @@ pub struct Dataset {
     rows: Vec<u32>,
     /// Labels in place of the stored ones, one for each of `rows`.
     labels: Option<Vec<f64>>,
+    /// Whether each row counts for its exposure, with its count per exposure as its label.
+    has_rates: bool,
 }
 
 impl Dataset {
@@ -98,17 +117,7 @@ impl Dataset {
                 return Err(DataError::NotFinite { value: numbers[at], origin }.into());
             }
         }
-        let (name, values) = (name.to_owned(), Values::Dense(values));
-        Self::new(Store {
-            name,
-            kind,
-            width,
-            values,
-            targets,
-            lines: None,
-            weights: None,
-            encoding: None,
-        })
+        Self::new(Store::plain(name, kind, width, Values::Dense(values), targets))
     }
 
     pub(super) fn new(mut store: Store) -> Result<Self> {
@@ -123,7 +132,12 @@ impl Dataset {
     }
 
     fn all_of(store: Arc<Store>) -> Self {
-        Self { rows: (0..store.targets.len() as u32).collect(), store, labels: None }
+        Self {
+            rows: (0..store.targets.len() as u32).collect(),
+            store,
+            labels: None,
+            has_rates: false,
+        }
     }
 
     /// The number of rows.
@@ -166,12 +180,64 @@ impl Dataset {
     }
 
     pub(crate) fn has_weights(&self) -> bool {
-        self.store.weights.is_some()
+        self.store.weights.is_some() || self.has_rates
     }
 
     /// What each row counts for.
     pub(crate) fn weights(&self) -> impl Iterator<Item = f64> + '_ {
-        self.stored_rows().map(|row| self.store.weights.as_ref().map_or(1.0, |all| all[row]))
+        let factors = [&self.store.weights, if self.has_rates { &self.store.spans } else { &None }];
+        self.stored_rows()
+            .map(move |row| factors.into_iter().flatten().map(|all| all[row]).product())
+    }
+
+    /// Each row's time or exposure, if rows have any.
+    pub(crate) fn spans(&self) -> Option<Vec<f64>> {
+        self.store.spans.as_ref().map(|all| self.stored_rows().map(|row| all[row]).collect())
+    }
+
+    /// A count b over an exposure e has the Poisson loss of e rows with the count b / e.
+    pub(crate) fn turn_into_rates(&mut self) {
+        if let Some(exposures) = self.spans() {
+            self.relabel(
+                self.targets().zip(exposures).map(|(count, exposure)| count / exposure).collect(),
+            );
+            self.has_rates = true;
+        }
+    }
+
+    /// From the latest time to the earliest, as a [`Stratum`](crate::loss::Stratum) needs its rows.
+    pub(crate) fn sort_by_time(&mut self) {
+        if let Some(times) = self.spans() {
+            *self = self.select((0..self.len()).sorted_by(|&a, &b| times[b].total_cmp(&times[a])));
+        }
+    }
+
+    /// Its rows, and then those of another with the same features.
+    pub(crate) fn joined(&self, other: &Self) -> Result<Self> {
+        if other.is_empty() {
+            return Ok(self.clone());
+        }
+        let (parts, nonzeros) = ([self, other], self.nonzeros() + other.nonzeros());
+        let Store { name, kind, encoding, .. } = self.store();
+        limits::check_memory(12 * nonzeros, || format!("the non-zeros of {name}"))?;
+        let mut sparse = SparseRows::with_capacity(nonzeros);
+        for (part, row) in parts.iter().flat_map(|part| (0..part.len()).map(move |row| (part, row)))
+        {
+            part.for_each_nonzero(row, |column, value| sparse.push(column, value));
+            sparse.end_row();
+        }
+        let kind = if *kind == Kind::Table { Kind::Table } else { Kind::Sparse };
+        let (width, values) = (self.width().max(other.width()), Values::Sparse(Arc::new(sparse)));
+        let targets = parts.into_iter().flat_map(Self::targets).collect();
+        Self::new(Store {
+            weights: parts
+                .into_iter()
+                .any(Self::has_weights)
+                .then(|| parts.into_iter().flat_map(Self::weights).collect()),
+            spans: self.spans().zip(other.spans()).map(|both| [both.0, both.1].concat()),
+            encoding: encoding.clone(),
+            ..Store::plain(name, kind, width, values, targets)
+        })
     }
 
     pub(super) fn relabel(&mut self, labels: Vec<f64>) {
@@ -200,7 +266,7 @@ impl Dataset {
 
     /// All the rows of its store, sparse, with only these features, which are in ascending order.
     pub(crate) fn with_features(&self, indices: &[usize]) -> Result<Self> {
-        let Store { name, targets, lines, weights, encoding, .. } = &*self.store;
+        let Store { name, targets, lines, weights, spans, encoding, .. } = &*self.store;
         let all = Self::all_of(Arc::clone(&self.store));
         limits::check_memory(12 * all.nonzeros(), || format!("the non-zeros of {name}"))?;
         let mut sparse = SparseRows::with_capacity(all.nonzeros());
@@ -218,6 +284,7 @@ impl Dataset {
             targets: targets.clone(),
             lines: lines.clone(),
             weights: weights.clone(),
+            spans: spans.clone(),
             encoding: encoding.clone(),
         })
     }
@@ -244,7 +311,7 @@ impl Dataset {
         let chosen: Vec<usize> = rows.into_iter().collect();
         let rows = chosen.iter().map(|&row| self.rows[row]).collect();
         let labels = self.labels.as_ref().map(|all| chosen.iter().map(|&row| all[row]).collect());
-        Self { store: Arc::clone(&self.store), rows, labels }
+        Self { store: Arc::clone(&self.store), rows, labels, has_rates: self.has_rates }
     }
 
     /// The number of stored values.
@@ -294,6 +361,7 @@ impl Dataset {
         self.weights()
             .filter(|_| self.has_weights())
             .for_each(|weight| hash.update(&weight.to_le_bytes()));
+        self.spans().into_iter().flatten().for_each(|span| hash.update(&span.to_le_bytes()));
         hash.digest()
     }
 
@@ -340,17 +408,6 @@ impl Dataset {
             }
             _ => Values::Dense(cells.map(|_| rng.random_range(-1.0..1.0)).collect()),
         };
-        let name = "random".to_owned();
-        Self::new(Store {
-            name,
-            kind,
-            width,
-            values,
-            targets,
-            lines: None,
-            weights: None,
-            encoding: None,
-        })
-        .unwrap()
+        Self::new(Store::plain("random", kind, width, values, targets)).unwrap()
     }
 }

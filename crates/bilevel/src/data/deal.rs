@@ -50,7 +50,7 @@ impl DataSettings {
         let dealer = Dealer { settings: self, seed, hosted, agents, is_alone: false };
         let (mut shards, _) = dealer.deal(network, &mut notices)?;
         if let Some(policy) = &self.policy {
-            guard::rows::check_totals(&shards, policy, network, &mut notices)?;
+            guard::rows::check_totals(&shards, policy, self.for_additive, network, &mut notices)?;
         }
         if let Some(probability) = self.corrupt.map(Fraction::get).filter(|&share| share > 0.0) {
             corrupt(&mut shards, probability, seed, network)?;
@@ -200,7 +200,7 @@ impl Dealer<'_> {
         let name =
             |class: f64| agreement.labels.name(class).map_or(class.to_string(), str::to_owned);
         notices.extend(classes::review(&shards, whole_files, name, network)?);
-        encode_shards(&mut shards, agreement, settings, network, notices)?;
+        encode_shards(&mut shards, agreement, self.settings, network, notices)?;
         if policy.is_some()
             && !self.is_alone
             && shards[0].train.kind() == Kind::Table
@@ -217,8 +217,12 @@ impl Dealer<'_> {
         sites: Option<&Sites>,
         network: &mut Network,
     ) -> Result<Vec<Shard>> {
-        let by_site =
-            |rows: &Dataset| Some(sites?.split(rows)?.drain(self.hosted.clone()).collect());
+        let by_site = |rows: &Dataset| {
+            let (mut each, strangers) = sites?.split(rows)?;
+            strangers
+                .is_empty()
+                .then(|| each.drain(self.hosted.clone()).map(|own| rows.select(own)).collect())
+        };
         let parts = |files, role| match files {
             Files::None => Ok(Vec::new()),
             Files::Own(each) => Ok(each),
@@ -231,31 +235,44 @@ impl Dealer<'_> {
         };
         let (mut train, validation) =
             (parts(train, Role::Train)?, parts(validation, Role::Validation)?);
-        let (test, is_test_own) = match test {
-            Files::Own(each) => (each, true),
-            Files::Shared(rows) => by_site(&rows).map(|parts| (parts, true)).unwrap_or_else(|| {
-                let in_turn = |agent| rows.select((agent..rows.len()).step_by(self.agents));
-                (self.hosted.clone().map(in_turn).collect(), false)
-            }),
+        let own = |each: Vec<Dataset>| each.into_iter().map(|rows| (rows, 0)).collect();
+        let test: Vec<_> = match test {
+            Files::Own(each) => own(each),
+            Files::Shared(rows) => self.deal_test(&rows, sites),
             Files::None => {
                 let counts =
                     share_of_each(&train, self.settings.test_fraction.map_or(0.0, Fraction::get));
-                (self.set_aside(&mut train, &counts, Role::Test), true)
+                own(self.set_aside(&mut train, &counts, Role::Test))
             }
         };
         let validation = self.validation(validation, &mut train, network)?;
         let train = self.draw(train, self.settings.train_rows, Role::Train, network)?;
         let sites = names.into_iter().map(Some).chain(std::iter::repeat(None));
         let parts = itertools::izip!(train, validation, test, sites);
-        let shard = |(train, validation, test, site)| Shard {
+        let shard = |(train, validation, (test, foreign_test_rows), site)| Shard {
             train,
             validation,
             test,
             site,
-            is_test_own,
+            foreign_test_rows,
             guard: None,
         };
         Ok(parts.map(shard).collect())
+    }
+
+    /// Each hosted agent's rows, and how many at their end belong to no site and are dealt in turn.
+    fn deal_test(&self, rows: &Dataset, sites: Option<&Sites>) -> Vec<(Dataset, usize)> {
+        let by_site = sites.and_then(|sites| sites.split(rows));
+        // Only site effects make it matter to a row which agent scores it.
+        let by_site =
+            by_site.filter(|(_, strangers)| strangers.is_empty() || self.settings.for_additive);
+        let (mut each, strangers) =
+            by_site.unwrap_or_else(|| (vec![Vec::new(); self.agents], (0..rows.len()).collect()));
+        let of_agent = |agent: usize| {
+            let in_turn = strangers.iter().copied().skip(agent).step_by(self.agents);
+            (rows.select(each[agent].drain(..).chain(in_turn.clone())), in_turn.count())
+        };
+        self.hosted.clone().map(of_agent).collect()
     }
 
     fn split(&self, rows: &Dataset, role: Role) -> Result<Vec<Dataset>> {
@@ -286,6 +303,7 @@ impl Dealer<'_> {
         }
         let counts = match (validation_rows, source) {
             (Some(total), _) => self.quotas(train, *total, Role::Validation, network)?,
+            (None, _) if self.settings.for_additive => vec![0; train.len()],
             // MNIST's usual 50,000 and 10,000.
             (None, Source::Folder(_)) => share_of_each(train, 1.0 / 6.0),
             (None, _) => share_of_each(train, 1.0 / 5.0),

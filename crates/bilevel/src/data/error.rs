@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::{GuardError, Origin};
-use crate::limits::{MAX_CATEGORIES, MAX_CLASSES};
+use crate::limits::{MAX_CATEGORIES, MAX_CLASSES, MAX_NEWTON_PARAMETERS};
 
 /// Data that was read, but does not suit the run.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -46,7 +46,7 @@ pub enum DataError {
         "column {column:?} is past the limit of {MAX_CATEGORIES} categories; pass ‹ignore = {column:?}›"
     )]
     TooManyCategories { column: String },
-    #[error("the squared loss needs numbers, but the label {label:?} is text")]
+    #[error("the loss needs numbers, but the label {label:?} is text")]
     TextAmount { label: String },
     #[error("{origin}, column {column:?}: {value:?} {reason}")]
     BadCell { origin: Box<Origin>, column: String, value: String, reason: String },
@@ -64,6 +64,14 @@ pub enum DataError {
         "{what} is about {size:.0e} in size, which is under the {limit:.0e} that masked sums need; rescale it"
     )]
     TooSmallToMask { what: String, size: f64, limit: f64 },
+    #[error("{origin} has the label {value}, but {need}")]
+    BadLabel { origin: Origin, value: String, need: &'static str },
+    #[error("no training row has {what}, so there is nothing to learn from")]
+    NothingHappens { what: &'static str },
+    #[error(
+        "the additive model of these rows has {least} coefficients or more, which is past the limit of {MAX_NEWTON_PARAMETERS}; leave out columns, or use ‹problem = regularization›, which is the default"
+    )]
+    TooWide { least: usize },
     #[error(transparent)]
     Guard(GuardError),
 }

@@ -87,6 +87,10 @@ pub(super) fn labelled(
         let (file, column) = (table.source.clone(), agreement.labels.label.clone());
         return Err(DataError::NoLabels { file, column }.into());
     }
+    if let Some(name) = agreement.time.as_ref().or(agreement.exposure.as_ref()) {
+        let rows = targets.iter().positions(|target| !target.is_nan());
+        table.check_spans(name, agreement.time.is_some(), rows)?;
+    }
     notices.extend(agreement.lacking_columns(&table));
     let all = Dataset::new(store_of(&table, (Values::Cells(Arc::clone(&table)), 0), targets))?;
     Ok(without_unlabelled(&all, notices))
@@ -126,6 +130,7 @@ pub(super) fn store_of(
         targets,
         lines: Some(table.lines.clone()).filter(|lines| !lines.is_empty()),
         weights: table.weights.clone(),
+        spans: table.spans(),
         encoding: None,
     }
 }

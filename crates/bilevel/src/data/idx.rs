@@ -33,18 +33,8 @@ impl Dataset {
 }
 
 fn images_of(path: &Path, shape: [usize; 2], bytes: Vec<u8>, targets: Vec<f64>) -> Result<Dataset> {
-    let (name, kind) = (path.display().to_string(), Kind::Image(shape));
-    let (width, values) = (shape[0].saturating_mul(shape[1]), Values::Bytes(bytes));
-    Dataset::new(Store {
-        name,
-        kind,
-        width,
-        values,
-        targets,
-        lines: None,
-        weights: None,
-        encoding: None,
-    })
+    let (name, width) = (path.display().to_string(), shape[0].saturating_mul(shape[1]));
+    Dataset::new(Store::plain(&name, Kind::Image(shape), width, Values::Bytes(bytes), targets))
 }
 
 pub(super) fn is_shown_by(start: &[u8]) -> bool {

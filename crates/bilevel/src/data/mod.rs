@@ -34,6 +34,7 @@ use itertools::Itertools;
 pub use dataset::Dataset;
 pub(crate) use dataset::{Kind, PIXEL_RANGE};
 pub use error::DataError;
+pub(crate) use guard::rows::needed_for;
 pub use notice::Notice;
 pub use origin::Origin;
 pub use partition::Partition;
@@ -42,7 +43,7 @@ pub use read::{Arrays, CompressedRows, Input};
 pub use rehearsal::Rehearsal;
 pub use settings::{DataSettings, Source};
 pub(crate) use sparse::SparseRows;
-pub(crate) use stream::Stream;
+pub(crate) use stream::{Part, Stream};
 pub use synthetic::Synthetic;
 pub(crate) use table::Table;
 pub use table::{Column, Decimal, Delimiter, Encoding, Format, Header, Merge, TableSettings};
@@ -61,8 +62,8 @@ pub struct Shard {
     pub test: Dataset,
     /// The name of its site or file, if it has one of its own.
     pub site: Option<String>,
-    /// Not so if one file's test rows were only dealt in turn.
-    pub(crate) is_test_own: bool,
+    /// So many at the end of its test rows belong to no site, and were only dealt in turn.
+    pub(crate) foreign_test_rows: usize,
     pub(crate) guard: Option<guard::Guard>,
 }
 
@@ -74,13 +75,13 @@ impl Shard {
             train,
             validation,
             site: None,
-            is_test_own: true,
+            foreign_test_rows: 0,
             guard: None,
         }
     }
 
     /// For its owner's messages.
-    fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         self.site.clone().unwrap_or_else(|| format!("a share of {}", self.train.store().name))
     }
 
@@ -93,6 +94,10 @@ impl Shard {
         [&self.train, &self.validation, &self.test]
     }
 
+    pub(crate) fn parts_mut(&mut self) -> [&mut Dataset; 3] {
+        [&mut self.train, &mut self.validation, &mut self.test]
+    }
+
     pub(crate) fn fingerprint(&self) -> u64 {
         crate::fingerprint::fingerprint(&self.parts().map(Dataset::fingerprint))
     }
@@ -102,9 +107,7 @@ impl Shard {
         shards: &mut [Self],
         mut convert: impl FnMut(&Dataset) -> crate::Result<Option<Dataset>>,
     ) -> crate::Result<()> {
-        let parts = shards
-            .iter_mut()
-            .flat_map(|shard| [&mut shard.train, &mut shard.validation, &mut shard.test]);
+        let parts = shards.iter_mut().flat_map(Self::parts_mut);
         // The keys are taken first, since a new store may get the address of one that has gone.
         let parts = parts.map(|part| (std::ptr::from_ref(part.store()), part)).collect_vec();
         let mut stores = HashMap::new();

@@ -29,6 +29,11 @@ pub enum Notice {
     Withheld(Withheld),
     Unguarded(GuardError),
     UnknownColumns { file: String, columns: Vec<String> },
+    Gaps { counts: Vec<(String, u64)> },
+    OutOfRange { counts: Vec<(String, u64)> },
+    UnknownSites { rows: u64 },
+    NoEvents { rows: String },
+    NoCurves { needed: usize },
 }
 
 impl Display for Notice {
@@ -45,6 +50,17 @@ impl Display for Notice {
                 format!("the settings speak of columns that {file} lacks: {}; but for those of ‹columns›, the run needs some site to have them", listed(columns))
             }
             Self::Imputed { counts } => format!("missing values were imputed: {}", by_column(counts)),
+            Self::Gaps { counts } => {
+                format!("missing values get the effect of being missing, where training rows show one: {}", by_column(counts))
+            }
+            Self::OutOfRange { counts } => {
+                format!("values beyond the range of the training rows count as the end of that range: {}", by_column(counts))
+            }
+            Self::UnknownSites { rows } => format!("rows of no site that the model knows get the common model: {rows}"),
+            Self::NoEvents { rows } => format!("no training row of {rows} has an event, so it adds nothing to the model"),
+            Self::NoCurves { needed } => format!(
+                "the model has no curves, since their totals need {needed} rows beside any one site's; leave out columns, add sites, or pass ‹allow = small-totals› at every site"
+            ),
             Self::UnknownCategories { counts } => {
                 format!("values of a category that no training row has count for nothing: {}", by_column(counts))
             }

@@ -78,6 +78,10 @@ impl Policy {
         self.allows(Allow::WarnOnly)
     }
 
+    pub(super) fn objects_to_small_totals(&self) -> bool {
+        !self.allows(Allow::SmallTotals) && !self.only_warns()
+    }
+
     /// The fewest rows of a class, given the rows of each. One that only warns keeps two classes.
     pub(super) fn least_of_class(&self, counts: impl Iterator<Item = usize>) -> usize {
         let second_largest = itertools::Itertools::k_largest(counts, 2).last();

@@ -63,6 +63,9 @@ pub struct DataSettings {
     /// Under a policy, whether the labels are classes, as the problem's loss will need them. By
     /// default the agents judge that by the labels.
     pub has_classes: Option<bool>,
+    /// Whether the rows are for an [`Additive`](crate::problem::Additive) problem. None is then set aside
+    /// for validation, and missing values stay missing.
+    pub for_additive: bool,
     /// Files that have been read ahead, and the settings that they were read by.
     pub(super) kept: Vec<(Input, TableSettings, Arc<Table>)>,
 }
@@ -101,7 +104,10 @@ impl DataSettings {
         let is_synthetic = matches!(self.source, Source::Synthetic(_));
         let TableSettings { label, merge, site, columns, ignore, categorical, missing, .. } =
             &self.table;
+        let (has_time, has_exposure) = (self.table.time.is_some(), self.table.exposure.is_some());
         let has_columns = label.is_some()
+            || has_time
+            || has_exposure
             || !merge.is_empty()
             || [columns, ignore, categorical, missing].iter().any(|list| !list.is_empty());
         let generated = "with synthetic data, which each agent generates";
@@ -110,6 +116,12 @@ impl DataSettings {
         let (is_split, has_sites) = (self.partition.is_some(), site.is_some());
         let built_in = "with data that is not in the user's tables";
         let conflicts = [
+            (has_time && has_exposure, "‹time›", "with ‹exposure›"),
+            (
+                self.for_additive && self.validation_rows.is_some(),
+                "‹validation_rows›",
+                "with ‹problem = additive›, in which all rows train",
+            ),
             (has_test && has_fraction, "a test fraction", "with a test file"),
             (files > 1 && validation != 1 && is_split, "a partition", "with a file for each agent"),
             (has_sites && files != 1, "a column of sites", "without a single training file"),

@@ -43,17 +43,20 @@ impl Sites {
         Ok(Self { column: table.fields[column].name.clone(), names })
     }
 
-    /// Every agent's rows, or `None` unless each row names one of the sites.
-    pub(super) fn split(&self, rows: &Dataset) -> Option<Vec<Dataset>> {
+    /// Every agent's rows, and those that name none of the sites. `None` if they lack the column.
+    pub(super) fn split(&self, rows: &Dataset) -> Option<(Vec<Vec<usize>>, Vec<usize>)> {
         let table = rows.table()?;
         let column = table.position(&self.column)?;
         let named = self.names.iter().enumerate();
         let cells = named.map(|(agent, name)| Some((table.cell(column, name)?, agent)));
         let agents: BTreeMap<Cell, usize> = cells.flatten().collect();
-        let mut parts = vec![Vec::new(); self.names.len()];
+        let (mut parts, mut strangers) = (vec![Vec::new(); self.names.len()], Vec::new());
         for (row, stored) in rows.stored_rows().enumerate() {
-            parts[*agents.get(&table.row(stored)[column])?].push(row);
+            agents
+                .get(&table.row(stored)[column])
+                .map_or(&mut strangers, |&agent| &mut parts[agent])
+                .push(row);
         }
-        Some(parts.into_iter().map(|part| rows.select(part)).collect())
+        Some((parts, strangers))
     }
 }

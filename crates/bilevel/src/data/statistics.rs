@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::files::{encoded, store_of};
 use super::table::{Agreement, Cell, Gaps, Input, Layout, folded, in_natural_order};
-use super::{Column, DataError, Dataset, Encoding, Notice, Shard, TableSettings};
+use super::{Column, DataError, DataSettings, Dataset, Encoding, Notice, Shard};
 use crate::limits::{self, MAX_CATEGORIES, MAX_FEATURES};
 use crate::moments::Moments;
 use crate::network::Topic;
@@ -63,7 +63,7 @@ fn pool(each: Vec<Vec<Summary>>, inputs: &[Input], network: &mut Network) -> Res
 pub(super) fn encode_shards(
     shards: &mut [Shard],
     agreement: Agreement,
-    settings: &TableSettings,
+    settings: &DataSettings,
     network: &mut Network,
     notices: &mut Vec<Notice>,
 ) -> Result<()> {
@@ -85,8 +85,8 @@ pub(super) fn encode_shards(
 
 fn agree(
     shards: &[Shard],
-    Agreement { layout, width, inputs, labels }: Agreement,
-    settings: &TableSettings,
+    Agreement { layout, width, inputs, labels, site, time, exposure }: Agreement,
+    DataSettings { table: settings, for_additive, .. }: &DataSettings,
     network: &mut Network,
     notices: &mut Vec<Notice>,
 ) -> Result<Encoding> {
@@ -124,6 +124,10 @@ fn agree(
         missing: settings.missing.clone(),
         zero_based: settings.zero_based,
         matrix_label: settings.label.clone().filter(|_| layout == Layout::Sparse),
+        time,
+        exposure,
+        site: site.filter(|_| *for_additive),
+        keeps_gaps: *for_additive,
     };
     limits::check("features", encoding.features().count(), MAX_FEATURES)?;
     Ok(encoding)

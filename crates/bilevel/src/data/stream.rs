@@ -28,6 +28,8 @@ pub(crate) struct Part {
     pub(crate) rows: Dataset,
     /// For each column to copy, its text in each row.
     pub(crate) kept: Vec<Vec<String>>,
+    /// Each row's site, if the encoding has a column for that and the file has it too.
+    pub(crate) sites: Option<Vec<String>>,
 }
 
 impl Stream {
@@ -66,11 +68,14 @@ impl Stream {
             let (gaps, unscored, kept) = Default::default();
             return Ok(Self { encoding, source, gaps, unscored, kept });
         };
-        let encoding = match encoding {
+        let mut encoding = match encoding {
             Some(dense) if !dense.is_sparse() => dense.clone(),
             Some(sparse) => Encoding::plain(features).with_classes_of(sparse),
             None => Encoding::plain(features),
         };
+        if let Some(site) = settings.site.as_ref().filter(|_| encoding.keeps_gaps) {
+            encoding.site = Some(table.fields[table.require(site)?].name.clone());
+        }
         let kept: Vec<usize> =
             keep.iter().map(|name| table.require(name)).collect::<Result<_, DataError>>()?;
         kept.iter().for_each(|&column| table.fields[column].spellings = Some(Vec::new()));
@@ -82,7 +87,11 @@ impl Stream {
     pub(crate) fn next_part(&mut self) -> Result<Part> {
         let table = match &mut self.source {
             Source::Images(images) => {
-                return Ok(Part { rows: images.next_part(PART_SIZE)?, kept: Vec::new() });
+                return Ok(Part {
+                    rows: images.next_part(PART_SIZE)?,
+                    kept: Vec::new(),
+                    sites: None,
+                });
             }
             Source::Table(reader) => reader.next_part(PART_SIZE)?,
         };
@@ -100,11 +109,17 @@ impl Stream {
             labels.targets(&table, column).map_err(note).ok()
         });
         let targets = targets.unwrap_or_else(|| vec![f64::NAN; table.len()]);
+        if let Some(name) = self.encoding.exposure.as_ref().filter(|_| !table.is_empty()) {
+            table.check_spans(name, false, 0..table.len())?;
+        }
+        let sites = self.encoding.site.as_ref().and_then(|name| table.position(name));
+        let sites =
+            sites.map(|column| table.column(column).map(|cell| table.text(column, cell)).collect());
         let features = encoded(&self.encoding, &table, &mut self.gaps)?;
         let rows = Dataset::new(store_of(&table, features, targets))?;
         let spellings = |&column: &usize| table.fields[column].spellings.clone();
         let kept = self.kept.iter().map(spellings).map(Option::unwrap_or_default);
-        Ok(Part { rows, kept: kept.collect() })
+        Ok(Part { rows, kept: kept.collect(), sites })
     }
 
     pub(crate) fn notices(&self) -> Vec<Notice> {

@@ -8,6 +8,7 @@
 
 mod batch;
 mod columns;
+mod cox;
 mod cpu;
 mod device;
 mod encode;
@@ -28,6 +29,7 @@ pub(crate) use predictor::Predictor;
 
 use crate::Result;
 use crate::data::{Dataset, Shard};
+use crate::loss::Loss;
 use crate::query::{Query, Terms};
 use crate::random::Purpose;
 use batch::Batches;
@@ -70,6 +72,9 @@ pub(crate) struct Inputs<'a> {
 impl Inputs<'_> {
     pub(crate) fn kernel(&self, device: Device, precision: Precision) -> Result<Box<dyn Kernel>> {
         Ok(match (device, precision) {
+            (Device::Cpu, _) if self.encoder.schema.loss == Loss::Cox => {
+                Box::new(cox::Cox::new(self)?)
+            }
             (Device::Cpu, Precision::F32) => Box::new(Cpu::<f32>::new(pulp::Arch::new(), self)?),
             (Device::Cpu, Precision::F64) => Box::new(Cpu::<f64>::new(pulp::Arch::new(), self)?),
             (Device::Gpu, Precision::F64) => return Err(DeviceError::DoublePrecision.into()),

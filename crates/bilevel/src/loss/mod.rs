@@ -3,11 +3,15 @@
 //! A row's outputs z are its amount on the link's scale, or the log-odds of each class but the first
 //! against the first. Its target is the amount, or the index of its class.
 
+mod concordance;
+mod cox;
 mod logistic;
+mod poisson;
 mod scores;
 mod softmax;
 mod squared;
 
+pub(crate) use cox::{Risks, Stratum};
 pub(crate) use logistic::sigmoid;
 pub use scores::Scores;
 pub(crate) use scores::Tally;
@@ -135,6 +139,18 @@ losses! {
     Softmax = "softmax" => softmax::Softmax,
     /// (y.a - b)^2 / 2.
     Squared = "squared" => squared::Squared,
+    /// Half the deviance of a count b whose mean is exp(y.a) times the row's exposure.
+    Poisson = "poisson" => poisson::Poisson,
+    /// Minus the log partial likelihood of the hazard ratios exp(y.a), where b is 1 for an event and 0 for a
+    /// row that is censored. Each agent is a stratum, and ties are Efron's.
+    Cox = "cox" => cox::Cox,
+}
+
+impl Loss {
+    /// Whether it becomes a log-likelihood only over a variance that the rows have to tell.
+    pub(crate) fn has_dispersion(self) -> bool {
+        matches!(self, Self::Squared | Self::Poisson)
+    }
 }
 
 #[cfg(test)]
@@ -146,7 +162,8 @@ mod tests {
     fn every_loss_has_the_derivatives_of_its_value() {
         const STEP: f64 = 1e-5;
         let names = Loss::NAMES.iter().map(|name| name.parse::<Loss>().unwrap());
-        for (loss, size, target) in itertools::iproduct!(names, [0.3, -2.0, 6.0], [0.0, 1.0]) {
+        for (loss, size, target) in itertools::iproduct!(names, [0.3, -2.0, 6.0, 53.0], [0.0, 1.0])
+        {
             let count = if loss.labels() == Labels::Classes { 3 } else { 1 };
             let (z, u) = (&[1.0, -0.5, 0.8][..count], &[0.7, 1.1, -0.4][..count]);
             let along = |step: f64| z.iter().zip(u).map(move |(z, u)| size * z + step * u);
@@ -163,7 +180,7 @@ mod tests {
                 let measured = (ahead[order] - behind[order]) / (2.0 * STEP);
                 assert!((given - measured).abs() < 1e-7 * (1.0 + given.abs()), "{loss}, {order}");
             }
-            assert!((loss.link(loss.inverse_link(size)) - size).abs() < 1e-9, "{loss}");
+            assert!((loss.link(loss.inverse_link(size / 2.0)) - size / 2.0).abs() < 1e-9, "{loss}");
         }
     }
 }

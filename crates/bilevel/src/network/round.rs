@@ -120,7 +120,8 @@ impl Network {
             Some(changing) => changing.degree(agent),
             None => self.graph().degree(agent),
         };
-        let messages: usize = self.hosted().map(degree).sum();
+        // A sum on a long ring has many rounds, in each of which only two agents send.
+        let messages: usize = if width > 0 { self.hosted().map(degree).sum() } else { 0 };
         self.log.bytes_sent += (messages * width * size_of::<f64>()) as u64;
         self.log.rounds += 1;
         Ok(None)

@@ -200,7 +200,7 @@ impl Problem for Cleaning {
 
     fn score_at_end(
         &mut self,
-        y: &[f64],
+        [_, y]: [&[f64]; 2],
         scores: &mut Scores,
         network: &mut Network,
     ) -> Result<()> {

@@ -10,19 +10,28 @@
 //! To define a problem, implement [`Objective`] for one agent and collect the agents in
 //! [`Agents`]. Implement [`Problem`] instead to use mini-batches, or to serve all agents at once.
 
+pub(crate) mod additive;
+mod blocks;
 mod check;
+mod chunk;
 mod cleaning;
 mod hints;
 mod linear;
 mod objective;
+mod passes;
 mod quadratic;
 mod regularization;
+mod response;
 pub(crate) mod ridge;
 
 pub use crate::kernel::{Adapter, Device, DeviceError, Precision};
 pub use crate::loss::{Loss, Scores};
 pub use crate::query::{Query, Sample, Terms, Wanted};
 pub use crate::schema::{Scaling, Schema};
+pub use additive::{
+    Additive, AdditiveModel, AdditiveResults, AdditiveSettings, Effect, OwnWeights, SiteEffects,
+    Term,
+};
 pub use check::check_derivatives;
 pub use cleaning::{Cleaning, CleaningSettings, Suspect};
 pub use hints::Hints;
@@ -134,6 +143,12 @@ pub trait Problem: Send {
         None
     }
 
+    /// Likewise that of [`Additive`].
+    #[doc(hidden)]
+    fn additive(&mut self) -> Option<&mut Additive> {
+        None
+    }
+
     /// Scores a point on data that the run does not learn from. The rows of a shared `y`, and those of a
     /// shared `x`, are all the network's mean. All processes make this call together.
     fn score(&mut self, x: &Stack, y: &Stack, network: &mut Network) -> Result<Scores> {
@@ -141,16 +156,16 @@ pub trait Problem: Send {
         Ok(Scores::default())
     }
 
-    /// Adds the scores that only the final y gets, as those of the built-in problems under a
+    /// Adds the scores that only the final x and y get, as those of the built-in problems under a
     /// [`Policy`](crate::data::Policy).
     #[doc(hidden)]
     fn score_at_end(
         &mut self,
-        y: &[f64],
+        point: [&[f64]; 2],
         scores: &mut Scores,
         network: &mut Network,
     ) -> Result<()> {
-        let _ = (y, scores, network);
+        let _ = (point, scores, network);
         Ok(())
     }
 }

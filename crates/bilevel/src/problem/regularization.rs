@@ -238,7 +238,7 @@ impl Problem for Regularization {
 
     fn score_at_end(
         &mut self,
-        y: &[f64],
+        [_, y]: [&[f64]; 2],
         scores: &mut Scores,
         network: &mut Network,
     ) -> Result<()> {

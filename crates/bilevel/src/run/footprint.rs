@@ -1,8 +1,8 @@
 //! The memory that a run will take, beside its problem's.
 
 use crate::limits::check_memory;
-use crate::solver::{Shape, Size, Triple};
-use crate::{RunSettings, SettingError, Solver};
+use crate::solver::{Method, Shape, Size, Triple};
+use crate::{RunSettings, SettingError};
 
 /// What a built-in problem allocates at its first call: weights and sums for each of its two losses.
 const STACKS_OF_A_KERNEL: usize = 3;
@@ -10,20 +10,21 @@ const STACKS_OF_A_KERNEL: usize = 3;
 pub(super) fn check(
     Triple { x, y, .. }: &Triple,
     shape: Shape,
-    solver: &Solver,
+    solver: &str,
+    method: &dyn Method,
     settings: &RunSettings,
 ) -> Result<(), SettingError> {
     let size = Size::of(x, y, shape);
-    let numbers = numbers(size, solver, settings) + STACKS_OF_A_KERNEL * size.y;
+    let numbers = numbers(size, method, settings) + STACKS_OF_A_KERNEL * size.y;
     check_memory(size_of::<f64>() * (numbers - size.x - 2 * size.y), || {
-        let (solver, agents) = (solver.name(), y.rows().len());
+        let agents = y.rows().len();
         let (x, y) = (size.x / agents, size.y / agents);
         format!("{solver} on {agents} agents, each with {x} numbers in x and {y} in y")
     })
 }
 
-fn numbers(size: Size, solver: &Solver, settings: &RunSettings) -> usize {
-    let (Size { x, y, .. }, method) = (size, solver.method());
+fn numbers(size: Size, method: &dyn Method, settings: &RunSettings) -> usize {
+    let Size { x, y, .. } = size;
     // The oracle's terms, the last finite point, and the scorer's start, mean and sums.
     let of_run = 6 * x + 8 * y;
     let is_tested = settings.tolerance.is_some_and(|tolerance| tolerance.get() > 0.0);
@@ -36,7 +37,7 @@ mod tests {
     use super::*;
     use crate::checkpoint::CheckpointSettings;
     use crate::problem::{Point, ProblemError, Query, Terms};
-    use crate::{Graph, Network, Problem, Run, Topology};
+    use crate::{Graph, Network, Problem, Run, Solver, Topology};
 
     const AGENTS: usize = 16;
 
@@ -93,7 +94,7 @@ mod tests {
                 .map(|(x, y)| Triple::new(x, y))
                 .unwrap();
             let shape = Shape::of(&at, &problem, problem.hints(), None, &network());
-            let said = numbers(Size::of(&at.x, &at.y, shape), &solver, &settings);
+            let said = numbers(Size::of(&at.x, &at.y, shape), solver.method(), &settings);
             let [measured, said] = [measured as f64 / 8.0, said as f64]
                 .map(|numbers| numbers / (AGENTS * 4_000) as f64);
             if !(0.9..1.1).contains(&(measured / said)) {

@@ -128,11 +128,15 @@ impl<'a> Run<'a> {
                 );
             }
         }
-        let (method, batch, mut at) = (solver.method(), settings.batch, Triple::new(x, y));
+        let method = match problem.additive() {
+            Some(_) => solver.method_on_evidence(settings.batch, settings.exact_scores)?,
+            None => solver.method(),
+        };
+        let (batch, mut at) = (settings.batch, Triple::new(x, y));
         let hints = problem.hints().agree(&mut network)?;
         admit(&at, hints, solver, settings)?;
         let shape = Shape::of(&at, problem, hints, batch, &network);
-        footprint::check(&at, shape, solver, settings)?;
+        footprint::check(&at, shape, solver.name(), method, settings)?;
         let starts = match method.stops_by_itself() {
             true => start::agree(&mut at, problem, &mut network)?,
             false => Vec::new(),
@@ -262,6 +266,9 @@ impl<'a> Run<'a> {
         let Course { iterations, solving, kept, scored, .. } = &mut self.course;
         let mut new = self.scorer.score(kept, &mut self.oracle, &mut self.network)?;
         (new.record.iterations, new.record.solve_seconds) = (*iterations, solving.as_secs_f64());
+        if let Some(posterior) = self.recursion.posterior() {
+            new.record.validation_loss = posterior.outer_loss;
+        }
         Ok(scored.insert(new))
     }
 
@@ -279,10 +286,13 @@ impl<'a> Run<'a> {
         let status = if divergence.is_some() { Status::Diverged } else { status };
         if !matches!(status, Status::Diverged | Status::Interrupted) {
             self.oracle.problem.score_at_end(
-                &scored.y,
+                [&scored.x, &scored.y],
                 &mut scored.record.scores,
                 &mut self.network,
             )?;
+        }
+        if let Some(additive) = self.oracle.problem.additive() {
+            additive.posterior = self.recursion.posterior().cloned();
         }
         let account = self.recursion.account();
         let method = account.map(|account| account.method);

@@ -22,7 +22,8 @@ pub struct Record {
     pub rows_read: u64,
     /// The time that this process spent iterating.
     pub solve_seconds: f64,
-    /// The mean of the outer losses f_i on all rows. With tasks, on those of the last 16 batches.
+    /// The mean of the outer losses f_i on all rows. With tasks, on those of the last 16 batches. For an
+    /// [`Additive`](crate::problem::Additive) problem, minus the log evidence for each training row.
     pub validation_loss: f64,
     /// The root mean square distance of the agents' y and shared x from their mean.
     pub consensus_error: f64,

@@ -15,7 +15,7 @@ use crate::{Network, Result, Stack};
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Scored {
     pub(super) record: Record,
-    x: Vec<f64>,
+    pub(super) x: Vec<f64>,
     pub(super) y: Vec<f64>,
 }
 

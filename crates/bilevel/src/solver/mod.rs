@@ -17,6 +17,7 @@ pub(crate) mod curving;
 mod d_soba;
 mod dbo;
 mod diffusion;
+mod evidence;
 pub(crate) mod exact;
 mod lbfgs;
 mod ma_dsbo;
@@ -65,6 +66,7 @@ use std::io;
 
 use crate::checkpoint::Stored;
 use crate::problem::Hints;
+use crate::problem::additive::Posterior;
 use crate::{Batch, Network, Problem, Result, SettingError, Stack, Status};
 
 /// Declares the solvers, each with its name and the type of its settings.
@@ -189,6 +191,24 @@ impl Solver {
         Own::new(name, settings, Box::new(iteration)).map(Self::Own)
     }
 
+    /// The method that stands for it on an additive problem.
+    pub(crate) fn method_on_evidence(
+        &self,
+        batch: Option<Batch>,
+        exact_scores: bool,
+    ) -> Result<&dyn Method, SettingError> {
+        let refused = match self {
+            _ if batch.is_some_and(|batch| batch != Batch::Full) => "‹batch›",
+            _ if exact_scores => "‹exact_scores›",
+            Self::Auto(_) | Self::Newton(_) => return Ok(&evidence::Evidence),
+            other => other.name(),
+        };
+        Err(SettingError::conflict(
+            refused,
+            "with ‹problem = additive›, which auto and newton solve by sums over all rows",
+        ))
+    }
+
     /// Refuses a private y unless it has been made, and tested, to keep that.
     pub(crate) fn admit_private_y(&self) -> Result<(), SettingError> {
         match self {
@@ -287,6 +307,11 @@ pub(crate) trait Recursion: Stored + Send {
 
     /// What it has to tell, if it judges its own steps.
     fn account(&self) -> Option<Account> {
+        None
+    }
+
+    /// That of its answer, if it maximizes the evidence.
+    fn posterior(&self) -> Option<&Posterior> {
         None
     }
 

@@ -5,7 +5,7 @@ mod suspects;
 use bilevel::Outcome;
 use bilevel::problem::{Cleaning, CleaningSettings};
 
-use super::{Definition, Finding, Instance, Loaded, Loader, linear};
+use super::{Definition, Facts, Finding, Instance, Loaded, Loader, linear};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::format::counted;
@@ -43,6 +43,7 @@ impl Instance for Cleaning {
         &self,
         outcome: &mut Outcome,
         _: &Settings,
+        _: &mut Facts,
         engine: &dyn Engine,
     ) -> Result<Vec<Box<dyn Finding>>> {
         let hosted = self.suspects(&outcome.x, &outcome.y).map_err(bilevel::Error::from)?;

@@ -15,7 +15,9 @@ pub(in crate::problems) fn deal(loader: &mut Loader<'_>) -> Result<(Vec<Shard>, 
     let (given, mut data) = (loader.given, settings(loader)?);
     // A site finds its own faults before it makes contact.
     let rehearsal = rehearse_with(&mut data, loader)?;
-    let mut network = loader.network(data.count_agents()?)?;
+    // Each agent is a stratum, so a table is split only where its owner says.
+    let is_one_stratum = given.known_loss() == Some(Loss::Cox) && given.agents.is_none();
+    let mut network = loader.network(data.count_agents()?.or(is_one_stratum.then_some(1)))?;
     if let (Some(seat), Some(party), Some(rehearsal)) =
         (loader.engine.seat(), &loader.supplied.party, rehearsal)
     {
@@ -28,9 +30,9 @@ pub(in crate::problems) fn deal(loader: &mut Loader<'_>) -> Result<(Vec<Shard>, 
     }
     let (shards, notices) = data.deal_with_notices(given.seed(), &mut network)?;
     let is_moot = |notice: &Notice| match notice {
-        Notice::FewAmounts { .. } => given.loss.is_some(),
-        Notice::LackingClasses { .. } => given.loss.is_some_and(|loss| !loss.has_classes()),
-        Notice::FarTargets { .. } => given.precision() == Precision::F64,
+        Notice::FewAmounts { .. } => given.known_loss().is_some(),
+        Notice::LackingClasses { .. } => given.known_loss().is_some_and(|loss| !loss.has_classes()),
+        Notice::FarTargets { .. } => given.precision() == Precision::F64 || given.is_additive(),
         _ => false,
     };
     loader.notices.extend(notices.iter().filter(|notice| !is_moot(notice)).map(Notice::to_string));
@@ -77,7 +79,9 @@ fn settings(loader: &mut Loader<'_>) -> Result<DataSettings> {
     data.validation_rows = given.validation_rows.map(NonZeroUsize::get);
     (data.test_fraction, data.partition) = (given.test_fraction, given.partition);
     (data.table, data.corrupt) = (given.to_table_settings(), given.corrupt);
-    data.has_classes = given.loss.map(Loss::has_classes);
+    // Events and censored rows are guarded as two classes.
+    data.has_classes = given.known_loss().map(|loss| loss.has_classes() || loss == Loss::Cox);
+    data.for_additive = given.is_additive();
     let own = loader.supplied.party.as_ref().map(|party| party.policy.clone());
     data.policy = own.or_else(|| given.secure_sums.then(|| given.to_policy()));
     Ok(data)

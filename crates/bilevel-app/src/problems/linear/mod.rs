@@ -8,18 +8,20 @@ mod sites;
 
 use bilevel::Outcome;
 use bilevel::limits::check_memory;
-use bilevel::problem::{Linear, LinearSettings, UnusedFeatures};
+use bilevel::problem::{Linear, LinearSettings, Loss, UnusedFeatures};
 
 pub(super) use data::deal;
 pub(crate) use data::rehearse;
+pub(super) use facts::of_rows;
 pub(super) use features::feature_names;
+pub(super) use sites::Sites;
 
 use super::{Finding, Loader};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::format::significant;
+use crate::settings::Settings;
 use features::Features;
-use sites::Sites;
 
 pub(super) fn settings(loader: &mut Loader<'_>) -> LinearSettings {
     let (given, mut settings) = (loader.given, LinearSettings::default());
@@ -50,19 +52,28 @@ pub(super) fn record(loader: &mut Loader<'_>, linear: &Linear) -> Result<()> {
         // Without this the saved settings would not repeat the run.
         chosen.unused_features.get_or_insert(UnusedFeatures::Keep);
     }
-    if chosen.corrupt.is_some() && !schema.loss.has_classes() {
-        let context = format!("the {} loss, which has no classes", schema.loss);
-        return Err(Error::does_not_apply("‹corrupt›", context));
-    }
+    check_corruption(chosen, schema.loss)?;
     loader.facts = facts::of(linear, chosen);
     Ok(())
+}
+
+pub(super) fn check_corruption(settings: &Settings, loss: Loss) -> Result<()> {
+    match settings.corrupt.is_some() && !loss.has_classes() {
+        true => Err(Error::does_not_apply(
+            "‹corrupt›",
+            format!("the {loss} loss, which has no classes"),
+        )),
+        false => Ok(()),
+    }
 }
 
 /// Tuning on the validation rows gains about 1 in their log-likelihood by luck alone.
 pub(super) fn warning_of_no_gain(linear: &Linear, outcome: &Outcome) -> Option<String> {
     let (loss, empty) = (outcome.last.validation_loss, linear.empty_loss());
-    let per_row =
-        if linear.schema().loss.has_classes() { empty - loss } else { (empty / loss).ln() / 2.0 };
+    let per_row = match linear.schema().loss {
+        Loss::Squared | Loss::Poisson => (empty / loss).ln() / 2.0,
+        _ => empty - loss,
+    };
     (per_row * (linear.rows().validation as f64) < 1.0).then(|| {
         let [loss, empty] = [loss, empty].map(|loss| significant(loss, 4));
         format!("the model is no better than the empty one, which reads no feature, as far as the validation rows can tell: the losses are {loss} and {empty}")
@@ -81,6 +92,6 @@ pub(super) fn conclude(
         (linear.schema().clone(), linear.used_features().cloned(), outcome.y.clone());
     let scores = engine.collect(linear.site_scores(&y).map_err(bilevel::Error::from)?)?;
     used.iter().for_each(|used| outcome.y = used.whole_y(&schema, &y));
-    let sites = Sites { scores, has_classes: schema.loss.has_classes() };
+    let sites = Sites { scores, loss: schema.loss, is_common: true };
     Ok(vec![Box::new(sites), Box::new(Features { schema, used, y, penalties })])
 }

@@ -1,8 +1,8 @@
-//! How the common model does on each agent's own rows.
+//! How the model does on each agent's own rows.
 
 use std::io::{self, Write};
 
-use bilevel::problem::SiteScore;
+use bilevel::problem::{Loss, SiteScore};
 use itertools::Itertools;
 
 use crate::format::csv::{self, Row};
@@ -12,9 +12,11 @@ use crate::store::names::SITES;
 
 const MOST_PRINTED: usize = 12;
 
-pub(super) struct Sites {
-    pub(super) scores: Vec<SiteScore>,
-    pub(super) has_classes: bool,
+pub(in crate::problems) struct Sites {
+    pub(in crate::problems) scores: Vec<SiteScore>,
+    pub(in crate::problems) loss: Loss,
+    /// Whether the sites have no effects of their own.
+    pub(in crate::problems) is_common: bool,
 }
 
 impl Finding for Sites {
@@ -33,7 +35,12 @@ impl Finding for Sites {
     }
 
     fn in_report(&self) -> Excerpt {
-        let measure = if self.has_classes { "accuracy" } else { "RMSE" };
+        let measure = match self.loss {
+            Loss::Squared => "RMSE",
+            Loss::Poisson => "deviance",
+            Loss::Cox => "concordance",
+            _ => "accuracy",
+        };
         let score = |accuracy: Option<f64>, error: Option<f64>| {
             accuracy.map(percent).or(error.map(|error| significant(error, 4))).unwrap_or("-".into())
         };
@@ -43,9 +50,17 @@ impl Finding for Sites {
                 site.site.clone().unwrap_or("-".into()),
                 site.train_rows.to_string(),
                 site.validation_rows.to_string(),
-                score(site.validation_accuracy, site.validation_rmse),
+                score(
+                    site.validation_accuracy,
+                    site.validation_rmse
+                        .or(site.validation_deviance)
+                        .or(site.validation_concordance),
+                ),
                 site.test_rows.to_string(),
-                score(site.test_accuracy, site.test_rmse),
+                score(
+                    site.test_accuracy,
+                    site.test_rmse.or(site.test_deviance).or(site.test_concordance),
+                ),
             ]
         };
         let header =
@@ -55,8 +70,13 @@ impl Finding for Sites {
         if self.scores.iter().all(|site| site.test_rows == 0) {
             table.iter_mut().for_each(|row| row.truncate(5));
         }
-        let introduction = "How the common model does on each agent's own rows. The numbers are in";
-        Excerpt { heading: "Sites", introduction: introduction.into(), table }
+        if self.scores.iter().all(|site| site.validation_rows == 0) {
+            table.iter_mut().for_each(|row| drop(row.drain(3..5)));
+        }
+        let model =
+            if self.is_common { "the common model" } else { "the model with each site's effects" };
+        let introduction = format!("How {model} does on each agent's own rows. The numbers are in");
+        Excerpt { heading: "Sites", introduction, table }
     }
 
     fn in_text(&self) -> Option<Vec<Vec<String>>> {

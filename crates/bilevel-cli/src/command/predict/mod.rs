@@ -11,12 +11,13 @@ use bilevel_app::{Error, Result};
 
 use crate::flags::{self, Flags};
 
-const OF_FILES: [&str; 7] =
-    ["missing", "format", "header", "delimiter", "decimal", "skip_lines", "zero_based"];
+const OF_FILES: [&str; 8] =
+    ["site", "missing", "format", "header", "delimiter", "decimal", "skip_lines", "zero_based"];
 
 #[derive(clap::Args)]
 #[command(args = flags::named(OF_FILES, Some("Reading files")))]
 #[command(mut_arg("missing", |flag| flag.help("A word or number that stands for a missing value, beside those of the run")))]
+#[command(mut_arg("site", |flag| flag.help("For additive, the column that names each row's site [default: as in training]")))]
 #[command(mut_arg("header", |flag| flag.help("Whether the first row names the columns [default: as in training]")))]
 #[command(mut_arg("zero_based", |flag| flag.help("LIBSVM indices start at 0, not 1 [default: as in training]")))]
 pub(crate) struct Arguments {
@@ -33,6 +34,9 @@ pub(crate) struct Arguments {
     /// Columns to copy into the output, such as an identifier
     #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
     keep: Vec<String>,
+    /// For additive, the site of all rows: its name, or its training file. Any other name gives the common model
+    #[arg(long, value_name = "NAME", conflicts_with = "site")]
+    site_name: Option<String>,
     /// For meta, a few labelled images to fit a head on, with a subfolder for each class
     #[arg(long, value_name = "FOLDER")]
     examples: Option<PathBuf>,
@@ -41,21 +45,22 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<()> {
-    let Arguments { run, ref inputs, probabilities, ref keep, examples, flags } = arguments;
+    let Arguments { run, ref inputs, probabilities, ref keep, site_name, examples, flags } =
+        arguments;
     let settings = flags.request(None, None).settings()?.to_table_settings();
     let refuse = |flag: &str, context: &str| Err(Error::does_not_apply(flag, context));
     let context = "a model of --problem meta";
     match (model::read(&run)?, &examples) {
-        (Model::Linear(_), Some(_)) => {
-            refuse("--examples", "a model of regularization or cleaning")
-        }
-        (Model::Linear(model), None) if probabilities && model.schema().classes.is_empty() => {
+        (Model::OfRows(_), Some(_)) => refuse("--examples", "a model of tables"),
+        (Model::OfRows(model), None) if probabilities && model.schema().classes.is_empty() => {
             refuse("--probabilities", "a regression")
         }
-        (Model::Linear(model), None) => {
-            rows::predict(&model, inputs, &settings, keep, probabilities)
+        (Model::OfRows(model), None) => {
+            rows::predict(&model, inputs, &settings, keep, site_name.as_deref(), probabilities)
         }
-        (Model::Features(..), _) if !keep.is_empty() || settings != TableSettings::default() => {
+        (Model::Features(..), _)
+            if !keep.is_empty() || site_name.is_some() || settings != TableSettings::default() =>
+        {
             refuse("a flag for tables", context)
         }
         (Model::Features(map, x), Some(examples)) => images::predict(&map, &x, examples, inputs),

@@ -1,21 +1,23 @@
-//! Applying a linear model to files of rows, a part at a time.
+//! Applying a model to files of rows, a part at a time.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use bilevel::data::TableSettings;
-use bilevel::problem::{LinearModel, Predictions, Schema};
+use bilevel::problem::{Loss, Predictions, Schema};
 use bilevel_app::Result;
 use bilevel_app::format::csv::Writer;
 use bilevel_app::format::{counted, percent, significant};
+use bilevel_app::model::RowModel;
 
 use crate::terminal;
 
 pub(super) fn predict(
-    model: &LinearModel,
+    model: &RowModel,
     inputs: &[PathBuf],
     settings: &TableSettings,
     keep: &[String],
+    site: Option<&str>,
     with_probabilities: bool,
 ) -> Result<()> {
     let schema = model.schema();
@@ -26,7 +28,7 @@ pub(super) fn predict(
     let mut header = Some(names);
     let (mut output, mut score) = (Writer::new(io::stdout().lock()), Score::default());
     for path in inputs {
-        let mut file = model.predict_input(&path.into(), settings, keep)?;
+        let mut file = model.predict_input(&path.into(), settings, keep, site)?;
         loop {
             let part = file.next_part()?;
             let written =
@@ -38,7 +40,7 @@ pub(super) fn predict(
                 return Ok(());
             }
             let Some(part) = part else { break };
-            score.add(&part, schema);
+            score.add(part, schema);
         }
         terminal::warn(file.notices().iter().map(|notice| format!("{}: {notice}", path.display())));
     }
@@ -56,7 +58,13 @@ fn write(
     for (row, &prediction) in part.predictions.iter().enumerate() {
         let kept = part.kept.iter().map(|column| column[row].clone());
         let probabilities = part.probabilities[row * classes..][..classes].iter();
-        let texts = kept.chain([schema.label(prediction)]).map(shown);
+        // Events may have names, but a hazard is a number.
+        let label = if schema.classes.is_empty() {
+            prediction.to_string()
+        } else {
+            schema.label(prediction)
+        };
+        let texts = kept.chain([label]).map(shown);
         output.row(texts.chain(probabilities.map(|probability| format!("{probability:?}"))))?;
     }
     Ok(())
@@ -69,10 +77,21 @@ struct Score {
     correct: usize,
     unknown: usize,
     squared_error: f64,
+    deviance: f64,
+    /// Concordance compares all rows with each other.
+    hazards: Vec<Predictions>,
 }
 
 impl Score {
-    fn add(&mut self, part: &Predictions, schema: &Schema) {
+    fn add(&mut self, mut part: Predictions, schema: &Schema) {
+        if schema.loss == Loss::Cox {
+            part.kept.clear();
+            return self.hazards.push(part);
+        } else if schema.loss == Loss::Poisson {
+            let (scores, rows) = Predictions::score_outcomes(&[part], schema);
+            self.deviance += scores.test_deviance.unwrap_or(0.0) * rows as f64;
+            return self.rows += rows;
+        }
         for (prediction, target) in
             part.predictions.iter().zip(&part.targets).filter(|(_, target)| !target.is_nan())
         {
@@ -84,7 +103,18 @@ impl Score {
     }
 
     fn describe(&self, schema: &Schema) -> Option<String> {
+        if schema.loss == Loss::Cox {
+            let (scores, rows) = Predictions::score_outcomes(&self.hazards, schema);
+            return Some(format!(
+                "concordance {:.4} over all {}",
+                scores.test_concordance?,
+                counted(rows, "labelled row")
+            ));
+        }
         let score = match schema.classes[..] {
+            [] if schema.loss == Loss::Poisson => {
+                format!("deviance {}", significant(self.deviance / self.rows as f64, 6))
+            }
             [] => {
                 format!("RMSE {}", significant((self.squared_error / self.rows as f64).sqrt(), 6))
             }

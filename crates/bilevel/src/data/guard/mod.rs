@@ -14,20 +14,28 @@ pub(super) mod rows;
 pub(super) mod screen;
 
 use super::table::Agreement;
-use super::{GuardError, Notice, Policy, Shard};
+use super::{Allow, GuardError, Notice, Policy, Shard};
 use crate::{Network, Result};
 
 /// What a shard keeps of its policy, for the problem that is made of it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Guard {
     pub(crate) min_bin_count: usize,
+    /// The fewest rows that one of a model's columns may set apart.
+    pub(crate) fewest_apart: usize,
+    pub(crate) objects_to_small_totals: bool,
     /// If not, no label is ever named.
     pub(crate) has_classes: bool,
 }
 
 impl Guard {
     pub(super) fn put_on(shards: &mut [Shard], policy: &Policy, has_classes: bool) {
-        let guard = Self { min_bin_count: policy.min_bin_count, has_classes };
+        let guard = Self {
+            min_bin_count: policy.min_bin_count,
+            fewest_apart: if policy.allows(Allow::RareColumns) { 1 } else { policy.min_count },
+            objects_to_small_totals: policy.objects_to_small_totals(),
+            has_classes,
+        };
         shards.iter_mut().for_each(|shard| shard.guard = Some(guard));
     }
 }

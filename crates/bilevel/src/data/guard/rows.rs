@@ -33,7 +33,7 @@ pub(in crate::data) fn check_shards(
 }
 
 /// The rows that a total over so many features and an intercept needs, beside the reader's own.
-pub(in crate::data) fn needed_for(features: usize) -> usize {
+pub(crate) fn needed_for(features: usize) -> usize {
     ROWS_PER_FEATURE * (features + 1)
 }
 
@@ -41,6 +41,7 @@ pub(in crate::data) fn needed_for(features: usize) -> usize {
 pub(in crate::data) fn check_totals(
     shards: &[Shard],
     policy: &Policy,
+    all_rows_train: bool,
     network: &mut Network,
     notices: &mut Vec<Notice>,
 ) -> Result<()> {
@@ -53,9 +54,12 @@ pub(in crate::data) fn check_totals(
             *most = other.max(*most)
         })?;
     let (needed, batch) = (needed_for(features), policy.batch.unwrap_or(usize::MAX));
-    let own = |shard: &Shard| shard.learned_from().map(|part| part.len().min(batch) as f64);
+    let own = |shard: &Shard| match shard.learned_from().map(|part| part.len().min(batch) as f64) {
+        [train, validation] if all_rows_train => [train + validation; 2],
+        both => both,
+    };
     let totals = network.sum("counts of rows", shards.iter().map(own))?;
-    let objects = !policy.allows(Allow::SmallTotals) && !policy.only_warns();
+    let objects = policy.objects_to_small_totals();
     let flags = shards.iter().map(|shard| {
         let [train, validation] =
             [0, 1].map(|part| totals[part] - own(shard)[part] < needed as f64);

@@ -27,6 +27,10 @@ pub(in crate::data) struct Agreement {
     pub(in crate::data) width: usize,
     pub(in crate::data) inputs: Vec<Input>,
     pub(in crate::data) labels: Labels,
+    /// The names of the columns of sites, times and exposures.
+    pub(in crate::data) site: Option<String>,
+    pub(in crate::data) time: Option<String>,
+    pub(in crate::data) exposure: Option<String>,
 }
 
 /// A hosted agent's training table and validation table. A file that several agents share is given for
@@ -107,7 +111,13 @@ impl Agreement {
                 is_optional: profile.files < all.files || is_alone,
             });
         let width = all.widest.as_ref().map_or(0, |&(width, _)| width);
-        Ok(Self { layout, width, inputs: inputs.collect(), labels })
+        let [site, time, exposure] =
+            [&settings.site, &settings.time, &settings.exposure].map(|reference| {
+                let found =
+                    all.found.get(reference.as_ref()?).and_then(|names| names.keys().next());
+                found.or(reference.as_ref()).cloned()
+            });
+        Ok(Self { layout, width, inputs: inputs.collect(), labels, site, time, exposure })
     }
 
     pub(in crate::data) fn lacking_columns(&self, table: &Table) -> Option<Notice> {

@@ -49,7 +49,7 @@ impl Column {
         if let Self::Categories { categories, .. } = self { categories } else { &[] }
     }
 
-    fn features(&self) -> usize {
+    pub(crate) fn features(&self) -> usize {
         self.categories().len().max(1)
     }
 }
@@ -79,6 +79,16 @@ pub struct Encoding {
     /// Where a sparse matrix has its label, if not last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(in crate::data) matrix_label: Option<String>,
+    /// The columns of times and of exposures, and that of sites if the model has a use for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) time: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) exposure: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) site: Option<String>,
+    /// Whether a missing value becomes NaN in its column's first feature, and is not imputed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) keeps_gaps: bool,
 }
 
 /// For each column, the cells that were missing and those of a category that training never saw.
@@ -99,6 +109,10 @@ impl Encoding {
             missing: Vec::new(),
             zero_based: false,
             matrix_label: None,
+            time: None,
+            exposure: None,
+            site: None,
+            keeps_gaps: false,
         }
     }
 
@@ -168,6 +182,14 @@ impl Encoding {
             field.purpose = match used.get(&field.name[..]) {
                 Some(names) if names.iter().any(|name| is_marker(name)) => Purpose::Categories,
                 Some(_) => Purpose::Open,
+                None if [&self.time, &self.exposure]
+                    .into_iter()
+                    .flatten()
+                    .any(|name| *name == field.name) =>
+                {
+                    Purpose::Span
+                }
+                None if self.site.as_ref() == Some(&field.name) => Purpose::Site,
                 None => Purpose::Ignored,
             };
         }
@@ -206,7 +228,11 @@ impl Encoding {
                 let cell = source.column.map_or(Cell::MISSING, |column| table.row(row)[column]);
                 *missing += u64::from(cell == Cell::MISSING);
                 let column = source.column.unwrap_or(0);
-                match source.read(cell).map_err(|fault| fault(table, row, column))? {
+                let read = match self.keeps_gaps && cell == Cell::MISSING {
+                    true => Some((source.first, f64::NAN)),
+                    false => source.read(cell).map_err(|fault| fault(table, row, column))?,
+                };
+                match read {
                     None => *unknown += 1,
                     Some((_, 0.0)) => {}
                     Some((feature, value)) if is_sparse => sparse.push(feature, value),
@@ -237,7 +263,7 @@ impl Encoding {
             next_feature += wanted.features();
             Ok(match wanted {
                 Column::Number { mean, .. } => {
-                    Source { column, fill: (first, *mean), categories: None }
+                    Source { column, first, fill: (first, *mean), categories: None }
                 }
                 Column::Categories { categories, commonest, .. } => {
                     let cells = categories
@@ -246,7 +272,7 @@ impl Encoding {
                         .filter_map(|(name, feature)| Some((table.cell(column?, name)?, feature)));
                     let fill =
                         first + categories.iter().position(|name| name == commonest).unwrap_or(0);
-                    Source { column, fill: (fill, 1.0), categories: Some(cells.collect()) }
+                    Source { column, first, fill: (fill, 1.0), categories: Some(cells.collect()) }
                 }
             })
         };
@@ -260,7 +286,10 @@ impl Encoding {
                 counts.map(|(column, gaps)| (column.name().to_owned(), gaps[kind])).collect();
             Some(counts).filter(|counts| !counts.is_empty())
         });
-        let imputed = missing.map(|counts| Notice::Imputed { counts });
+        let imputed = missing.map(|counts| match self.keeps_gaps {
+            true => Notice::Gaps { counts },
+            false => Notice::Imputed { counts },
+        });
         let unknown = unknown.map(|counts| Notice::UnknownCategories { counts });
         imputed.into_iter().chain(unknown).collect()
     }
@@ -269,6 +298,7 @@ impl Encoding {
 /// Where one table holds a column, and what its cells stand for.
 struct Source {
     column: Option<usize>,
+    first: usize,
     /// The feature and the value of a missing cell.
     fill: (usize, f64),
     categories: Option<BTreeMap<Cell, usize>>,

@@ -14,6 +14,7 @@ mod layout;
 mod outline;
 mod rare;
 mod settings;
+mod spans;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -85,6 +86,8 @@ pub(super) enum Purpose {
     Open,
     Categories,
     Site,
+    /// Times or exposures.
+    Span,
     /// Its cells are not read.
     Ignored,
 }

@@ -73,6 +73,10 @@ pub struct TableSettings {
     pub merge: Vec<Merge>,
     /// The column that says which agent holds each row of a single file.
     pub site: Option<String>,
+    /// The column of times, for the Cox loss.
+    pub time: Option<String>,
+    /// The column that a count is in proportion to, for the Poisson loss.
+    pub exposure: Option<String>,
     /// All that may be used, with the label. By default every column may.
     pub columns: Vec<String>,
     /// Columns to leave out.
@@ -98,7 +102,8 @@ pub struct TableSettings {
 impl TableSettings {
     /// Every column that the settings speak of.
     pub(in crate::data) fn references(&self) -> impl Iterator<Item = &String> {
-        self.label.iter().chain(&self.site).chain(&self.ignore).chain(&self.categorical)
+        let single = [&self.label, &self.site, &self.time, &self.exposure].into_iter().flatten();
+        single.chain(&self.ignore).chain(&self.categorical)
     }
 
     /// Those, the ones that may be used, and their parts between commas.
@@ -113,6 +118,8 @@ impl TableSettings {
         if table.sparse.is_some() {
             let flags = [
                 ("‹site›", self.site.is_some()),
+                ("‹time›", self.time.is_some()),
+                ("‹exposure›", self.exposure.is_some()),
                 ("‹columns›", !self.columns.is_empty()),
                 ("‹ignore›", !self.ignore.is_empty()),
                 ("‹categorical›", !self.categorical.is_empty()),
@@ -149,6 +156,18 @@ impl TableSettings {
             for (_, field) in others.filter(|(_, field)| field.purpose != Purpose::Site) {
                 field.purpose = Purpose::Ignored;
             }
+        }
+        let span = self.time.as_ref().or(self.exposure.as_ref());
+        if let Some((reference, column)) = span.and_then(|span| Some((span, table.find(span)?))) {
+            if table.fields[column].purpose != Purpose::Open {
+                let context = "unless it is among any ‹columns›, and in none of ‹ignore›, ‹categorical› and ‹site›";
+                return Err(SettingError::conflict(
+                    format!("the time or exposure in column {reference:?}"),
+                    context,
+                )
+                .into());
+            }
+            table.fields[column].purpose = Purpose::Span;
         }
         Ok(table.check_names()?)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{LinearSettings, Schema};
+use super::{Schema, outcomes};
 use crate::data::{DataError, Kind, MOST_GUESSED_CLASSES, Shard, agree_on_classes, are_classes};
 use crate::limits::MAX_CLASSES;
 use crate::loss::{Labels, Loss};
@@ -24,9 +24,10 @@ fn agree_on_layouts(shards: &[Shard], network: &mut Network) -> Result<BTreeSet<
 }
 
 impl Schema {
-    pub(super) fn agree(
+    pub(in crate::problem) fn agree(
         shards: &[Shard],
-        settings: &LinearSettings,
+        loss: Option<Loss>,
+        intercept: bool,
         network: &mut Network,
     ) -> Result<Self> {
         let layouts = agree_on_layouts(shards, network)?;
@@ -49,7 +50,9 @@ impl Schema {
 
         let table = shards.first().and_then(|shard| shard.train.encoding()).cloned();
         let first_name = table.as_ref().and_then(|table| table.class_name(0.0));
-        let most = match (settings.loss.map(Loss::labels), first_name) {
+        let loss = outcomes::loss(loss, table.as_ref())?;
+        let most = match (loss.map(Loss::labels), first_name) {
+            _ if loss == Some(Loss::Cox) => 0,
             (Some(Labels::Amounts), Some(label)) => {
                 return Err(DataError::TextAmount { label: label.to_owned() }.into());
             }
@@ -58,14 +61,14 @@ impl Schema {
             _ => MAX_CLASSES,
         };
         let targets = agree_on_classes(shards, Shard::learned_from, most, network)?;
-        let loss =
-            settings.loss.unwrap_or_else(|| guess_loss(targets.as_deref(), first_name.is_some()));
+        let loss = loss.unwrap_or_else(|| guess_loss(targets.as_deref(), first_name.is_some()));
         let classes = match loss.labels() {
             Labels::Amounts => Vec::new(),
             Labels::TwoClasses | Labels::Classes => targets.ok_or(DataError::TooManyClasses)?,
         };
         let image = if let Kind::Image(size) = kind { Some(size) } else { None };
-        let (intercept, is_table) = (settings.intercept, kind == Kind::Table);
+        // The baseline hazard takes up any constant.
+        let (intercept, is_table) = (intercept && loss != Loss::Cox, kind == Kind::Table);
         let is_sparse = layouts.iter().all(|&(kind, _)| kind == Kind::Sparse);
         let schema = Self {
             loss,
@@ -79,6 +82,7 @@ impl Schema {
             is_sparse,
         };
         schema.check_classes()?;
+        outcomes::check_labels(shards, &schema)?;
         Ok(schema)
     }
 

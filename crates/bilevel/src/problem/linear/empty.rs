@@ -2,7 +2,8 @@
 
 use super::Schema;
 use crate::data::Shard;
-use crate::loss::Labels;
+use crate::loss::{Labels, Loss};
+use crate::problem::response::Response;
 use crate::{Network, Result};
 
 pub(in crate::problem) struct Empty {
@@ -30,6 +31,9 @@ pub(super) fn agree(
         }
     };
     let loss = |shard: &Shard| {
+        if schema.loss == Loss::Cox {
+            return [Response::new(&shard.validation, schema).at_constant(&[0.0]).loss()];
+        }
         let rows = shard.validation.targets().zip(shard.validation.weights());
         let loss = |(target, weight)| {
             Some(schema.loss.value(outputs.iter().copied(), schema.encode(target)?) * weight)
@@ -46,7 +50,7 @@ pub(super) fn agree(
     Ok(Empty { y, validation_loss: total / validation_weight })
 }
 
-fn class_counts(shard: &Shard, schema: &Schema) -> Vec<f64> {
+pub(in crate::problem) fn class_counts(shard: &Shard, schema: &Schema) -> Vec<f64> {
     let mut counts = vec![0.0; schema.classes.len()];
     for (target, weight) in shard.train.targets().zip(shard.train.weights()) {
         schema.encode(target).into_iter().for_each(|class| counts[class as usize] += weight);

@@ -53,7 +53,7 @@ pub(super) fn agree(
 }
 
 /// Refuses values that solvers' masked sums would round away.
-pub(super) fn check_size(
+pub(in crate::problem) fn check_size(
     mean_square: f64,
     what: impl FnOnce() -> String,
     network: &Network,

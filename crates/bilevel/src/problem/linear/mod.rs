@@ -5,12 +5,18 @@ mod empty;
 mod groups;
 mod magnitudes;
 mod model;
+pub(super) mod outcomes;
+mod predictions;
 mod ranking;
 mod scaling;
-mod scoring;
+pub(super) mod scoring;
 mod used;
 
-pub use model::{LinearModel, PredictionStream, Predictions};
+pub(super) use empty::class_counts;
+pub(super) use magnitudes::check_size;
+pub use model::LinearModel;
+pub(super) use predictions::{Predict, Reading};
+pub use predictions::{PredictionStream, Predictions};
 pub(super) use ranking::Ranking;
 use scoring::HeldOut;
 pub(super) use scoring::Rows;
@@ -113,6 +119,8 @@ pub struct Linear {
     /// Where y starts.
     pub(super) start: Vec<f64>,
     kernel: Box<dyn Kernel>,
+    /// A row's curvature before any learning.
+    pub(super) starting_curvature: f64,
     /// For each feature, the size of H's diagonal before any learning, if it were not rare.
     pub(super) typical_curvatures: Vec<f64>,
     /// Each feature's mean over all training rows, as the model sees it.
@@ -142,37 +150,39 @@ impl Linear {
                 ProblemError::AgentCount { found: shards.len(), expected: hosted.len() }.into()
             );
         }
-        let has_weights = shards.iter().flat_map(Shard::learned_from).any(Dataset::has_weights);
-        if has_weights && (weighting == Weighting::ByX || settings.device == Device::Gpu) {
-            return Err(SettingError::conflict(
-                "a weight for each row",
-                "with cleaning, or with ‹device = gpu›",
-            )
-            .into());
-        }
-        let mut schema = Schema::agree(shards, settings, network)?;
+        let mut schema = Schema::agree(shards, settings.loss, settings.intercept, network)?;
+        admit(shards, &schema, settings.device, weighting)?;
         let fingerprints = shards.par_iter().map(Shard::fingerprint).collect();
         let used = match settings.unused_features {
             UnusedFeatures::Keep => None,
             UnusedFeatures::Skip => UsedFeatures::agree(shards, &schema, network)?,
         };
         used.iter().try_for_each(|used| used.narrow(shards, &mut schema))?;
+        let as_given = shards.to_vec();
+        let learned_from =
+            shards.iter_mut().flat_map(|shard| [&mut shard.train, &mut shard.validation]);
+        learned_from.for_each(|rows| outcomes::prepare(rows, &schema));
         let shards = &*shards;
         let parameters = hosted.len() * schema.parameters();
         limits::check("parameters over all agents", parameters, MAX_PARAMETERS)?;
         check_memory(shards, &schema, settings.precision, weighting)?;
         let (rows, weights) = count_rows(shards, &schema, network)?;
-        let for_tables = if schema.intercept { Scale::Standard } else { Scale::Rms };
+        if rows.validation == 0 {
+            return Err(DataError::NoRows { role: "validation" }.into());
+        }
+        let for_tables = if settings.intercept { Scale::Standard } else { Scale::Rms };
         let scale =
             settings.scale.unwrap_or(if schema.is_table { for_tables } else { Scale::None });
         if scale != Scale::None {
             schema.scaling = Some(Scaling::agree(shards, &schema, scale, network)?);
         }
         // From zero, a far mean would be most of the first residual, by which all others are judged.
-        let mut start = vec![0.0; schema.parameters()];
+        let (mut start, mut starting_curvature) =
+            (vec![0.0; schema.parameters()], schema.starting_curvature());
         if schema.loss.labels() == Labels::Amounts {
             let Moments { count, mean, squares } = target_moments(shards, network)?;
             magnitudes::check_size(squares / count + mean * mean, || "the label".into(), network)?;
+            starting_curvature = outcomes::curvature(&schema, mean)?;
             if schema.intercept {
                 start[schema.features] = schema.loss.link(mean);
             }
@@ -187,13 +197,13 @@ impl Linear {
         let pooled = magnitudes::agree(tallies, rows.train, network)?;
         let mut typical_curvatures =
             magnitudes::typical_squares(&pooled, rows.train, schema.intercept);
-        typical_curvatures.iter_mut().for_each(|size| *size *= schema.starting_curvature());
+        typical_curvatures.iter_mut().for_each(|size| *size *= starting_curvature);
         let means = pooled.iter().map(|sums| sums.values / rows.train as f64).collect();
         let densities = pooled.iter().map(|sums| sums.stored / rows.train as f64).collect();
 
         let encoder = Encoder::centring(&schema, magnitudes::far_means(&pooled, rows.train));
         let held_out =
-            shards.iter().map(|shard| HeldOut::new(shard, &encoder)).collect::<Result<_, _>>()?;
+            as_given.iter().map(|shard| HeldOut::new(shard, &encoder)).collect::<Result<_, _>>()?;
         // With n / N in place of 1 / N_i, the mean over agents is the loss of the pooled rows.
         let agents = network.graph().agents() as f64;
         let row_weights = weights.map(|total| agents / total);
@@ -202,8 +212,13 @@ impl Linear {
         let kernel = inputs.kernel(settings.device, settings.precision)?;
         let largest =
             shards.iter().map(|shard| shard.train.len().max(shard.validation.len())).max();
-        let epsilon =
-            if settings.precision == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+        // The Cox loss has no batches.
+        let largest = largest.filter(|_| schema.loss != Loss::Cox);
+        let epsilon = if settings.precision == Precision::F32 && schema.loss != Loss::Cox {
+            f32::EPSILON.into()
+        } else {
+            f64::EPSILON
+        };
         let hints = Hints { rows: largest.unwrap_or(0), epsilon, ..Hints::default() };
 
         let empty = empty::agree(shards, &schema, weights[1], &start, network)?;
@@ -216,6 +231,7 @@ impl Linear {
             hints,
             start,
             kernel,
+            starting_curvature,
             typical_curvatures,
             means,
             densities,
@@ -340,7 +356,8 @@ impl Linear {
         if self.rows.test == 0 {
             return Ok(Scores::default());
         }
-        scoring::score(&self.held_out, &self.schema, y, ranking, network)
+        let each = self.held_out.par_iter().zip(y).map(|(own, y)| own.test.judged(&self.schema, y));
+        scoring::score(each.collect(), &self.schema, ranking, network)
     }
 
     /// How an [`Outcome`](crate::Outcome)'s y does on each hosted agent's own rows.
@@ -350,6 +367,31 @@ impl Linear {
         Ok(agents
             .map(|(index, rows)| rows.site_score(self.first_agent + index, &self.schema, y))
             .collect())
+    }
+}
+
+/// Refuses weights and spans where there is no room for them.
+pub(super) fn admit(
+    shards: &[Shard],
+    schema: &Schema,
+    device: Device,
+    weighting: Weighting,
+) -> Result<(), SettingError> {
+    let has_weights = shards.iter().flat_map(Shard::learned_from).any(Dataset::has_weights);
+    let has_exposure = schema.table.as_ref().is_some_and(|table| table.exposure.is_some());
+    let given = [
+        (schema.loss == Loss::Cox, "‹loss = cox›"),
+        (has_exposure, "‹exposure›"),
+        (has_weights, "a weight for each row"),
+    ];
+    match given.into_iter().find(|own| own.0) {
+        Some((_, what)) if weighting == Weighting::ByX || device == Device::Gpu => {
+            Err(SettingError::conflict(what, "with cleaning, or with ‹device = gpu›"))
+        }
+        _ if has_weights && schema.loss == Loss::Cox => {
+            Err(SettingError::conflict("a weight for each row", "with ‹loss = cox›"))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -377,7 +419,8 @@ fn check_memory(
     })
 }
 
-fn count_rows(
+/// With what the training and the validation rows count for.
+pub(super) fn count_rows(
     shards: &[Shard],
     schema: &Schema,
     network: &mut Network,
@@ -397,10 +440,8 @@ fn count_rows(
     });
     let [counts @ .., train_weight, validation_weight] = network.sum("counts of rows", counts)?;
     let [train, validation, test, test_of_unknown_class] = counts.map(|count| count as usize);
-    for (role, count) in [("training", train), ("validation", validation)] {
-        if count == 0 {
-            return Err(DataError::NoRows { role }.into());
-        }
+    if train == 0 {
+        return Err(DataError::NoRows { role: "training" }.into());
     }
     Ok((
         RowCounts { train, validation, test, test_of_unknown_class },

@@ -1,10 +1,10 @@
 //! A learned linear model, applied to new rows.
 
-use super::Schema;
+use super::{Predict, PredictionStream, Predictions, Reading, Schema};
 use crate::Result;
-use crate::data::{DataError, Dataset, Input, Kind, Notice, Stream, TableSettings};
+use crate::data::{Dataset, Input, Part, TableSettings};
 use crate::kernel::{Encoder, Predictor};
-use crate::loss::{Labels, probabilities};
+use crate::loss::Labels;
 use crate::problem::{ProblemError, check_length};
 
 /// A [`Schema`] with its y.
@@ -30,20 +30,6 @@ use crate::problem::{ProblemError, check_length};
 pub struct LinearModel {
     schema: Schema,
     y: Vec<f64>,
-}
-
-/// What a model makes of some rows.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Predictions {
-    /// Each row's amount or class. [`Schema::label`] gives a class's name.
-    pub predictions: Vec<f64>,
-    /// Row by row, the probability of each of the schema's classes.
-    pub probabilities: Vec<f64>,
-    /// Each row's own target, or NaN if it has none.
-    pub targets: Vec<f64>,
-    /// For each column that was to be kept, its text in each row.
-    pub kept: Vec<Vec<String>>,
 }
 
 impl LinearModel {
@@ -75,21 +61,9 @@ impl LinearModel {
 
     /// For rows whose features are those of the schema, unscaled.
     pub fn predict(&self, rows: &Dataset) -> Result<Predictions> {
-        let Self { schema, y } = self;
-        let kind = schema.image.map_or(Kind::Table, Kind::Image);
-        let is_like = matches!(rows.kind(), Kind::Generated) || rows.kind() == kind;
-        if rows.kind() != Kind::Sparse && !(is_like && rows.width() == schema.features) {
-            let (found, expected) =
-                (rows.kind().describe(rows.width()), kind.describe(schema.features));
-            return Err(DataError::UnlikeRows { found, expected }.into());
-        }
-        let mut all = Predictions { targets: rows.targets().collect(), ..Predictions::default() };
-        Predictor::new(rows, &Encoder::new(schema))?.for_each_row(y, |_, outputs| {
-            all.predictions.push(schema.predicted(outputs));
-            if !schema.classes.is_empty() {
-                all.probabilities.extend(probabilities(outputs));
-            }
-        });
+        let (Self { schema, y }, mut all) = (self, Predictions::awaiting(rows, &self.schema)?);
+        Predictor::new(rows, &Encoder::new(schema))?
+            .for_each_row(y, |_, outputs| all.push(schema, outputs));
         Ok(all)
     }
 
@@ -101,30 +75,16 @@ impl LinearModel {
         settings: &TableSettings,
         keep: &[String],
     ) -> Result<PredictionStream<'_>> {
-        let Schema { table, features, .. } = &self.schema;
-        let stream = Stream::open(input, table.as_ref(), *features, settings, keep)?;
-        Ok(PredictionStream { model: self, stream })
+        PredictionStream::open(self, input, settings, keep, Reading::default())
     }
 }
 
-/// The predictions for one part of a file after another.
-pub struct PredictionStream<'a> {
-    model: &'a LinearModel,
-    stream: Stream,
-}
-
-impl PredictionStream<'_> {
-    /// `None` at the end of the file.
-    pub fn next_part(&mut self) -> Result<Option<Predictions>> {
-        let part = self.stream.next_part()?;
-        if part.rows.is_empty() {
-            return Ok(None);
-        }
-        Ok(Some(Predictions { kept: part.kept, ..self.model.predict(&part.rows)? }))
+impl Predict for LinearModel {
+    fn schema(&self) -> &Schema {
+        &self.schema
     }
 
-    /// The missing values and unknown categories so far.
-    pub fn notices(&self) -> Vec<Notice> {
-        self.stream.notices()
+    fn predict(&self, part: &Part, _: &mut Reading) -> Result<Predictions> {
+        self.predict(&part.rows)
     }
 }

@@ -36,7 +36,7 @@ fn joined(sorted: impl Iterator<Item = (i64, [u64; 2])>) -> Bins {
 }
 
 impl Ranking {
-    pub(super) fn of(shard: &Shard, network: &Network) -> Self {
+    pub(in crate::problem) fn of(shard: &Shard, network: &Network) -> Self {
         let least =
             shard.guard.map(|guard| guard.min_bin_count).or(network.is_masked().then_some(1));
         least.map_or(Self::Fine, |least| Self::Merged(least.max(1)))

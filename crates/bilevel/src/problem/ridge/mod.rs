@@ -1,12 +1,10 @@
 //! What the methods on exact sums may know of [`Regularization`](super::Regularization) beyond its
 //! derivatives: that x only sets the penalties, and how large things are. It is alike on all agents.
 
-mod blocks;
-mod chunk;
 mod prior;
 mod tables;
 
-pub(crate) use blocks::Blocks;
+pub(crate) use super::blocks::Blocks;
 pub(crate) use prior::Prior;
 pub(crate) use tables::{Expansion, Tables};
 
@@ -53,7 +51,7 @@ impl Ridge {
             k,
             prior,
             means: if schema.intercept { linear.means.clone() } else { Vec::new() },
-            squares: squares.map(|curvature| curvature / schema.starting_curvature()).collect(),
+            squares: squares.map(|curvature| curvature / linear.starting_curvature).collect(),
             empty_loss: linear.empty_loss(),
             start: linear.empty.y.clone(),
             row_size: linear.row_size(),

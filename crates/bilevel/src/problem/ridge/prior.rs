@@ -28,10 +28,10 @@ impl Prior {
         let tightening = schema.free_outputs() as f64 * (1.0 + features / rows)
             / (1.0 + plenty * plenty * plenty * plenty);
         let weight = tightening / (DEVIATION * DEVIATION * rows);
-        // A loss of classes is a log-likelihood. A squared one becomes that over the noise's variance, 2 f.
-        match loss.has_classes() {
-            true => Self { fixed: weight, relative: 0.0 },
-            false => Self { fixed: 0.0, relative: 2.0 * weight },
+        // A squared loss or a deviance becomes a log-likelihood over the noise's variance, 2 f.
+        match loss.has_dispersion() {
+            false => Self { fixed: weight, relative: 0.0 },
+            true => Self { fixed: 0.0, relative: 2.0 * weight },
         }
     }
 

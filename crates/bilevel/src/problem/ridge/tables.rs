@@ -4,18 +4,20 @@
 //! intercept takes up its mean. Under softmax the first class is subtracted from the others, and has no
 //! row, which removes the direction in which the loss is flat.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::Blocks;
-use super::chunk::Chunk;
 use crate::data::{Dataset, Shard};
 use crate::limits::MAX_NEWTON_PARAMETERS;
-use crate::problem::{Linear, Schema};
+use crate::problem::chunk::{Chunk, SPARSE_SHARE};
+use crate::problem::passes::Matrix;
+use crate::problem::response::Response;
+use crate::problem::{Linear, Loss, Schema};
 use crate::real::{BLOCK_ROWS, Block};
-use crate::stack::{add_scaled, dot};
+use crate::stack::{add_scaled, dot, largest};
 
-/// Rows are multiplied out in full unless under this share of their entries is not zero.
-const SPARSE_SHARE: f64 = 0.2;
 /// A third derivative is a difference of second ones, over this change of a row's outputs.
 const NUDGE: f64 = 1e-4;
 
@@ -140,6 +142,10 @@ impl Tables {
             let mut sums =
                 Expansion { losses, gradients: gradients.into(), hessians: hessians.into() };
             for (side, rows) in rows.iter().enumerate() {
+                if self.schema.loss == Loss::Cox {
+                    self.add_stratum(rows, side, u, v, &mut sums);
+                    continue;
+                }
                 let targets =
                     rows.targets().map(|target| self.schema.encode(target).unwrap_or(f64::NAN));
                 let mut chunk = Chunk::new(self.blocks.inputs, self.is_sparse);
@@ -197,6 +203,40 @@ impl Tables {
                 weights.map(|weight| -weight),
             );
             chunk.add_squares(sums.hessians[1], &changes);
+        }
+    }
+
+    /// The same for all of one side's rows, where the loss is no sum over them.
+    fn add_stratum(
+        &self,
+        rows: &Dataset,
+        side: usize,
+        u: &[f64],
+        v: Option<&[f64]>,
+        sums: &mut Expansion<&mut [f64]>,
+    ) {
+        let read = |block: Range<usize>, chunk: &mut Chunk| {
+            block.for_each(|row| self.read(rows, row, 0.0, chunk))
+        };
+        let matrix = Matrix {
+            rows: rows.len(),
+            inputs: self.blocks.inputs,
+            is_sparse: self.is_sparse,
+            read: &read,
+        };
+        let (response, weight) = (Response::new(rows, &self.schema), self.weights[side]);
+        let fitted = response.at(matrix.outputs(u));
+        let [gradient, hessian] = matrix.expand(&fitted);
+        sums.losses[side] += weight * fitted.loss();
+        add_scaled(sums.gradients[side], weight, &gradient);
+        add_scaled(sums.hessians[side], weight, &hessian);
+        let Some(along) = v.filter(|_| side == 0).map(|v| matrix.outputs(v)) else { return };
+        let size = largest(&along[0]);
+        for nudge in [NUDGE, -NUDGE].into_iter().filter(|_| size.is_normal()) {
+            let mut moved = fitted.outputs.clone();
+            add_scaled(&mut moved[0], nudge / size, &along[0]);
+            let [_, hessian] = matrix.expand(&response.at(moved));
+            add_scaled(sums.hessians[1], -weight * size / (2.0 * nudge), &hessian);
         }
     }
 

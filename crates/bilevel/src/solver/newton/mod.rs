@@ -22,7 +22,7 @@ use crate::Result;
 use crate::dense::triangle;
 use crate::limits::{self, MAX_NEWTON_PARAMETERS};
 
-const NAME: &str = "newton";
+pub(super) const NAME: &str = "newton";
 
 /// Newton's method on sums over all agents and all rows. There is nothing to set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,9 @@ use crate::dense::{add_gram, triangle};
 use crate::real::{BLOCK_ROWS, Block};
 use crate::stack::{add_scaled, dot};
 
+/// Rows are multiplied out in full unless under this share of their entries is not zero.
+pub(super) const SPARSE_SHARE: f64 = 0.2;
+
 pub(super) struct Chunk {
     /// Each feature's values, which are zero past the last row.
     columns: Vec<Block<f64>>,
@@ -50,6 +53,11 @@ impl Chunk {
         self.columns.as_flattened_mut().fill(0.0);
         self.features.iter_mut().for_each(Vec::clear);
         self.ends.clear();
+    }
+
+    /// Writes all of one row's features.
+    pub(super) fn copy_row(&self, row: usize, features: &mut [f64]) {
+        features.iter_mut().zip(&self.columns).for_each(|(feature, column)| *feature = column[row]);
     }
 
     /// Each row's index with its features, if rows are sparse.
