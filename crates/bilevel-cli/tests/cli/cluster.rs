@@ -49,6 +49,17 @@ fn seven_agents_on_three_ranks_equal_one_process_even_if_resumed() {
 }
 
 #[test]
+fn an_additive_model_on_ranks_equals_one_process() {
+    let (sandbox, flags) = (Sandbox::new(), "--problem additive --train rows.csv --site site --test-fraction 0.2");
+    sandbox.write("rows.csv", crate::additive::table(0..5, 60));
+    mpirun(&sandbox, &[""; 3], 0, &format!("{flags} --out ranks"));
+    assert!(sandbox.model_in("ranks") == sandbox.model_of(&format!("run {flags}")));
+    for name in ["site_scores.csv", "site_effects.csv", "curves.csv"] {
+        assert_eq!(sandbox.read(&format!("ranks/{name}")), sandbox.read(&format!("model/{name}")));
+    }
+}
+
+#[test]
 fn a_rank_reads_only_its_own_files_and_its_failure_ends_all() {
     let (sandbox, flags) = (Sandbox::new(), "--train a.csv b.csv c.csv --rounds 60");
     for (site, (folder, name)) in

@@ -1,6 +1,7 @@
 //! The `bilevel` command, run as users run it.
 #![expect(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
+mod additive;
 mod arrays;
 mod auto;
 mod bad_input;
@@ -17,6 +18,7 @@ mod known_answers;
 #[cfg(target_os = "linux")]
 mod memory;
 mod meta;
+mod outcomes;
 mod overwrite;
 mod predict;
 mod privacy;

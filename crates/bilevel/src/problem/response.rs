@@ -13,6 +13,8 @@ pub(super) struct Response {
     loss: Loss,
     targets: Vec<f64>,
     weights: Vec<f64>,
+    /// The weights include them.
+    exposures: Option<Vec<f64>>,
     stratum: Option<Stratum>,
 }
 
@@ -83,7 +85,8 @@ impl Response {
         let (loss, targets) = (schema.loss, Vec::from_iter(encoded));
         let times = (loss == Loss::Cox).then(|| rows.spans().unwrap_or_default());
         let stratum = times.map(|times| Stratum::new(&times, targets.clone()));
-        Self { loss, targets, weights: rows.weights().collect(), stratum }
+        let exposures = rows.spans().filter(|_| loss == Loss::Poisson);
+        Self { loss, targets, weights: rows.weights().collect(), exposures, stratum }
     }
 
     pub(super) fn at(&self, outputs: Outputs) -> Fitted<'_> {
@@ -110,15 +113,22 @@ impl Fitted<'_> {
         self.risks.as_ref().map_or_else(|| (0..targets.len()).map(of_row).sum(), |risks| risks.loss)
     }
 
-    /// Under the Poisson loss, the sum of squared residuals over their variances.
-    pub(super) fn pearson(&self) -> f64 {
-        let Response { loss, targets, weights, .. } = self.response;
-        let of_row = |(&output, target, weight): (&f64, &f64, &f64)| {
-            let mean = loss.inverse_link(output.max(-50.0));
-            weight * (target - mean) * (target - mean) / mean
-        };
-        let rows = itertools::izip!(&self.outputs[0], targets, weights);
-        if *loss == Loss::Poisson { rows.map(of_row).sum() } else { 0.0 }
+    /// Under the Poisson loss, the sums of the squared residual and of the mean, each over 1 + the mean. Their ratio
+    /// estimates the dispersion. Without the 1, a single count where next to none is expected would decide that.
+    pub(super) fn pearson(&self) -> [f64; 2] {
+        let (Response { loss, targets, weights, exposures, .. }, mut sums) =
+            (self.response, [0.0; 2]);
+        let rows = itertools::izip!(&self.outputs[0], targets, weights).enumerate();
+        for (row, (&output, target, weight)) in rows.filter(|_| *loss == Loss::Poisson) {
+            let (rate, exposure) =
+                (loss.inverse_link(output), exposures.as_ref().map_or(1.0, |all| all[row]));
+            add_scaled(
+                &mut sums,
+                weight / (1.0 + rate * exposure),
+                &[exposure * (target - rate) * (target - rate), rate],
+            );
+        }
+        sums
     }
 
     /// Under the Cox loss the curvatures leave out what rows share: see [`Risks::for_each_mean`].

@@ -37,6 +37,9 @@ use layout::Layout;
 use products::Products;
 use site::{Common, Site};
 
+/// What slopes at sites or a product must add to the log evidence. It makes the rows 150 times as likely.
+pub(crate) const CLEAR_GAIN: f64 = 5.0;
+
 named_choices! {
     /// What each site may have of its own.
     SiteEffects, "kind of site effects" {
@@ -108,6 +111,7 @@ pub(crate) struct Rules {
     pub(crate) loss: Loss,
     /// What all rows count for.
     pub(crate) rows: f64,
+    pub(crate) agents: usize,
     /// The least and the greatest entry of x.
     pub(crate) bounds: [f64; 2],
     /// A summed loss below this is rounding.

@@ -5,6 +5,7 @@
 
 use itertools::Itertools;
 
+use super::CLEAR_GAIN;
 use super::basis::{Basis, Row};
 use super::cells::Cells;
 use super::layout::{FIRST_TERM, Layout, is_on};
@@ -16,8 +17,6 @@ use crate::problem::response::Fitted;
 
 /// With more columns than this, chance would hide all pairs among so many.
 const MOST_VARIABLES: usize = 64;
-/// A product must gain this much beside the logarithm of the number that were tried.
-const CLEAR_GAIN: f64 = 2.0;
 const MOST_AT_ONCE: usize = 8;
 
 #[derive(Default)]
@@ -121,16 +120,19 @@ impl Products {
                 best_gain(&pairs.cartesian_product(0..*outputs).map(column).collect_vec());
             (gain, entry, penalty, basis.width_of([one, other]))
         };
-        let least = libm::log(self.candidates.len() as f64) + CLEAR_GAIN;
+        // The log odds against a product, which fall as more pairs have one (Scott and Berger, 2010).
+        let least = |chosen: usize| {
+            libm::log((self.candidates.len() - chosen) as f64 / (chosen + 1) as f64).max(0.0)
+                + CLEAR_GAIN
+        };
         let unused = (FIRST_TERM + basis.variables.len()..)
             .zip(&self.candidates)
             .filter(|own| !is_on(x[own.0]));
-        let promising =
-            unused.map(promise).filter(|own| own.0 > least).sorted_by(|a, b| b.0.total_cmp(&a.0));
-        let mut inputs = layout.inputs;
-        for (_, entry, penalty, width) in promising.take(MOST_AT_ONCE) {
-            if inputs + width <= self.most_inputs {
-                (x[entry], inputs) = (libm::log(penalty), inputs + width);
+        let promising = unused.map(promise).sorted_by(|a, b| b.0.total_cmp(&a.0));
+        let (mut inputs, mut chosen) = (layout.inputs, basis.products.len());
+        for (gain, entry, penalty, width) in promising.take(MOST_AT_ONCE) {
+            if gain > least(chosen) && inputs + width <= self.most_inputs {
+                (x[entry], inputs, chosen) = (libm::log(penalty), inputs + width, chosen + 1);
             }
         }
         inputs > layout.inputs

@@ -7,7 +7,7 @@ use crate::schema::Schema;
 use crate::{Network, Result};
 
 /// The columns that products may add, from the least to the most.
-const MORE: [usize; 5] = [0, 30, 60, 120, 240];
+const MORE: [usize; 5] = [0, 30, 60, 150, 360];
 /// With products, the squared number of weights times the rows stays below this.
 const MOST_WORK: f64 = 8e10;
 
@@ -31,7 +31,7 @@ pub(super) fn agree(
     network: &mut Network,
     notices: &mut Vec<Notice>,
 ) -> Result<usize> {
-    let widths = MORE.map(|more| basis.inputs() + more.min(2 * MORE[4] / outputs));
+    let widths = MORE.map(|more| basis.inputs() + more.min(MORE[4] / outputs));
     let mut allowed = widths.len();
     if shards[0].guard.is_some() && network.graph().agents() > 1 {
         // As for any total, each agent checks what it would itself learn, and any may object.

@@ -122,6 +122,7 @@ impl Additive {
         let rules = Rules {
             loss: schema.loss,
             rows: weight,
+            agents: network.graph().agents(),
             bounds,
             rounding,
             judges_slopes,

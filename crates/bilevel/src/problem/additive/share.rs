@@ -18,7 +18,8 @@ use crate::stack::{add_scaled, dot};
 pub(crate) struct Share {
     /// Without any penalty.
     pub(crate) loss: f64,
-    pub(crate) pearson: f64,
+    /// The sums for the dispersion of counts.
+    pub(crate) pearson: [f64; 2],
     /// That of I + H_uu.
     pub(crate) log_determinant: f64,
     pub(crate) gradient: Vec<f64>,
@@ -36,8 +37,11 @@ pub(crate) struct SiteTerm {
     pub(crate) freedom: f64,
     /// For each group t, u_s . E_st u_t.
     pub(crate) stiffnesses: [f64; 2],
-    /// And the inner product of E_st with (E - 2 C S C^T)_st, where S is the last sum's covariance.
+    /// And |E_st|^2.
     pub(crate) informations: [f64; 2],
+    /// With Z = C S C^T for the last sum's covariance S: the inner product of E_st with Z_st, and the trace of Z_ss.
+    pub(crate) overlaps: [f64; 2],
+    pub(crate) spread: f64,
     /// C_s^T u_s, and the triangle of C_s^T C_s.
     pub(crate) pull: Vec<f64>,
     pub(crate) squares: Vec<f64>,
@@ -47,14 +51,24 @@ impl Share {
     /// In the order of sending, which ends with the matrices.
     fn fields(&mut self) -> Vec<&mut [f64]> {
         let Self { loss, pearson, log_determinant, gradient, hessian, of_sites, screening } = self;
-        let mut fields = Vec::from([loss, pearson, log_determinant].map(std::slice::from_mut));
+        let mut fields = Vec::from([loss, log_determinant].map(std::slice::from_mut));
         let mut matrices = vec![&mut hessian[..]];
-        for SiteTerm { size, freedom, stiffnesses, informations, pull, squares } in of_sites {
-            fields.extend([size, freedom].map(std::slice::from_mut));
-            fields.extend([stiffnesses, informations, &mut pull[..]]);
+        for SiteTerm {
+            size,
+            freedom,
+            stiffnesses,
+            informations,
+            overlaps,
+            spread,
+            pull,
+            squares,
+        } in of_sites
+        {
+            fields.extend([size, freedom, spread].map(std::slice::from_mut));
+            fields.extend([stiffnesses, informations, overlaps, &mut pull[..]]);
             matrices.push(squares);
         }
-        fields.into_iter().chain([&mut gradient[..], screening]).chain(matrices).collect()
+        fields.into_iter().chain([&mut pearson[..], gradient, screening]).chain(matrices).collect()
     }
 
     /// The numbers in those matrices.
@@ -126,7 +140,8 @@ impl Share {
         let rows = (0..count)
             .map(|at| responses[at..].iter().step_by(count).copied().collect_vec())
             .collect_vec();
-        let spread = rows.iter().map(|row| dense::times(covariance, row)).collect_vec();
+        let moved = rows.iter().map(|row| dense::times(covariance, row)).collect_vec();
+        let shared = |one: usize, other: usize| dot(&moved[one], &rows[other][..covariance.len()]);
         for group in &layout.of_sites {
             let members = layout.places(group, width).collect_vec();
             let mut term = SiteTerm {
@@ -137,17 +152,13 @@ impl Share {
             for &one in &members {
                 term.size += own[one] * own[one];
                 term.freedom += fitted(one, one);
+                term.spread += shared(one, one);
                 add_scaled(&mut term.pull, own[one], &rows[one]);
                 for (index, others) in layout.of_sites.iter().enumerate() {
                     for other in layout.places(others, width) {
-                        let shared = if covariance.is_empty() {
-                            0.0
-                        } else {
-                            dot(&spread[one], &rows[other])
-                        };
                         term.stiffnesses[index] += own[one] * fitted(one, other) * own[other];
-                        term.informations[index] +=
-                            fitted(one, other) * (fitted(one, other) - 2.0 * shared);
+                        term.informations[index] += fitted(one, other) * fitted(one, other);
+                        term.overlaps[index] += fitted(one, other) * shared(one, other);
                     }
                 }
             }

@@ -9,6 +9,7 @@
 //! Once that has roughly settled, slopes at sites go unless the evidence for them is clear, and the products that
 //! the residuals speak for come in.
 
+mod pace;
 mod search;
 mod surface;
 
@@ -19,24 +20,25 @@ use super::{
     Account, Certificate, Context, Method, Oracle, OuterStep, Recursion, Size, Triple, newton,
 };
 use crate::network::AllReduce;
-use crate::problem::additive::layout::{Layout, OFF, SITE_SLOPES, is_on};
-use crate::problem::additive::{Posterior, Share};
-use crate::problem::{Additive, Loss};
-use crate::stack::{add_scaled, dot, is_finite};
+use crate::problem::Additive;
+use crate::problem::additive::layout::{Group, Layout, OFF, SITE_SLOPES, is_on};
+use crate::problem::additive::{CLEAR_GAIN, Posterior, Rules, Share};
+use crate::stack::{add_scaled, dot, is_finite, largest};
 use crate::{Network, Result, Stack, Status, dense};
+use pace::Pace;
 use surface::{Fit, Surface};
 
 const TOLERANCE: f64 = 1e-6;
+/// Past this residual of y, the sum promises to take away most of the loss, and cannot judge x.
+const FAR: f64 = 0.9;
+const FIRST_RADIUS: f64 = 5.0;
+const MOST_DAMPINGS: usize = 20;
 /// The residual of y and the fall of V below which the model has roughly settled, and the sums after which it is
 /// taken to have.
 const ROUGH: [f64; 2] = [0.03, 1.0];
 const MOST_ROUGH_SUMS: usize = 8;
-/// Slopes at sites stay if they add this much to the log evidence, which makes them 20 times as likely.
-const CLEAR_GAIN: f64 = 3.0;
 /// The times that products are looked for.
-const SEARCHES: usize = 2;
-/// So many sums without a smaller certificate show that more would not help.
-const PATIENCE: usize = 25;
+const SEARCHES: usize = 3;
 
 pub(super) struct Evidence;
 
@@ -49,6 +51,7 @@ impl Method for Evidence {
             answer: at,
             tolerance: context.tolerance.unwrap_or(TOLERANCE),
             searches: SEARCHES,
+            radius: FIRST_RADIUS,
             ..State::default()
         }))
     }
@@ -70,6 +73,8 @@ struct State {
     y: Vec<f64>,
     /// Where the step of y is from, and the most that the penalized loss is there.
     origin: Option<(Vec<f64>, f64)>,
+    /// The most that a weight may move in one step.
+    radius: f64,
     /// The last point that was judged.
     answer: Triple,
     posterior: Option<Posterior>,
@@ -82,54 +87,15 @@ struct State {
     status: Option<Status>,
 }
 
-/// How the sums since the last change of terms have gone.
-#[derive(Default, Serialize, Deserialize)]
-struct Pace {
-    sums: usize,
-    /// The least certificate, and the sums that had been made then.
-    best: Option<(f64, usize)>,
-    /// The last move of x that was proposed, in standard errors, and how often moves are halved.
-    last_move: Vec<f64>,
-    halvings: i32,
-}
-
-impl Pace {
-    /// The share of a move to take. The Hessian follows the weights, which can make the penalties swing.
-    fn damp(&mut self, proposed: Vec<f64>) -> f64 {
-        let last = std::mem::replace(&mut self.last_move, proposed);
-        if last.len() == self.last_move.len() {
-            let repeated = dot(&last, &self.last_move) / dot(&last, &last);
-            self.halvings = (self.halvings + i32::from(repeated < -0.6)
-                - i32::from(repeated > 0.6))
-            .clamp(0, 6);
-        }
-        0.5_f64.powi(self.halvings)
-    }
-
-    fn is_stuck(&mut self, figure: f64) -> bool {
-        let best = self.best.filter(|best| best.0 * 0.9 < figure).unwrap_or((figure, self.sums));
-        self.sums > self.best.insert(best).1 + PATIENCE
-    }
-}
-
 impl State {
     /// Acts on a sum. Returns the x that it has judged, unless it has to shorten the step of y first.
     fn read(&mut self, problem: &Additive, layout: &Layout, total: &Share) -> Option<OuterStep> {
         let (rules, y) = (problem.rules, self.y[..layout.order()].to_vec());
-        let freedom = self.posterior.as_ref().map_or(0.0, |own| own.freedoms.iter().sum());
-        let dispersion = match rules.loss {
-            Loss::Poisson => (total.pearson / (rules.rows - 1.0 - freedom).max(1.0)).max(1.0),
-            _ => 1.0,
-        };
-        let surface = Surface { rules, layout, total, y: &y, dispersion };
+        let surface =
+            Surface { rules, layout, total, y: &y, dispersion: self.dispersion(rules, total) };
         self.pace.sums += 1;
-        if let Some((origin, most)) = &self.origin {
-            let rise = surface.inner_loss(&self.x, |_| 1.0) - most;
-            if rise > 1e-9 * most + rules.rounding && !self.pace.is_stuck(f64::MAX) {
-                let share = if rise > *most { 0.25 } else { 0.5 };
-                self.y.iter_mut().zip(origin).for_each(|(y, from)| *y = from + share * (*y - from));
-                return None;
-            }
+        if self.backtrack(surface) {
+            return None;
         }
         let fit = surface.fit(self.x.clone());
         let certificate = Certificate {
@@ -140,26 +106,51 @@ impl State {
         };
         let step = OuterStep { phi: fit.value / rules.rows, is_kept: true, certificate, round: 0 };
         self.keep(surface, &fit);
+
+        let mut may_change = self.searches > 0 && (rules.has_products || rules.judges_slopes);
         let is_certified = certificate.is_solved() && certificate.is_stationary();
         let is_stuck =
             self.pace.is_stuck(certificate.inner_residual.max(certificate.hypergradient));
-        let may_change = self.searches > 0 && (rules.has_products || rules.judges_slopes);
-        if (is_certified || is_stuck) && !may_change && self.tolerance > 0.0 {
-            self.status = Some(if is_certified { Status::Converged } else { Status::Stalled });
-            return Some(step);
-        }
-        let (fall, slopes) = self.advance(surface, fit, certificate);
-        if std::mem::take(&mut self.is_choosing) {
-            self.change_terms(problem, surface, slopes);
-            if is_certified && self.searches == 0 && self.pace.sums > 0 && self.tolerance > 0.0 {
-                self.status = Some(Status::Converged);
+        if certificate.inner_residual > FAR && !rules.loss.is_quadratic() {
+            self.step_y(surface, &fit);
+        } else if may_change || !is_certified || self.tolerance == 0.0 {
+            let (fall, slopes) = self.advance(surface, fit, certificate);
+            if std::mem::take(&mut self.is_choosing) {
+                may_change = self.change_terms(problem, surface, slopes);
+            } else {
+                let is_near = rules.loss.is_quadratic() || certificate.inner_residual < ROUGH[0];
+                self.is_choosing = may_change
+                    && ((is_near && fall < ROUGH[1]) || self.pace.sums >= MOST_ROUGH_SUMS);
             }
-        } else {
-            let is_rough = (rules.loss.is_quadratic() || certificate.inner_residual < ROUGH[0])
-                && fall < ROUGH[1];
-            self.is_choosing = may_change && (is_rough || self.pace.sums >= MOST_ROUGH_SUMS);
+        }
+        if self.tolerance > 0.0 && (is_stuck || is_certified && !may_change) {
+            self.status = Some(if is_certified { Status::Converged } else { Status::Stalled });
         }
         Some(step)
+    }
+
+    /// It is 1 unless counts vary more than Poisson's do.
+    fn dispersion(&self, rules: Rules, total: &Share) -> f64 {
+        let freedom = self.posterior.as_ref().map_or(0.0, |own| own.freedoms.iter().sum());
+        let [squares, means] = total.pearson;
+        (squares / means.max(f64::MIN_POSITIVE) * rules.rows
+            / (rules.rows - 1.0 - freedom).max(1.0))
+        .max(1.0)
+    }
+
+    /// Returns whether the step of y has gone uphill, and is tried again shorter.
+    fn backtrack(&mut self, surface: Surface<'_>) -> bool {
+        let Some((origin, most)) = &self.origin else { return false };
+        let rise = surface.inner_loss(&self.x, |_| 1.0) - most;
+        let has_failed =
+            rise > 1e-9 * most + surface.rules.rounding && !self.pace.is_stuck(f64::MAX);
+        if has_failed {
+            let share = if rise > *most { 0.25 } else { 0.5 };
+            self.y.iter_mut().zip(origin).for_each(|(y, from)| *y = from + share * (*y - from));
+            self.radius =
+                self.y.iter().zip(origin).fold(0.0, |most, (y, from)| (y - from).abs().max(most));
+        }
+        has_failed
     }
 
     fn keep(&mut self, Surface { rules, total, .. }: Surface<'_>, fit: &Fit) {
@@ -182,11 +173,13 @@ impl State {
         certificate: Certificate,
     ) -> (f64, Option<f64>) {
         let (Surface { rules, layout, .. }, from, value) = (surface, start.x.clone(), start.value);
-        let (region, is_exact) = (
-            search::region(surface, &from),
-            rules.loss.is_quadratic() && layout.of_sites.is_empty(),
-        );
-        let goal = (if is_exact { 0.0 } else { 0.05 * certificate.hypergradient })
+        let region = |entry: usize| {
+            let is_exact = rules.loss.is_quadratic() && entry > SITE_SLOPES;
+            let [down, up] = if is_exact { [f64::INFINITY; 2] } else { self.pace.reach(entry) };
+            [rules.bounds[0].max(from[entry] - down), rules.bounds[1].min(from[entry] + up)]
+        };
+        let is_last = rules.loss.is_quadratic() && layout.of_sites.is_empty();
+        let goal = (if is_last { 0.0 } else { 0.05 * certificate.hypergradient })
             .max(0.1 * certificate.tolerance);
         let fit = search::minimize(surface, start, goal, region);
         let curvatures = surface.curvatures(&fit, true);
@@ -200,29 +193,48 @@ impl State {
         groups().for_each(|(_, at)| {
             self.x[at] = proposed[at] + (1.0 - length) * (from[at] - proposed[at])
         });
-
-        let [factor, mut step] = surface.system(&self.x);
-        for (group, at) in groups().skip(layout.common.len()) {
-            add_scaled(&mut step, -(self.x[at] - from[at]).clamp(-1.0, 1.0), &fit.pulls[group]);
-        }
-        dense::solve(&factor, &mut step);
-        // The sites' best loss is concave in their penalties, so its tangent bounds it.
-        let most =
-            surface.inner_loss(&self.x, |group| libm::exp(self.x[group.entry] - from[group.entry]));
-        self.origin = (!rules.loss.is_quadratic()).then(|| (self.y.clone(), most));
-        add_scaled(&mut self.y, 1.0, &step);
+        layout.of_sites.iter().for_each(|group| {
+            self.pace.note_move(group.entry, self.x[group.entry] - from[group.entry])
+        });
+        self.step_y(surface, &fit);
         let slopes = groups().find(|own| own.1 == SITE_SLOPES);
         let gain = slopes
             .map(|(group, _)| search::gain(fit.freedoms[group], curvatures.expected[group][group]));
         (value - fit.value + fall, gain)
     }
 
+    /// Goes toward the weights for the next x. The fit has the sum's own penalties of sites.
+    fn step_y(&mut self, surface: Surface<'_>, fit: &Fit) {
+        let Surface { rules, layout, .. } = surface;
+        let moved = |group: &Group| self.x[group.entry] - fit.x[group.entry];
+        let mut descent = surface.descent(&self.x);
+        for (group, pull) in layout.of_sites.iter().zip(&fit.pulls[layout.common.len()..]) {
+            add_scaled(&mut descent, -moved(group).clamp(-1.0, 1.0), pull);
+        }
+        // Where the loss has gone flat a plain step would be far too long, and a shorter one would hold back all else.
+        let (mut step, mut damping) = (descent.clone(), 0.0);
+        for _ in 0..MOST_DAMPINGS {
+            step.clone_from(&descent);
+            dense::solve(&surface.factor(&self.x, damping), &mut step);
+            if rules.loss.is_quadratic() || largest(&step) <= self.radius {
+                break;
+            }
+            damping = (4.0 * damping).max(dot(&step, &descent) / dot(&step, &step));
+        }
+        self.radius = self.radius.max(3.0 * largest(&step));
+        // The sites' best loss is concave in their penalties, so its tangent bounds it.
+        let most = surface.inner_loss(&self.x, |group| libm::exp(moved(group)));
+        self.origin = (!rules.loss.is_quadratic()).then(|| (self.y.clone(), most));
+        add_scaled(&mut self.y, 1.0, &step);
+    }
+
+    /// Returns whether any term has come or gone.
     fn change_terms(
         &mut self,
         problem: &Additive,
         Surface { rules, layout, total, .. }: Surface<'_>,
         slopes: Option<f64>,
-    ) {
+    ) -> bool {
         let dispersion = self.posterior.as_ref().map_or(1.0, |own| own.dispersion);
         let has_more = problem.add_products(layout, total, dispersion, &mut self.x);
         self.searches = if has_more { self.searches - 1 } else { 0 };
@@ -241,6 +253,7 @@ impl State {
             self.y.resize(length, 0.0);
             (self.origin, self.pace) = (None, Pace::default());
         }
+        has_more || drops_slopes
     }
 }
 

@@ -9,7 +9,7 @@ use super::surface::{Curvatures, Fit, ROUNDING, Surface};
 use crate::stack::dot;
 
 /// The most that an entry of x moves in one step, or on one sum unless that is exact.
-const REACH: f64 = 4.0;
+pub(super) const REACH: f64 = 4.0;
 /// The relative slope below which a group is near its answer.
 const NEAR: f64 = 0.3;
 const MOST_FITS: usize = 40;
@@ -49,7 +49,7 @@ pub(super) fn propose(
         surface.layout.groups().map(|group| group.entry).take(expected.len()).collect_vec();
     let is_near = |group: usize| {
         fit.relative_slope(group).abs() < NEAR
-            && observed[group][group] > 0.1 * expected[group][group]
+            && (0.1..10.0).contains(&(observed[group][group] / expected[group][group]))
     };
     let row = |one: usize| {
         let entry = |other: usize| if is_near(one) && is_near(other) { observed } else { expected }[one][other];
@@ -77,18 +77,6 @@ pub(super) fn propose(
         fall += change * (fit.slope(group) - dot(&matrix[group], &changes) / 2.0);
     }
     (x, fall)
-}
-
-/// The bounds of each entry on one sum.
-pub(super) fn region(surface: Surface<'_>, start: &[f64]) -> impl Fn(usize) -> [f64; 2] + Copy {
-    let ([low, high], is_exact) = (surface.rules.bounds, surface.rules.loss.is_quadratic());
-    move |entry| {
-        if is_exact {
-            [low, high]
-        } else {
-            [low.max(start[entry] - REACH), high.min(start[entry] + REACH)]
-        }
-    }
 }
 
 /// Moves the common penalties until their steepness is down to the goal.

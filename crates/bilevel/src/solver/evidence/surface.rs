@@ -88,19 +88,23 @@ impl Surface<'_> {
             + (of_sites.sum::<f64>() + weighted_square(self.y, &self.layout.penalties(x))) / 2.0
     }
 
-    /// The factor of the penalized Hessian, and the penalized loss's descent.
-    pub(super) fn system(self, x: &[f64]) -> [Vec<f64>; 2] {
+    /// That of the penalized Hessian, with so much more on its diagonal.
+    pub(super) fn factor(self, x: &[f64], damping: f64) -> Vec<f64> {
         let penalties = self.layout.penalties(x);
-        let (factor, _) = dense::damped_factor(penalties.len(), FIRST_DAMPING, |matrix| {
+        let write = |matrix: &mut Vec<f64>| {
             matrix.clone_from(&self.total.hessian);
             penalties
                 .iter()
                 .enumerate()
-                .for_each(|(at, penalty)| matrix[triangle(at + 1) - 1] += penalty);
-        });
-        let descent = itertools::izip!(&self.total.gradient, penalties, self.y)
-            .map(|(slope, penalty, y)| -slope - penalty * y);
-        [factor, descent.collect()]
+                .for_each(|(at, penalty)| matrix[triangle(at + 1) - 1] += penalty + damping);
+        };
+        dense::damped_factor(penalties.len(), FIRST_DAMPING, write).0
+    }
+
+    /// Minus the gradient of the penalized loss.
+    pub(super) fn descent(self, x: &[f64]) -> Vec<f64> {
+        let terms = itertools::izip!(&self.total.gradient, self.layout.penalties(x), self.y);
+        terms.map(|(slope, penalty, y)| -slope - penalty * y).collect()
     }
 
     /// The rows that tell of the dispersion: all but one for each intercept.
@@ -110,7 +114,7 @@ impl Surface<'_> {
 
     pub(super) fn fit(self, x: Vec<f64>) -> Fit {
         let (Self { rules, layout, total, .. }, order) = (self, self.y.len());
-        let [factor, descent] = self.system(&x);
+        let (factor, descent) = (self.factor(&x, 0.0), self.descent(&x));
         let mut step = descent.clone();
         dense::solve(&factor, &mut step);
         let (decrement, inner_loss) = (dot(&descent, &step), self.inner_loss(&x, |_| 1.0));
@@ -172,14 +176,29 @@ impl Surface<'_> {
                 .collect::<Vec<_>>()
         });
         let products = products.collect_vec();
+        // The sites have used the last sum's covariance, and the trace of Z shows how far off that is.
+        let growth = |site: usize| {
+            let (term, freedom) = (&sites[site], fit.freedoms[common.len() + site]);
+            if term.spread > 0.0 { (term.freedom - freedom).max(0.0) / term.spread } else { 0.0 }
+        };
         let squared_block = |one: usize, other: usize| match (
             one.checked_sub(common.len()),
             other.checked_sub(common.len()),
         ) {
             (Some(one), Some(other)) => {
                 let entries = (0..covariance.len()).cartesian_product(0..covariance.len());
-                sites[one].informations[other]
-                    + entries.map(|(i, j)| products[one][i][j] * products[other][j][i]).sum::<f64>()
+                let of_common: f64 =
+                    entries.map(|(i, j)| products[one][i][j] * products[other][j][i]).sum();
+                let overlap = sites[one].overlaps[other] * (growth(one) * growth(other)).sqrt();
+                // That may cancel, but E is positive semidefinite with no eigenvalue over 1, which bounds it.
+                let [first, second] =
+                    [one, other].map(|site| fit.freedoms[common.len() + site].max(0.0));
+                let weights = self.rules.agents * layout.members(&layout.of_sites[one]).count();
+                let least = if one == other { first * first / weights as f64 } else { 0.0 };
+                (sites[one].informations[other] - 2.0 * overlap + of_common)
+                    .min(first * second)
+                    .min(first.min(second))
+                    .max(least)
             }
             (Some(site), None) => {
                 let (penalty, members) = &common[other];
