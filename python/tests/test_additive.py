@@ -160,10 +160,11 @@ def test_the_default_problem_has_counts_and_times_too(loss, solver):
         )[0]
 
     assert result.y[0] == pytest.approx(solved(result.x[0]), abs=1e-6)
-    likelihoods = [
-        reference(loss, held_out, B).loglike(solved(result.x[0] + by)) for by in (-0.05, 0, 0.05)
-    ]
-    assert np.argmax(likelihoods) == 1
+    others = [result.x[0] - 0.1, result.x[0] + 0.1, *range(-8, 4)]
+    ours, *likelihoods = (
+        reference(loss, held_out, B).loglike(solved(x)) for x in [result.x[0], *others]
+    )
+    assert max(likelihoods) < ours + 1e-4
     if loss == "poisson":
         deviance = sm.families.Poisson().deviance(held_out.label, result.predict(held_out))
         assert result.summary["test_deviance"] == pytest.approx(deviance / len(held_out))
@@ -175,7 +176,7 @@ def test_the_default_problem_has_counts_and_times_too(loss, solver):
         assert result.summary["test_concordance"] == pytest.approx(
             (pairs.risk_x > pairs.risk_y).mean()
         )
-        assert result.summary["test_loss"] == pytest.approx(-likelihoods[1] / len(held_out))
+        assert result.summary["test_loss"] == pytest.approx(-ours / len(held_out))
 
 
 @pytest.mark.parametrize("sites", [2, 5, 40])

@@ -50,7 +50,8 @@ fn seven_agents_on_three_ranks_equal_one_process_even_if_resumed() {
 
 #[test]
 fn an_additive_model_on_ranks_equals_one_process() {
-    let (sandbox, flags) = (Sandbox::new(), "--problem additive --train rows.csv --site site --test-fraction 0.2");
+    let (sandbox, flags) =
+        (Sandbox::new(), "--problem additive --train rows.csv --site site --test-fraction 0.2");
     sandbox.write("rows.csv", crate::additive::table(0..5, 60));
     mpirun(&sandbox, &[""; 3], 0, &format!("{flags} --out ranks"));
     assert!(sandbox.model_in("ranks") == sandbox.model_of(&format!("run {flags}")));

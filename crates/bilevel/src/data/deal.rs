@@ -200,6 +200,15 @@ impl Dealer<'_> {
         let name =
             |class: f64| agreement.labels.name(class).map_or(class.to_string(), str::to_owned);
         notices.extend(classes::review(&shards, whole_files, name, network)?);
+        let has_no_events = |shard: &&Shard| {
+            agreement.time.is_some() && shard.train.targets().all(|event| event == 0.0)
+        };
+        notices.extend(
+            shards
+                .iter()
+                .filter(has_no_events)
+                .map(|shard| Notice::NoEvents { rows: shard.name() }),
+        );
         encode_shards(&mut shards, agreement, self.settings, network, notices)?;
         if policy.is_some()
             && !self.is_alone

@@ -81,7 +81,7 @@ impl Shard {
     }
 
     /// For its owner's messages.
-    pub(crate) fn name(&self) -> String {
+    fn name(&self) -> String {
         self.site.clone().unwrap_or_else(|| format!("a share of {}", self.train.store().name))
     }
 

@@ -101,16 +101,27 @@ impl Response {
 }
 
 impl Fitted<'_> {
-    /// The sum over the rows.
-    pub(super) fn loss(&self) -> f64 {
+    /// Each row's loss with its weight, unless the loss is Cox's.
+    fn losses(&self) -> impl Iterator<Item = (f64, f64)> {
         let (Response { loss, targets, weights, .. }, mut own) = (self.response, Vec::new());
-        let of_row = |row: usize| {
+        (0..targets.len()).map(move |row| {
             own.clear();
             own.extend(self.outputs.iter().map(|output| output[row]));
             couple(&mut own);
-            weights[row] * loss.value(own.iter().copied(), targets[row])
-        };
-        self.risks.as_ref().map_or_else(|| (0..targets.len()).map(of_row).sum(), |risks| risks.loss)
+            (loss.value(own.iter().copied(), targets[row]), weights[row])
+        })
+    }
+
+    /// The sum over the rows.
+    pub(super) fn loss(&self) -> f64 {
+        let of_rows = || self.losses().map(|(loss, weight)| loss * weight).sum();
+        self.risks.as_ref().map_or_else(of_rows, |risks| risks.loss)
+    }
+
+    /// The rows whose own class is less likely than all others together.
+    pub(super) fn misses(&self) -> f64 {
+        let misses = || self.losses().filter(|own| own.0 > std::f64::consts::LN_2).count() as f64;
+        if self.response.loss.has_classes() { misses() } else { 0.0 }
     }
 
     /// Under the Poisson loss, the sums of the squared residual and of the mean, each over 1 + the mean. Their ratio

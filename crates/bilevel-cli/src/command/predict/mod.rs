@@ -51,7 +51,9 @@ pub(super) fn execute(arguments: Arguments) -> Result<()> {
     let refuse = |flag: &str, context: &str| Err(Error::does_not_apply(flag, context));
     let context = "a model of --problem meta";
     match (model::read(&run)?, &examples) {
-        (Model::OfRows(_), Some(_)) => refuse("--examples", "a model of tables"),
+        (Model::OfRows(_), Some(_)) => {
+            refuse("--examples", "a model of regularization, additive or cleaning")
+        }
         (Model::OfRows(model), None) if probabilities && model.schema().classes.is_empty() => {
             refuse("--probabilities", "a regression")
         }

@@ -11,13 +11,13 @@ use super::variable::Variable;
 use super::{Additive, cells};
 use crate::problem::linear::scoring::Judged;
 use crate::problem::response::couple;
-use crate::problem::{ProblemError, Schema, SiteScore, check_length};
+use crate::problem::{Loss, ProblemError, Schema, SiteScore, check_length};
 use crate::stack::dot;
 
 /// The evenly spaced values at which a curve is given, beside its knots.
 const GRID: u32 = 40;
-/// Classes count as separated once the loss is below this share of the empty model's.
-const SEPARATED: f64 = 0.03;
+/// Events count as separated once the loss is below this share of the empty model's.
+const SEPARATED: f64 = 0.1;
 
 /// What the solver knows of its answer.
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,6 +25,7 @@ pub(crate) struct Posterior {
     /// Minus the log evidence, and the loss, for each row.
     pub(crate) outer_loss: f64,
     pub(crate) loss: f64,
+    pub(crate) misses: f64,
     pub(crate) dispersion: f64,
     /// That of the common weights, over the dispersion.
     pub(crate) covariance: Vec<Vec<f64>>,
@@ -139,8 +140,10 @@ impl Additive {
             effects: model.effects(posterior),
             site_scores,
             dispersion: posterior.filter(|_| has_dispersion).map(|own| own.dispersion),
-            is_separated: !has_dispersion
-                && posterior.is_some_and(|own| own.loss < SEPARATED * self.empty_loss),
+            is_separated: posterior.is_some_and(|own| match self.schema.loss {
+                Loss::Cox => own.loss < SEPARATED * self.empty_loss,
+                loss => loss.has_classes() && own.misses == 0.0,
+            }),
             model,
         })
     }

@@ -8,7 +8,7 @@ use super::layout::{FIRST_TERM, OFF, SITE_INTERCEPTS, SITE_SLOPES};
 use super::products::Products;
 use super::site::Site;
 use super::{Additive, AdditiveSettings, Rules, SiteEffects, agreement, room};
-use crate::data::{DataError, Notice, Shard, target_moments};
+use crate::data::{DataError, Shard, target_moments};
 use crate::dense::triangle;
 use crate::moments::Moments;
 use crate::problem::linear::{self, Ranking, Weighting, outcomes};
@@ -60,8 +60,7 @@ impl Additive {
         limits::check_memory(16 * cells, || format!("sorting {cells} cells"))?;
         let (variables, marks) = agreement::variables(&shards, &schema, weight, network)?;
         let mut basis = Basis { has_intercept: schema.intercept, variables, products: Vec::new() };
-        let mut notices =
-            Vec::from_iter(shards.iter().filter_map(|shard| without_events(shard, schema.loss)));
+        let mut notices = Vec::new();
         let most_inputs =
             room::agree(&mut basis, &shards, [outputs, rows.train], network, &mut notices)?;
         if basis.inputs() == 0 {
@@ -146,11 +145,6 @@ impl Additive {
             posterior,
         })
     }
-}
-
-fn without_events(shard: &Shard, loss: Loss) -> Option<Notice> {
-    let has_none = loss == Loss::Cox && shard.train.targets().all(|event| event == 0.0);
-    has_none.then(|| Notice::NoEvents { rows: shard.name() })
 }
 
 /// Those to start with.

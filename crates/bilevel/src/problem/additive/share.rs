@@ -18,6 +18,8 @@ use crate::stack::{add_scaled, dot};
 pub(crate) struct Share {
     /// Without any penalty.
     pub(crate) loss: f64,
+    /// The rows whose class it gets wrong.
+    pub(crate) misses: f64,
     /// The sums for the dispersion of counts.
     pub(crate) pearson: [f64; 2],
     /// That of I + H_uu.
@@ -50,8 +52,9 @@ pub(crate) struct SiteTerm {
 impl Share {
     /// In the order of sending, which ends with the matrices.
     fn fields(&mut self) -> Vec<&mut [f64]> {
-        let Self { loss, pearson, log_determinant, gradient, hessian, of_sites, screening } = self;
-        let mut fields = Vec::from([loss, log_determinant].map(std::slice::from_mut));
+        let Self { loss, misses, pearson, log_determinant, gradient, hessian, of_sites, screening } =
+            self;
+        let mut fields = Vec::from([loss, misses, log_determinant].map(std::slice::from_mut));
         let mut matrices = vec![&mut hessian[..]];
         for SiteTerm {
             size,

@@ -79,7 +79,9 @@ impl Site {
         }
         let write = |row: &mut Row<'_>, chunk: &mut Chunk| {
             layout.basis.write_lines(row, |at, value| {
-                (at < inputs).then(|| chunk.push(at, value)).unwrap_or(())
+                if at < inputs {
+                    chunk.push(at, value);
+                }
             });
         };
         let (penalties, is_quadratic) = (layout.own_penalties(x), schema.loss.is_quadratic());
@@ -148,6 +150,7 @@ impl Site {
         let [gradient, hessian] = self.with_all_columns(common, |matrix| matrix.expand(fitted));
         let mut share = Share {
             loss: fitted.loss(),
+            misses: fitted.misses(),
             pearson: fitted.pearson(),
             gradient,
             hessian,

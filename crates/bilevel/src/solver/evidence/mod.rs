@@ -159,6 +159,7 @@ impl State {
         self.posterior = Some(Posterior {
             outer_loss: fit.value / rules.rows,
             loss: total.loss / rules.rows,
+            misses: total.misses,
             dispersion: fit.dispersion,
             covariance: fit.covariance.clone(),
             freedoms: fit.freedoms.clone(),
@@ -190,9 +191,15 @@ impl State {
         let length = self
             .pace
             .damp(groups().map(|(group, at)| (proposed[at] - from[at]) * error(group)).collect());
-        groups().for_each(|(_, at)| {
-            self.x[at] = proposed[at] + (1.0 - length) * (from[at] - proposed[at])
-        });
+        for (_, at) in groups() {
+            // A share of the way would never get to a bound.
+            let is_arriving = rules
+                .bounds
+                .iter()
+                .any(|bound| (proposed[at] - bound).abs() < 1e-9 && (from[at] - bound).abs() < 1.0);
+            let length = if is_arriving { 1.0 } else { length };
+            self.x[at] = proposed[at] + (1.0 - length) * (from[at] - proposed[at]);
+        }
         layout.of_sites.iter().for_each(|group| {
             self.pace.note_move(group.entry, self.x[group.entry] - from[group.entry])
         });

@@ -11,6 +11,7 @@ use crate::stack::dot;
 /// So many sums without a smaller certificate show that more would not help.
 const PATIENCE: usize = 25;
 const LEAST_REACH: f64 = 0.05;
+const LEAST_LENGTH: f64 = 0.02;
 
 /// How the sums since the last change of terms have gone.
 #[derive(Default, Serialize, Deserialize)]
@@ -18,24 +19,25 @@ pub(super) struct Pace {
     pub(super) sums: usize,
     /// The least certificate, and the sums that had been made then.
     best: Option<(f64, usize)>,
-    /// The last move of x that was proposed, in standard errors, and how often moves are halved.
+    /// The last move of x that was proposed, in standard errors, and the share of it that swings allow.
     last_move: Vec<f64>,
-    halvings: i32,
+    length: Option<f64>,
     /// For each penalty of the sites, its last move and how far it may go, if it has moved.
     of_sites: [Option<[f64; 2]>; 2],
 }
 
 impl Pace {
-    /// The share of a move to take.
+    /// The share of a move to take. Once moves swing, it is Aitken's: that which would have ended the last one.
     pub(super) fn damp(&mut self, proposed: Vec<f64>) -> f64 {
         let last = std::mem::replace(&mut self.last_move, proposed);
-        if last.len() == self.last_move.len() {
-            let repeated = dot(&last, &self.last_move) / dot(&last, &last);
-            self.halvings += i32::from(repeated < -0.6) - i32::from(repeated > 0.6);
-            let idle = self.best.map_or(0, |best| self.sums - best.1);
-            self.halvings = self.halvings.max((idle / 6) as i32).min(6);
+        let repeated = dot(&last, &self.last_move) / dot(&last, &last);
+        if last.len() == self.last_move.len() && (repeated < -0.5 || self.length.is_some()) {
+            let length = self.length.unwrap_or(1.0) / (1.0 - repeated).max(0.5);
+            self.length = (length < 0.9).then_some(length.max(LEAST_LENGTH));
         }
-        0.5_f64.powi(self.halvings)
+        // A longer cycle shows only in that nothing improves.
+        let idle = self.best.map_or(0, |best| self.sums - best.1);
+        self.length.unwrap_or(1.0).min(0.5_f64.powi(idle as i32 / 8))
     }
 
     /// How far down and up a penalty of the sites may go: no more than halfway back.
