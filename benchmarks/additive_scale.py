@@ -1,5 +1,6 @@
 """Measures the additive model's time and memory at ten times the rows, and at ten times the sites."""
 
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -59,6 +60,7 @@ if __name__ == "__main__":
     table = []
     for small, large in PAIRS:
         less, more = costs(*small), costs(*large)
+        print(less, more, file=sys.stderr)
         sizes = [f"{one:,} and {other:,}" for one, other in zip(small[1:], large[1:], strict=True)]
         table.append(
             [
