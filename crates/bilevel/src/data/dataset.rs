@@ -344,6 +344,12 @@ impl Dataset {
         }
     }
 
+    /// All of a row's features, if they are stored so.
+    pub(crate) fn dense_row(&self, row: usize) -> Option<&[f64]> {
+        let Values::Dense(values) = &self.store.values else { return None };
+        Some(&values[self.rows[row] as usize * self.width()..][..self.width()])
+    }
+
     /// A hash of the features and targets, wherever they are stored.
     pub(crate) fn fingerprint(&self) -> u64 {
         let (mut hash, mut words) = (Xxh3::new(), Vec::new());

@@ -49,6 +49,17 @@ impl Chunk {
         self.ends.push(self.features.as_ref().map_or(0, Vec::len));
     }
 
+    /// Lets `write` give an empty chunk so many rows, a column at a time. Anything past them must get no weight.
+    pub(super) fn fill(&mut self, rows: usize, write: impl FnOnce(&mut [Block<f64>])) {
+        write(&mut self.columns);
+        for row in 0..rows {
+            if let Some(features) = &mut self.features {
+                features.extend((0..self.columns.len()).filter(|&at| self.columns[at][row] != 0.0));
+            }
+            self.end_row(0.0);
+        }
+    }
+
     pub(super) fn clear(&mut self) {
         self.columns.as_flattened_mut().fill(0.0);
         self.features.iter_mut().for_each(Vec::clear);
@@ -96,6 +107,15 @@ impl Chunk {
                 .zip(&self.columns)
                 .for_each(|(sum, column)| *sum += dot(column, weights)),
         }
+    }
+
+    /// The same as [`add_squares`](Self::add_squares) but for rounding, and [quicker](super::gram).
+    pub(super) fn add_fused_squares(&self, triangles: &mut [f64], weights: &[Block<f64>]) {
+        if self.features.is_some() {
+            return self.add_squares(triangles, weights);
+        }
+        let each = triangles.chunks_mut(triangle(self.columns.len())).zip(weights);
+        each.for_each(|(sum, weights)| super::gram::add(sum, &self.columns, weights));
     }
 
     /// `triangles[t] += weights[t][r] a_r a_r^T` for each row r.

@@ -15,6 +15,7 @@ mod blocks;
 mod check;
 mod chunk;
 mod cleaning;
+mod gram;
 mod hints;
 mod linear;
 mod objective;

@@ -9,8 +9,9 @@ use super::knots::{self, Sorted, Spread};
 use super::variable::{Centre, Line, Variable};
 use crate::data::{DataError, Shard};
 use crate::moments::Moments;
+use crate::real::BLOCK_ROWS;
 use crate::schema::Schema;
-use crate::stack::add_scaled;
+use crate::stack::dot;
 use crate::{Network, Result};
 
 const MOMENTS: &str = "moments of columns";
@@ -31,14 +32,16 @@ struct Columns {
 
 impl Columns {
     fn new(Shard { train, guard, .. }: &Shard, reader: &Cells) -> Self {
-        let mut values =
-            Vec::from_iter(reader.blank.iter().map(|_| Vec::with_capacity(train.len())));
-        let (mut gaps, mut cells) = (vec![0.0; values.len()], Vec::new());
-        for (row, weight) in train.weights().enumerate() {
-            reader.read(train, row, &mut cells);
-            for (&cell, values, gaps) in izip!(&cells, &mut values, &mut gaps) {
-                values.extend(cell.is_finite().then_some([cell, weight]));
-                *gaps += weight * f64::from(cell.is_nan());
+        let mut values = Vec::from_iter((0..reader.len()).map(|_| Vec::with_capacity(train.len())));
+        let (mut gaps, weights) = (vec![0.0; values.len()], train.weights().collect_vec());
+        for block in cells::blocks(train.len()) {
+            for (cells, values, gaps) in
+                izip!(reader.read(train, block.clone()), &mut values, &mut gaps)
+            {
+                for (cell, &weight) in cells.into_iter().zip(&weights[block.clone()]) {
+                    values.extend(cell.is_finite().then_some([cell, weight]));
+                    *gaps += weight * f64::from(cell.is_nan());
+                }
             }
         }
         // The Hessian's line for a mark is the sum of the rows that have it.
@@ -106,14 +109,21 @@ fn centre(
     let of_column = |(variable, (sorted, &gaps)): (&Variable, (&Sorted, &f64))| {
         let (mut present, mut shares, mut centre) =
             (0.0, variable.shares.clone(), Centre::default());
-        for (value, rows) in sorted.values() {
-            present += rows;
+        let (mut values, mut cells, mut weights) =
+            (sorted.values().peekable(), [0.0; BLOCK_ROWS], [0.0; BLOCK_ROWS]);
+        while values.peek().is_some() {
+            weights.fill(0.0);
+            for (at, (value, rows)) in values.by_ref().take(BLOCK_ROWS).enumerate() {
+                (cells[at], weights[at], present) = (value, rows, present + rows);
+                shares.get_mut(value as usize).into_iter().for_each(|share| *share += rows);
+            }
+            // Its centre is still zero.
             if variable.curve.is_some() {
-                let rank = variable.rank(value);
-                add_scaled(&mut centre.columns, rows, &curve::columns(rank));
-                add_scaled(&mut centre.waves, rows, &curve::waves(rank));
-            } else if let Some(share) = shares.get_mut(value as usize) {
-                *share += rows;
+                let mut columns = [[0.0; BLOCK_ROWS]; curve::COLUMNS];
+                variable.write_term(&cells, &mut columns);
+                let sums = centre.columns.iter_mut().chain(&mut centre.waves);
+                let all = columns.into_iter().chain(variable.factor_values(&cells));
+                sums.zip(all).for_each(|(sum, column)| *sum += dot(&column, &weights));
             }
         }
         [&[present, gaps], &centre.columns[..], &centre.waves, &shares].concat()

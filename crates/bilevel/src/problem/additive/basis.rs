@@ -1,14 +1,15 @@
-//! The model's columns for a row: the intercept, the lines, each variable's own term, and the products.
+//! The model's columns for a block of rows: the intercept, the lines, each variable's own term, and the products.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::cells::Cells;
+use super::cells::{self, Cells};
 use super::variable::Variable;
 use crate::data::Dataset;
 use crate::problem::chunk::SPARSE_SHARE;
 use crate::problem::response::couple;
+use crate::real::{BLOCK_ROWS, Block};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Basis {
@@ -16,20 +17,6 @@ pub(super) struct Basis {
     pub(super) variables: Vec<Variable>,
     /// The pairs of variables that are multiplied.
     pub(super) products: Vec<[usize; 2]>,
-}
-
-/// Room for reading a row, and which of its missing cells are marked. By default all are.
-#[derive(Default)]
-pub(super) struct Row<'a> {
-    pub(super) cells: Vec<f64>,
-    pub(super) factors: Vec<f64>,
-    marks: &'a [bool],
-}
-
-impl<'a> Row<'a> {
-    pub(super) fn marking(marks: &'a [bool]) -> Self {
-        Self { marks, ..Self::default() }
-    }
 }
 
 impl Basis {
@@ -64,64 +51,72 @@ impl Basis {
         ((self.inputs() - zeros) as f64) < SPARSE_SHARE * self.inputs() as f64
     }
 
-    /// Gives the intercept and the lines, and returns their number.
-    pub(super) fn write_lines(&self, row: &Row<'_>, mut push: impl FnMut(usize, f64)) -> usize {
-        let mut next = 0;
-        let mut append = |value: f64| {
-            push(next, value);
-            next += 1;
-        };
-        self.has_intercept.then(|| append(1.0));
-        for (at, (variable, &cell)) in self.variables.iter().zip(&row.cells).enumerate() {
-            variable.write_lines(cell, row.marks.get(at) != Some(&false), &mut append);
-        }
-        next
-    }
-
-    /// Gives all columns, but for some that are zero.
-    pub(super) fn write(&self, row: &mut Row<'_>, mut push: impl FnMut(usize, f64)) {
-        let mut next = self.write_lines(row, &mut push);
-        for (variable, &cell) in self.variables.iter().zip(&row.cells) {
-            variable.write_term(cell, |at, value| push(next + at, value));
-            next += variable.width();
-        }
-        for pair in &self.products {
-            row.factors.clear();
-            pair.iter()
-                .for_each(|&at| self.variables[at].write_factors(row.cells[at], &mut row.factors));
-            let [one, other] = pair.map(|at| &self.variables[at]);
-            let (ones, others) = row.factors.split_at(one.factors());
-            for (first, second) in one.pairs(other) {
-                push(next, ones[first] * others[second]);
-                next += 1;
+    /// Writes the intercept and the lines of a block, as far as there are columns. `marks` says which variables'
+    /// missing cells are marked, which by default all are.
+    pub(super) fn write_lines(
+        &self,
+        cells: &[Block<f64>],
+        marks: &[bool],
+        columns: &mut [Block<f64>],
+    ) {
+        let mut columns = columns.iter_mut();
+        columns.by_ref().take(self.has_intercept.into()).for_each(|column| column.fill(1.0));
+        for (at, (variable, cells)) in self.variables.iter().zip(cells).enumerate() {
+            if columns.len() > 0 {
+                let values = variable.line_values(cells, marks.get(at) != Some(&false));
+                values.zip(&mut columns).for_each(|(values, column)| *column = values);
             }
         }
     }
 
-    /// Visits each row with its cells and its outputs, as a [loss](crate::loss) takes them. Both y and a
-    /// row's `own` weights have equally many for each output, and the latter may stop short.
+    /// The same for all columns, which come as zeros.
+    pub(super) fn write(&self, cells: &[Block<f64>], marks: &[bool], columns: &mut [Block<f64>]) {
+        self.write_lines(cells, marks, columns);
+        let mut terms = self.terms();
+        for ((variable, cells), term) in self.variables.iter().zip(cells).zip(&mut terms) {
+            variable.write_term(cells, &mut columns[term]);
+        }
+        for (pair, term) in self.products.iter().zip(terms) {
+            let [ones, others] = pair.map(|at| self.variables[at].factor_values(&cells[at]));
+            for ((one, other), column) in
+                self.variables[pair[0]].pairs(&self.variables[pair[1]]).zip(&mut columns[term])
+            {
+                *column = std::array::from_fn(|row| ones[one][row] * others[other][row]);
+            }
+        }
+    }
+
+    /// Visits each row with its outputs, as a [loss](crate::loss) takes them. Both y and a row's `own` weights have
+    /// equally many for each output, and the latter may stop short.
     pub(super) fn apply<'a>(
         &self,
         (rows, reader): (&Dataset, &Cells),
         y: &[f64],
         own: impl Fn(usize) -> &'a [f64],
-        mut visit: impl FnMut(usize, &[f64], &[f64]),
+        mut visit: impl FnMut(usize, &[f64]),
     ) {
-        let (inputs, mut row) = (self.inputs(), Row::default());
-        let mut outputs = vec![0.0; y.len() / inputs];
-        for at in 0..rows.len() {
-            let own = own(at);
-            let width = own.len() / outputs.len();
-            reader.read(rows, at, &mut row.cells);
-            outputs.fill(0.0);
-            self.write(&mut row, |column, value| {
-                for (index, output) in outputs.iter_mut().enumerate() {
-                    let shift = if column < width { own[index * width + column] } else { 0.0 };
-                    *output += value * (y[index * inputs + column] + shift);
-                }
-            });
-            couple(&mut outputs);
-            visit(at, &row.cells, &outputs);
+        let (inputs, mut outputs) = (self.inputs(), Vec::new());
+        for block in cells::blocks(rows.len()) {
+            let mut columns = vec![[0.0; BLOCK_ROWS]; inputs];
+            self.write(&reader.read(rows, block.clone()), &[], &mut columns);
+            for (at, row) in block.enumerate() {
+                let times_row = |weights: &[f64]| {
+                    weights
+                        .iter()
+                        .zip(&columns)
+                        .map(|(weight, column)| weight * column[at])
+                        .sum::<f64>()
+                };
+                outputs.clear();
+                outputs.extend(y.chunks(inputs).map(times_row));
+                let own = own(row).chunks((own(row).len() / outputs.len()).max(1));
+                outputs
+                    .iter_mut()
+                    .zip(own)
+                    .for_each(|(output, weights)| *output += times_row(weights));
+                couple(&mut outputs);
+                visit(row, &outputs);
+            }
         }
     }
 }

@@ -1,6 +1,9 @@
 //! From a row's features back to one number for each of its table's columns.
 
+use std::ops::Range;
+
 use crate::data::{Column, Dataset};
+use crate::real::{BLOCK_ROWS, Block};
 use crate::schema::Schema;
 
 /// A category that no training row has. A missing value is NaN, and any other category its index.
@@ -10,7 +13,7 @@ pub(super) struct Cells {
     /// For each feature, its column and any category.
     owners: Vec<(usize, Option<f64>)>,
     /// Those of a row whose features are all zero.
-    pub(super) blank: Vec<f64>,
+    blank: Vec<f64>,
 }
 
 /// Each column's name and categories. Rows that are not from tables have a column for each feature.
@@ -36,12 +39,30 @@ impl Cells {
         Self { owners, blank }
     }
 
-    pub(super) fn read(&self, rows: &Dataset, row: usize, cells: &mut Vec<f64>) {
-        cells.clone_from(&self.blank);
-        rows.for_each_nonzero(row, |feature, value| {
-            if let Some(&(column, category)) = self.owners.get(feature) {
-                cells[column] = category.filter(|_| !value.is_nan()).unwrap_or(value);
-            }
-        });
+    pub(super) fn len(&self) -> usize {
+        self.blank.len()
     }
+
+    /// The cells of a block of rows, column by column.
+    pub(super) fn read(&self, rows: &Dataset, block: Range<usize>) -> Vec<Block<f64>> {
+        let mut cells = Vec::from_iter(self.blank.iter().map(|&blank| [blank; BLOCK_ROWS]));
+        let has_categories = self.blank.contains(&UNKNOWN);
+        for (at, row) in block.enumerate() {
+            match rows.dense_row(row).filter(|_| !has_categories) {
+                Some(values) => {
+                    cells.iter_mut().zip(values).for_each(|(cells, &value)| cells[at] = value)
+                }
+                None => rows.for_each_nonzero(row, |feature, value| {
+                    if let Some(&(column, category)) = self.owners.get(feature) {
+                        cells[column][at] = category.filter(|_| !value.is_nan()).unwrap_or(value);
+                    }
+                }),
+            }
+        }
+        cells
+    }
+}
+
+pub(super) fn blocks(rows: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..rows).step_by(BLOCK_ROWS).map(move |first| first..rows.min(first + BLOCK_ROWS))
 }

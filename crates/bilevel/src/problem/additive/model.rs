@@ -112,21 +112,20 @@ impl Predict for AdditiveModel {
         let unknown = (0..rows.len()).filter(|&row| !known.is_empty() && own(row).is_none());
         reading.of_unknown_sites += unknown.count() as u64;
         let weights = |row| own(row).unwrap_or_default();
-        self.basis.apply(
-            (rows, &Cells::new(&self.schema)),
-            &self.weights,
-            weights,
-            |_, cells, outputs| {
-                all.push(&self.schema, outputs);
-                for (variable, cell, (_, count)) in
-                    itertools::izip!(&self.basis.variables, cells, &mut reading.out_of_range)
-                {
-                    let is_beyond =
-                        |[low, high]: [f64; 2]| cell.is_finite() && !(low..=high).contains(cell);
-                    *count += u64::from(variable.line.is_some_and(|line| is_beyond(line.limits)));
-                }
-            },
-        );
+        let reader = Cells::new(&self.schema);
+        self.basis.apply((rows, &reader), &self.weights, weights, |_, outputs| {
+            all.push(&self.schema, outputs)
+        });
+        for block in cells::blocks(rows.len()) {
+            let columns = reader.read(rows, block.clone());
+            for (variable, cells, (_, count)) in
+                itertools::izip!(&self.basis.variables, columns, &mut reading.out_of_range)
+            {
+                let [low, high] = variable.line.map_or([f64::MIN, f64::MAX], |line| line.limits);
+                let known = cells[..block.len()].iter().filter(|cell| cell.is_finite());
+                *count += known.filter(|cell| !(low..=high).contains(cell)).count() as u64;
+            }
+        }
         Ok(all)
     }
 }

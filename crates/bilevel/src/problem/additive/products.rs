@@ -6,14 +6,14 @@
 use itertools::Itertools;
 
 use super::CLEAR_GAIN;
-use super::basis::{Basis, Row};
+use super::basis::Basis;
 use super::cells::Cells;
 use super::layout::{FIRST_TERM, Layout, is_on};
 use super::site::Site;
 use super::variable::Variable;
 use crate::dense::{self, triangle};
-use crate::problem::chunk::Chunk;
 use crate::problem::response::Fitted;
+use crate::real::Block;
 
 /// With more columns than this, chance would hide all pairs among so many.
 const MOST_VARIABLES: usize = 64;
@@ -57,15 +57,14 @@ impl Products {
     ) -> Vec<f64> {
         let (count, outputs) = (self.factors(basis), fitted.outputs.len());
         let of_power = |power: usize| {
-            let write = |row: &mut Row<'_>, chunk: &mut Chunk| {
-                row.factors.clear();
-                self.variables.iter().for_each(|&at| {
-                    basis.variables[at].write_factors(row.cells[at], &mut row.factors)
-                });
-                let factors = row.factors.iter().enumerate();
-                factors.for_each(|(at, &factor)| {
-                    chunk.push(at, if power == 1 { factor } else { factor * factor })
-                });
+            let write = |cells: &[Block<f64>], columns: &mut [Block<f64>]| {
+                let factors = self
+                    .variables
+                    .iter()
+                    .flat_map(|&at| basis.variables[at].factor_values(&cells[at]));
+                for (column, factor) in columns.iter_mut().zip(factors) {
+                    *column = if power == 1 { factor } else { factor.map(|value| value * value) };
+                }
             };
             site.with_matrix(reader, (count, false), write, |matrix| {
                 matrix.sum(power * outputs * triangle(count), |sums, rows, chunk| {
@@ -78,7 +77,7 @@ impl Products {
                     } else {
                         curvatures.chain(squares).collect()
                     };
-                    chunk.add_squares(sums, &weights);
+                    chunk.add_fused_squares(sums, &weights);
                 })
             })
         };

@@ -12,6 +12,7 @@ use super::{Additive, cells};
 use crate::problem::linear::scoring::Judged;
 use crate::problem::response::couple;
 use crate::problem::{Loss, ProblemError, Schema, SiteScore, check_length};
+use crate::real::BLOCK_ROWS;
 use crate::stack::dot;
 
 /// The evenly spaced values at which a curve is given, beside its knots.
@@ -199,13 +200,22 @@ impl AdditiveModel {
             itertools::izip!(&basis.variables, cells::columns(&self.schema), basis.terms())
         {
             for cell in cells_of(variable, categories.len()) {
-                let mut row = Vec::from_iter(
-                    term.clone()
-                        .zip(variable.shares.iter().map(|share| share * (variable.gaps - 1.0))),
-                );
-                let mut lines = first_line..;
-                variable.write_lines(cell, true, |value| row.extend(lines.next().zip(Some(value))));
-                variable.write_term(cell, |at, value| row.push((term.start + at, value)));
+                let (cells, mut columns) =
+                    ([cell; BLOCK_ROWS], vec![[0.0; BLOCK_ROWS]; term.len()]);
+                variable.write_term(&cells, &mut columns);
+                // The columns of categories are not centred.
+                let means = variable
+                    .shares
+                    .iter()
+                    .map(|share| share * (1.0 - variable.gaps))
+                    .chain(std::iter::repeat(0.0));
+                let of_term = term
+                    .clone()
+                    .zip(columns.iter().zip(means).map(|(column, mean)| column[0] - mean));
+                let row = (first_line..)
+                    .zip(variable.line_values(&cells, true).map(|column| column[0]))
+                    .chain(of_term)
+                    .collect_vec();
                 for (class, contrast) in &contrasts {
                     let spread = contrast.iter().enumerate().cartesian_product(&row);
                     let spread = spread

@@ -55,8 +55,7 @@ impl Additive {
             (*train, *validation) = (train.joined(validation)?, validation.select([]));
         }
         let (rows, [weight, _]) = linear::count_rows(&shards, &schema, network)?;
-        let cells =
-            shards.iter().map(|shard| shard.train.len()).sum::<usize>() * reader.blank.len();
+        let cells = shards.iter().map(|shard| shard.train.len()).sum::<usize>() * reader.len();
         limits::check_memory(16 * cells, || format!("sorting {cells} cells"))?;
         let (variables, marks) = agreement::variables(&shards, &schema, weight, network)?;
         let mut basis = Basis { has_intercept: schema.intercept, variables, products: Vec::new() };

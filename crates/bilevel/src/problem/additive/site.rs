@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::basis::Row;
 use super::cells::Cells;
 use super::layout::Layout;
 use super::share::Share;
@@ -12,6 +11,7 @@ use crate::problem::chunk::Chunk;
 use crate::problem::linear::scoring::{Fit, Judged};
 use crate::problem::passes::Matrix;
 use crate::problem::response::{Fitted, Response};
+use crate::real::Block;
 use crate::schema::Schema;
 use crate::stack::{add_scaled, dot, weighted_square};
 
@@ -38,22 +38,17 @@ pub(super) struct Common<'a> {
 }
 
 impl Site {
-    /// Works on the training rows, each with the features that `write` gives it.
+    /// Works on the training rows, in the columns that `write` makes of their cells.
     pub(super) fn with_matrix<T>(
         &self,
         reader: &Cells,
         (inputs, is_sparse): (usize, bool),
-        write: impl Fn(&mut Row<'_>, &mut Chunk) + Sync,
+        write: impl Fn(&[Block<f64>], &mut [Block<f64>]) + Sync,
         work: impl FnOnce(&Matrix<'_>) -> T,
     ) -> T {
         let rows = &self.shard.train;
         let read = |block: Range<usize>, chunk: &mut Chunk| {
-            let mut row = Row::marking(&self.marks);
-            for at in block {
-                reader.read(rows, at, &mut row.cells);
-                write(&mut row, chunk);
-                chunk.end_row(0.0);
-            }
+            chunk.fill(block.len(), |columns| write(&reader.read(rows, block), columns));
         };
         work(&Matrix { rows: rows.len(), inputs, is_sparse, read: &read })
     }
@@ -63,9 +58,8 @@ impl Site {
         Common { reader, layout, .. }: Common<'_>,
         work: impl FnOnce(&Matrix<'_>) -> T,
     ) -> T {
-        let write = |row: &mut Row<'_>, chunk: &mut Chunk| {
-            layout.basis.write(row, |at, value| chunk.push(at, value))
-        };
+        let write =
+            |cells: &[_], columns: &mut [_]| layout.basis.write(cells, &self.marks, columns);
         self.with_matrix(reader, (layout.inputs, layout.basis.is_sparse()), write, work)
     }
 
@@ -77,13 +71,8 @@ impl Site {
         if inputs == 0 {
             return (Vec::new(), start);
         }
-        let write = |row: &mut Row<'_>, chunk: &mut Chunk| {
-            layout.basis.write_lines(row, |at, value| {
-                if at < inputs {
-                    chunk.push(at, value);
-                }
-            });
-        };
+        let write =
+            |cells: &[_], columns: &mut [_]| layout.basis.write_lines(cells, &self.marks, columns);
         let (penalties, is_quadratic) = (layout.own_penalties(x), schema.loss.is_quadratic());
         self.with_matrix(reader, (inputs, false), write, |matrix| {
             self.minimize(matrix, start, &penalties, is_quadratic)
@@ -175,7 +164,7 @@ impl Site {
         let (rows, foreign): (&Dataset, _) = (&self.shard.test, self.shard.foreign_test_rows);
         let (targets, spans, mut fits) = (Vec::from_iter(rows.targets()), rows.spans(), Vec::new());
         let weights = |row: usize| if row + foreign < rows.len() { own } else { &[] };
-        layout.basis.apply((rows, reader), y, weights, |row, _, outputs| {
+        layout.basis.apply((rows, reader), y, weights, |row, outputs| {
             fits.push(Fit::new(schema, outputs, targets[row], spans.as_ref().map(|all| all[row])));
         });
         Judged { fits, foreign }

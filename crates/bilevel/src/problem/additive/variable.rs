@@ -1,9 +1,11 @@
 //! What the model makes of one column of a table. A cell that is missing, or of an unknown category,
 //! gives zeros: it stands for the average row.
 
+use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
 use super::curve::{self, COLUMNS, WAVES};
+use crate::real::{BLOCK_ROWS, Block};
 
 /// A column with more categories takes part in no product.
 const MOST_MULTIPLIED_CATEGORIES: usize = 8;
@@ -36,21 +38,44 @@ pub(super) struct Centre {
 }
 
 impl Line {
-    pub(super) fn at(self, cell: f64) -> f64 {
-        let within = cell.max(self.limits[0]).min(self.limits[1]);
-        if cell.is_finite() { (within - self.mean) / self.deviation } else { 0.0 }
+    #[inline(always)]
+    fn at(self, cells: &Block<f64>) -> Block<f64> {
+        let ([low, high], factor, mut values) = (self.limits, self.deviation.recip(), *cells);
+        let above = |cell: f64| if cell < low { low } else { cell };
+        let below = |cell: f64| if cell > high { high } else { cell };
+        where_known(cells, &mut values, |row| (below(above(cells[row])) - self.mean) * factor);
+        values
+    }
+}
+
+#[inline(always)]
+fn where_known(cells: &Block<f64>, values: &mut Block<f64>, value: impl Fn(usize) -> f64) {
+    for row in 0..BLOCK_ROWS {
+        let value = value(row);
+        values[row] = if cells[row].abs() < f64::INFINITY { value } else { 0.0 };
     }
 }
 
 impl Variable {
-    pub(super) fn rank(&self, value: f64) -> f64 {
-        let after = self.knots.partition_point(|knot| knot[0] <= value);
-        match (after.checked_sub(1).map(|at| self.knots[at]), self.knots.get(after)) {
-            (Some([from, low]), Some([to, high])) => {
-                low + (high - low) * (value - from) / (to - from)
+    /// Counting the knots below all cells at once is quicker than a search for each.
+    #[inline(always)]
+    pub(super) fn ranks(&self, cells: &Block<f64>) -> Block<f64> {
+        let (mut passed, mut ranks) = ([0_usize; BLOCK_ROWS], [0.0; BLOCK_ROWS]);
+        for &[knot, _] in &self.knots {
+            for row in 0..BLOCK_ROWS {
+                passed[row] += usize::from(knot <= cells[row]);
             }
-            (before, _) => f64::from(before.is_some()),
         }
+        for row in 0..BLOCK_ROWS {
+            ranks[row] =
+                match self.knots.get(passed[row].wrapping_sub(1)..).and_then(<[_]>::first_chunk) {
+                    Some([[from, low], [to, high]]) => {
+                        low + (high - low) * (cells[row] - from) / (to - from)
+                    }
+                    None => f64::from(passed[row] > 0),
+                };
+        }
+        ranks
     }
 
     /// Its columns among the lines: the line, and the mark of a missing cell.
@@ -58,11 +83,13 @@ impl Variable {
         usize::from(self.line.is_some()) + usize::from(self.gaps > 0.0)
     }
 
-    pub(super) fn write_lines(&self, cell: f64, is_marked: bool, mut push: impl FnMut(f64)) {
-        self.line.into_iter().for_each(|line| push(line.at(cell)));
-        if self.gaps > 0.0 {
-            push(f64::from(is_marked && cell.is_nan()) - self.gaps);
-        }
+    pub(super) fn line_values(
+        &self,
+        cells: &Block<f64>,
+        is_marked: bool,
+    ) -> impl Iterator<Item = Block<f64>> {
+        let mark = || cells.map(|cell| f64::from(is_marked && cell.is_nan()) - self.gaps);
+        self.line.map(|line| line.at(cells)).into_iter().chain((self.gaps > 0.0).then(mark))
     }
 
     /// The columns of its own term, which is a curve or its categories.
@@ -70,16 +97,29 @@ impl Variable {
         if self.curve.is_some() { COLUMNS } else { self.shares.len() }
     }
 
-    /// Gives those that are not zero.
-    pub(super) fn write_term(&self, cell: f64, mut push: impl FnMut(usize, f64)) {
-        match &self.curve {
-            _ if !cell.is_finite() => {}
-            Some(centre) => {
-                let columns = curve::columns(self.rank(cell));
-                (0..COLUMNS).for_each(|at| push(at, columns[at] - centre.columns[at]));
+    /// The columns come as zeros.
+    pub(super) fn write_term(&self, cells: &Block<f64>, columns: &mut [Block<f64>]) {
+        if let Some(centre) = &self.curve {
+            Arch::new().dispatch(
+                #[inline(always)]
+                || {
+                    let ranks = self.ranks(cells);
+                    for (values, column, mean) in
+                        itertools::izip!(columns, *curve::EACH, centre.columns)
+                    {
+                        where_known(
+                            cells,
+                            values,
+                            #[inline(always)]
+                            |row| column.at(ranks[row]) - mean,
+                        );
+                    }
+                },
+            );
+        } else if !columns.is_empty() {
+            for (row, &cell) in cells.iter().enumerate().filter(|own| own.1.is_finite()) {
+                columns.get_mut(cell as usize).into_iter().for_each(|column| column[row] = 1.0);
             }
-            None if (cell as usize) < self.shares.len() => push(cell as usize, 1.0),
-            None => {}
         }
     }
 
@@ -93,19 +133,22 @@ impl Variable {
         }
     }
 
-    pub(super) fn write_factors(&self, cell: f64, factors: &mut Vec<f64>) {
-        match &self.curve {
-            _ if !cell.is_finite() => factors.extend(std::iter::repeat_n(0.0, self.factors())),
-            Some(centre) => {
-                let waves = curve::waves(self.rank(cell));
-                factors.extend(waves.iter().zip(&centre.waves).map(|(wave, mean)| wave - mean));
+    pub(super) fn factor_values(&self, cells: &Block<f64>) -> Vec<Block<f64>> {
+        let mut factors = vec![[0.0; BLOCK_ROWS]; self.factors()];
+        let each = factors.iter_mut().enumerate();
+        match (&self.curve, self.line) {
+            (Some(centre), _) => {
+                let waves = Vec::from_iter(self.ranks(cells).into_iter().map(curve::waves));
+                each.for_each(|(at, values)| {
+                    where_known(cells, values, |row| waves[row][at] - centre.waves[at])
+                });
             }
-            None if self.shares.is_empty() => factors.extend(self.line.map(|line| line.at(cell))),
-            None => {
-                let shares = self.shares[..self.factors()].iter().enumerate();
-                factors.extend(shares.map(|(at, share)| f64::from(at as f64 == cell) - share));
-            }
+            (None, Some(line)) => factors.fill(line.at(cells)),
+            (None, None) => each.zip(&self.shares).for_each(|((at, values), share)| {
+                where_known(cells, values, |row| f64::from(at as f64 == cells[row]) - share);
+            }),
         }
+        factors
     }
 
     /// The pairs of factors that make up its product with another. Two fast waves make none.

@@ -175,8 +175,13 @@ impl State {
     ) -> (f64, Option<f64>) {
         let (Surface { rules, layout, .. }, from, value) = (surface, start.x.clone(), start.value);
         let region = |entry: usize| {
-            let is_exact = rules.loss.is_quadratic() && entry > SITE_SLOPES;
-            let [down, up] = if is_exact { [f64::INFINITY; 2] } else { self.pace.reach(entry) };
+            let [mut down, mut up] = self.pace.reach(entry);
+            // The squared loss has an exact surface, and any has a good one for weights that only shrink.
+            if entry > SITE_SLOPES && rules.loss.is_quadratic() {
+                (down, up) = (f64::INFINITY, f64::INFINITY);
+            } else if entry > SITE_SLOPES && certificate.inner_residual < ROUGH[0] {
+                up *= 3.0;
+            }
             [rules.bounds[0].max(from[entry] - down), rules.bounds[1].min(from[entry] + up)]
         };
         let is_last = rules.loss.is_quadratic() && layout.of_sites.is_empty();
