@@ -7,6 +7,7 @@ its `flags`, and any score of `pooled_boosting`. It needs `Rscript` with mgcv.
 import csv
 import gzip
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -18,7 +19,9 @@ import numpy as np
 from harness import ROOT, measure, print_table, run
 
 SCORES = {"squared": "test_rmse", "logistic": "test_loss", "poisson": "test_deviance"}
-PEERS, REPEATS = ("bam", "gam"), 3
+PEERS, REPEATS = ("bam", "gam"), 2
+# A peer is stopped after so many seconds, and then counts as having taken those.
+PATIENCE = 15
 
 
 def concordance(model: str, test: Path) -> float:
@@ -43,11 +46,19 @@ def ours(folder: Path, case: dict[str, Any], problem: str) -> dict[str, Any]:
 
 
 def mgcv(folder: Path, case: dict[str, Any], form: str) -> list[float]:
-    """Its score and its seconds."""
+    """Its score, and its seconds. One that was stopped has no score, and one that failed neither."""
     flags = dict(zip(case["flags"][::2], case["flags"][1::2], strict=True))
     script, categorical = ROOT / "benchmarks/peers/in_mgcv.R", flags.get("--categorical", "none")
     command = ["Rscript", str(script), str(folder), form, case["loss"], categorical]
-    return [float(word) for word in subprocess.check_output(command).split()[-2:]]
+    # `bam` has threads of its own, which those of the linear algebra would get in the way of.
+    environment = os.environ | ({"OPENBLAS_NUM_THREADS": "1"} if form == "bam" else {})
+    try:
+        output = subprocess.check_output(command, timeout=PATIENCE + 2, env=environment)
+    except subprocess.CalledProcessError:
+        return [0.0, 0.0]
+    except subprocess.TimeoutExpired:
+        return [0.0, PATIENCE]
+    return [float(word) for word in output.split()[-2:]]
 
 
 if __name__ == "__main__":
@@ -67,7 +78,11 @@ if __name__ == "__main__":
         row = [name, case["loss"], additive["agents"], f"{additive['status']}, {additive['sums']}"]
         row += [f"{score:.4g}" if score else "" for score in scores]
         table.append(
-            [*row, f"{additive['seconds']:.2f}", *(f"{ratio:.1f}" for ratio in ratios[-1])]
+            [
+                *row,
+                f"{additive['seconds']:.2f}",
+                *(f"{ratio:.1f}" if ratio else "" for ratio in ratios[-1]),
+            ]
         )
         print(*table[-1], file=sys.stderr)
     header = [
@@ -84,5 +99,5 @@ if __name__ == "__main__":
     print_table([*header, *(f"`{form}` takes, times that" for form in PEERS)], table)
     print(
         "Geometric means of those:",
-        *(f"{geometric_mean(own):.1f}" for own in zip(*ratios, strict=True)),
+        *(f"{geometric_mean(filter(None, own)):.1f}" for own in zip(*ratios, strict=True)),
     )

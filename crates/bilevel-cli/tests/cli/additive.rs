@@ -43,6 +43,8 @@ fn it_finds_the_curve_the_categories_the_gaps_and_the_sites() {
     assert_eq!([&summary["status"], &summary["site_effects"]], ["converged", "intercept"]);
     assert_eq!([&summary["train_rows"], &summary["validation_rows"]], [600, 0]);
 
+    assert!(summary["warnings"].to_string().contains("the common model: 20"));
+
     let curves = records(&sandbox.read("run/curves.csv"));
     let effect = |column: &str, key: &str, value: &str| -> f64 {
         curves.iter().find(|row| row["column"] == column && row[key] == value).unwrap()["effect"]
@@ -118,6 +120,10 @@ fn sites_equal_the_simulation_and_keep_their_own_effects() {
         assert_eq!([&own[0]["effect"], &own[own.len() - 1]["effect"]], [&all[at]["effect"]; 2]);
         let at_site = sandbox.succeeds(&format!("predict {name} ash.csv"));
         assert_eq!(at_site, sandbox.succeeds(&format!("predict model ash.csv --site-name {name}")));
+        assert_eq!(
+            at_site,
+            sandbox.succeeds(&format!("predict model ash.csv --site-name ./{name}.csv"))
+        );
     }
 
     (0..3).for_each(|at| _ = sandbox.write(&format!("{}.csv", NAMES[at]), table(at..at + 1, 30)));

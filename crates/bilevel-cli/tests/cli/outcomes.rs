@@ -66,6 +66,8 @@ fn events_may_be_words_one_table_is_one_stratum_and_a_site_may_have_none() {
         let summary = sandbox.summary(&format!("{run} --train rows.csv --site site"));
         assert_eq!(summary["status"], "converged");
         assert!(summary["warnings"].to_string().contains("no training row of s0 has an event"));
+        let (_, notes) = sandbox.exits(0, &format!("{run} --train rows.csv --merge 1=0"));
+        assert!(notes.contains("none is censored"), "{notes}");
     }
 }
 
@@ -82,6 +84,7 @@ fn what_is_no_count_time_or_event_is_refused_by_its_line() {
         ("--time span", "2,1", "2,2", &["line 7", "--merge 1=LABEL"]),
         ("--time span", "2,alive", "2,dead", &["alive", "--merge 1=LABEL"]),
         ("--time span", "2,0", "3,0", &["an event"]),
+        ("--time span", "2,no", "3,no", &["no training row has an event"]),
         ("--time span --ignore span", "2,1", "3,0", &["--ignore"]),
         ("--time days", "2,1", "3,0", &["no column \"days\""]),
         ("--loss cox", "2,1", "3,0", &["without --time"]),

@@ -209,6 +209,9 @@ impl Dealer<'_> {
                 .filter(has_no_events)
                 .map(|shard| Notice::NoEvents { rows: shard.name() }),
         );
+        let are_all_events =
+            shards.iter().flat_map(|shard| shard.train.targets()).all(|event| event == 1.0);
+        notices.extend((agreement.time.is_some() && are_all_events).then_some(Notice::NoCensoring));
         encode_shards(&mut shards, agreement, self.settings, network, notices)?;
         if policy.is_some()
             && !self.is_alone

@@ -33,6 +33,7 @@ pub enum Notice {
     OutOfRange { counts: Vec<(String, u64)> },
     UnknownSites { rows: u64 },
     NoEvents { rows: String },
+    NoCensoring,
     NoCurves { needed: usize },
 }
 
@@ -58,6 +59,7 @@ impl Display for Notice {
             }
             Self::UnknownSites { rows } => format!("rows of no site that the model knows get the common model: {rows}"),
             Self::NoEvents { rows } => format!("no training row of {rows} has an event, so it adds nothing to the model"),
+            Self::NoCensoring => "every training row has an event, and none is censored; see that the label is 0 for those that are".into(),
             Self::NoCurves { needed } => format!(
                 "the model has no curves, since their totals need {needed} rows beside any one site's; leave out columns, add sites, or pass ‹allow = small-totals› at every site"
             ),

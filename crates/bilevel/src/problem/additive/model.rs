@@ -107,7 +107,18 @@ impl Predict for AdditiveModel {
         let only = self.sites.iter().exactly_one().ok().map(|own| &own.site);
         let own = |row: usize| {
             let named = reading.site.as_ref().or(sites.as_ref().map(|all| &all[row]));
-            named.or(only).and_then(|name| known.get(&name[..])).copied()
+            let name = named.or(only)?;
+            // Another path may lead to the same training file.
+            let stem = || {
+                Path::new(name)
+                    .file_prefix()?
+                    .to_str()
+                    .filter(|_| name.contains(std::path::is_separator))
+            };
+            known
+                .get(&name[..])
+                .or_else(|| known.get(stem().filter(|_| reading.site.is_some())?))
+                .copied()
         };
         let unknown = (0..rows.len()).filter(|&row| !known.is_empty() && own(row).is_none());
         reading.of_unknown_sites += unknown.count() as u64;

@@ -8,7 +8,7 @@ use super::layout::{FIRST_TERM, OFF, SITE_INTERCEPTS, SITE_SLOPES};
 use super::products::Products;
 use super::site::Site;
 use super::{Additive, AdditiveSettings, Rules, SiteEffects, agreement, room};
-use crate::data::{DataError, Shard, target_moments};
+use crate::data::{DataError, Notice, Shard, target_moments};
 use crate::dense::triangle;
 use crate::moments::Moments;
 use crate::problem::linear::{self, Ranking, Weighting, outcomes};
@@ -76,6 +76,11 @@ impl Additive {
             .ridge
             .map_or(Rules::bounds(schema.loss, curvature), |ridge| [libm::log(ridge.get()); 2]);
         let effects = site_effects(settings, &shards[0], &basis, outputs, network)?;
+        let foreign = shards.iter().map(|shard| shard.foreign_test_rows as u64).sum();
+        let has_intercepts = effects != SiteEffects::None && schema.intercept;
+        notices.extend(
+            (has_intercepts && foreign > 0).then_some(Notice::UnknownSites { rows: foreign }),
+        );
         let mut start = Point {
             x: vec![OFF; FIRST_TERM + basis.variables.len() + products.candidates.len()],
             y: vec![0.0; outputs * products.most_inputs],

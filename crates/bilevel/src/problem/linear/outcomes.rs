@@ -37,7 +37,9 @@ pub(super) fn loss(
 /// Refuses a label that is no count, or that does not say whether the event happened.
 pub(super) fn check_labels(shards: &[Shard], schema: &Schema) -> Result<(), DataError> {
     let name = |class: f64| schema.label(class).to_lowercase();
-    let are_words_known = NO_AND_YES.iter().any(|pair| *pair == [name(0.0), name(1.0)]);
+    // An index that has no name is its own label.
+    let are_words_known =
+        NO_AND_YES.iter().any(|[no, yes]| name(0.0) == *no && [yes, "1"].contains(&&name(1.0)[..]));
     let has_bad_words = schema.has_text_labels() && !are_words_known;
     let (is_sound, need): (&dyn Fn(f64) -> bool, _) = match schema.loss {
         Loss::Poisson => (&|count| count >= 0.0, "a count cannot be negative"),
