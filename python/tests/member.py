@@ -17,7 +17,9 @@ def problem(agents, failing_call=None):
     calls = itertools.count()
 
     def rows(seed):
-        a = torch.randn(40, 4, dtype=torch.float64, generator=torch.Generator().manual_seed(seed))
+        # Agents of one size would share a batch in one process, which rounds differently.
+        generator = torch.Generator().manual_seed(seed)
+        a = torch.randn(40 + seed, 4, dtype=torch.float64, generator=generator)
         return a[:, :3], a[:, 0] - a[:, 1] + a[:, 3]
 
     def outer(x, y, own):

@@ -54,9 +54,7 @@ def check(folder, processes, firsts, agents, settings):
     alone = bilevel.solve(member.problem(range(agents)), **settings)
     summaries = [json.loads((folder / f"{first}.json").read_text()) for first in firsts]
     for summary in summaries:
-        # Alone, vmap serves all agents and rounds differently. That moves a flat x more than y.
-        assert summary["point"][3:] == pytest.approx(alone.y.tolist(), abs=1e-10)
-        assert summary["point"][:3] == pytest.approx(alone.x.tolist(), rel=1e-8, abs=1e-12)
+        assert summary["point"] == pytest.approx([*alone.x.tolist(), *alone.y.tolist()], abs=1e-13)
         assert summary["status"] == alone.status
     return summaries
 
