@@ -22,6 +22,7 @@ pub(crate) enum Purpose {
     Links = 11,
     Corruption = 12,
     Tasks = 13,
+    Folds = 14,
 }
 
 /// The stream for one `call` by one `owner`, which is usually an agent.

@@ -6,7 +6,7 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use bilevel::data::{Allow, Decimal, Delimiter, Format, Header, Merge, Partition};
+use bilevel::data::{Allow, Decimal, Delimiter, Folds, Format, Header, Merge, Partition};
 use bilevel::graph::Schedule;
 use bilevel::problem::{Device, Loss, Penalty, Precision, Scale, SiteEffects, UnusedFeatures};
 use bilevel::setting::{Finite, Fraction, NonNegative, Positive};
@@ -22,6 +22,7 @@ use super::declaration::Problems::{BuiltIn, Learning, Linear, Only};
 use super::declaration::{AtSite, Field, Form, InComparison, Problems, Setting, settings};
 
 const META: Problems = Only(&["meta"]);
+const OF_TABLES: Problems = Only(&["regularization", "additive"]);
 
 settings! {
     "Problem" {
@@ -54,7 +55,7 @@ settings! {
         /// downloaded; a folder of IDX files or (for meta) other images; or one file
         data: Option<PathBuf> = "digits" { value: "NAME|PATH", problems: BuiltIn,
             replaces: Some("train"), on_resume: CheckedByRun }
-        /// A CSV, TSV, LIBSVM, .npy or .npz file to split over the agents, or one file per agent
+        /// A CSV, TSV, Parquet, .xlsx, LIBSVM, .npy or .npz file to split over the agents, or one file per agent
         train: Vec<PathBuf> { value: "FILE", form: Form::Words, problems: Linear,
             replaces: Some("data"), on_resume: CheckedByRun, at_site: Local }
         /// Likewise, for the outer loss [default: a random fifth of each agent's rows]
@@ -94,14 +95,22 @@ settings! {
         exposure: Option<String> { value: "COLUMN", problems: Linear }
         /// Split one file into an agent for each value of this column
         site: Option<String> { value: "COLUMN", problems: Linear, at_site: AtSite::Refused }
+        /// The column that says whose each row is. A person's rows then stay on one side of every split, and
+        /// intervals allow for them
+        group: Option<String> { value: "COLUMN", problems: Linear }
         /// All columns that may be used, with the label [default: all]
         columns: Vec<String> { value: "COLUMN,...", form: Form::Commas, problems: Linear, at_site: Tightened }
         /// Columns to leave out, such as an identifier
         ignore: Vec<String> { value: "COLUMN,...", form: Form::Commas, problems: Linear, at_site: Tightened }
         /// Columns whose numbers are categories; columns of text are so anyway
         categorical: Vec<String> { value: "COLUMN,...", form: Form::Commas, problems: Linear }
-        /// A word or number that stands for a missing value, beside empty, ? and NA; repeat it for more
+        /// A word or number that stands for a missing value, beside empty, ? and NA, or COLUMN=TEXT for one
+        /// column; repeat it for more
         missing: Vec<String> { value: "TEXT", problems: Linear, at_site: Adjustable }
+        /// Other spellings of a category, such as sex:male=M,m; repeat it for more
+        same: Vec<String> { value: "COLUMN:CATEGORY=TEXT,...", problems: Linear, at_site: Adjustable }
+        /// The sheet of an .xlsx file [default: the first]
+        sheet: Option<String> { value: "NAME", problems: Linear, at_site: Adjustable }
         /// csv or libsvm [default: by the content]
         format: Option<Format> { value: "NAME", problems: Linear, at_site: Adjustable }
         /// Whether the first row names the columns [default: by the content]
@@ -117,6 +126,18 @@ settings! {
         /// skip or keep the features that no sparse row has, if they are very many [default: skip; keep
         /// at sites]
         unused_features: Option<UnusedFeatures> { value: "KIND", absent: Some("keep"), problems: Linear }
+    }
+    "Study" {
+        /// Cross-validate in K folds, or leave out one site at a time
+        folds: Option<Folds> { value: "K|site", problems: OF_TABLES, in_comparison: InComparison::Refused }
+        /// Once the penalties are tuned, fit the model on the validation rows too
+        refit: bool { problems: OF_TABLES, in_comparison: InComparison::Refused }
+        /// The category that a column's effects are against; repeat it for more columns [default: the first]
+        reference: Vec<String> { value: "COLUMN=CATEGORY", problems: OF_TABLES, on_resume: MayChange,
+            at_site: Adjustable, in_comparison: InComparison::Refused }
+        /// Fit no model to each site's rows alone
+        no_alone: bool { problems: OF_TABLES, on_resume: MayChange, at_site: Adjustable,
+            in_comparison: InComparison::Refused }
     }
     "Meta-learning" {
         /// The classes of a task

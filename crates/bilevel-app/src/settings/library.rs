@@ -34,6 +34,7 @@ impl Settings {
         (table.columns, table.time, table.exposure) = (given.columns, given.time, given.exposure);
         (table.format, table.header, table.delimiter) = (self.format, self.header, self.delimiter);
         (table.decimal, table.zero_based) = (self.decimal, self.zero_based);
+        (table.group, table.same, table.sheet) = (given.group, given.same, given.sheet);
         (table.missing, table.skip_lines) = (given.missing, self.skip_lines());
         table
     }

@@ -73,11 +73,17 @@ impl Attempts<'_> {
 /// Whether it follows from what the sites have agreed on.
 fn is_found_by_all(error: &Error) -> bool {
     use DataError::{Guard, NotTwoClasses, OneClass, TooSmallToMask, UnlikeFiles};
-    use GuardError::{NothingLeft, SmallTotals, UnlikeColumns, UnlikeLabels};
+    use GuardError::{NothingLeft, SmallFolds, SmallTotals, UnlikeColumns, UnlikeLabels};
     let Error::Library(bilevel::Error::Data(error)) = error else { return false };
     matches!(
         error,
-        Guard(NothingLeft | SmallTotals { .. } | UnlikeColumns { .. } | UnlikeLabels { .. })
+        Guard(
+            NothingLeft
+                | SmallFolds { .. }
+                | SmallTotals { .. }
+                | UnlikeColumns { .. }
+                | UnlikeLabels { .. }
+        )
     ) || matches!(
         error,
         OneClass { .. } | NotTwoClasses { .. } | TooSmallToMask { .. } | UnlikeFiles { .. }

@@ -57,6 +57,8 @@ pub(super) struct Store {
     pub(super) weights: Option<Vec<f64>>,
     /// How long each row was observed: its time or its exposure.
     pub(super) spans: Option<Vec<f64>>,
+    /// The group of each row.
+    pub(super) groups: Option<Vec<u64>>,
     /// How its file's cells became features and targets.
     pub(super) encoding: Option<Arc<Encoding>>,
 }
@@ -70,8 +72,9 @@ impl Store {
         values: Values,
         targets: Vec<f64>,
     ) -> Self {
-        let (name, (lines, weights, spans, encoding)) = (name.to_owned(), Default::default());
-        Self { name, kind, width, values, targets, lines, weights, spans, encoding }
+        let (lines, weights, spans, groups, encoding) = Default::default();
+        let name = name.to_owned();
+        Self { name, kind, width, values, targets, lines, weights, spans, groups, encoding }
     }
 }
 
@@ -195,6 +198,19 @@ impl Dataset {
         self.store.spans.as_ref().map(|all| self.stored_rows().map(|row| all[row]).collect())
     }
 
+    pub(crate) fn has_groups(&self) -> bool {
+        self.store.groups.is_some()
+    }
+
+    /// Each row's group, if rows have any.
+    pub(crate) fn groups(&self) -> Option<Vec<u64>> {
+        self.store.groups.as_ref().map(|all| self.stored_rows().map(|row| all[row]).collect())
+    }
+
+    pub(super) fn shares_store_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.store, &other.store)
+    }
+
     /// A count b over an exposure e has the Poisson loss of e rows with the count b / e.
     pub(crate) fn turn_into_rates(&mut self) {
         if let Some(exposures) = self.spans() {
@@ -216,6 +232,11 @@ impl Dataset {
     pub(crate) fn joined(&self, other: &Self) -> Result<Self> {
         if other.is_empty() {
             return Ok(self.clone());
+        } else if self.shares_store_with(other) {
+            let is_relabelled = self.labels.is_some() || other.labels.is_some();
+            let labels = is_relabelled.then(|| self.targets().chain(other.targets()).collect());
+            let (store, rows) = (Arc::clone(&self.store), [&self.rows[..], &other.rows].concat());
+            return Ok(Self { store, rows, labels, has_rates: self.has_rates });
         }
         let (parts, nonzeros) = ([self, other], self.nonzeros() + other.nonzeros());
         let Store { name, kind, encoding, .. } = self.store();
@@ -235,6 +256,7 @@ impl Dataset {
                 .any(Self::has_weights)
                 .then(|| parts.into_iter().flat_map(Self::weights).collect()),
             spans: self.spans().zip(other.spans()).map(|both| [both.0, both.1].concat()),
+            groups: self.groups().zip(other.groups()).map(|both| [both.0, both.1].concat()),
             encoding: encoding.clone(),
             ..Store::plain(name, kind, width, values, targets)
         })
@@ -266,7 +288,7 @@ impl Dataset {
 
     /// All the rows of its store, sparse, with only these features, which are in ascending order.
     pub(crate) fn with_features(&self, indices: &[usize]) -> Result<Self> {
-        let Store { name, targets, lines, weights, spans, encoding, .. } = &*self.store;
+        let Store { name, targets, lines, weights, spans, groups, encoding, .. } = &*self.store;
         let all = Self::all_of(Arc::clone(&self.store));
         limits::check_memory(12 * all.nonzeros(), || format!("the non-zeros of {name}"))?;
         let mut sparse = SparseRows::with_capacity(all.nonzeros());
@@ -285,6 +307,7 @@ impl Dataset {
             lines: lines.clone(),
             weights: weights.clone(),
             spans: spans.clone(),
+            groups: groups.clone(),
             encoding: encoding.clone(),
         })
     }
@@ -368,6 +391,7 @@ impl Dataset {
             .filter(|_| self.has_weights())
             .for_each(|weight| hash.update(&weight.to_le_bytes()));
         self.spans().into_iter().flatten().for_each(|span| hash.update(&span.to_le_bytes()));
+        self.groups().into_iter().flatten().for_each(|group| hash.update(&group.to_le_bytes()));
         hash.digest()
     }
 

@@ -3,21 +3,22 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rand::seq::SliceRandom;
+use itertools::Itertools;
 
 use super::corrupt::corrupt;
 use super::files::{self, Files};
 use super::guard::{self, Guard};
 use super::partition::apportion;
 use super::sites::Sites;
+use super::splits::Lot;
 use super::statistics::encode_shards;
 use super::table::Agreement;
 use super::{
-    DataError, DataSettings, Dataset, GuardError, Input, Kind, Notice, Shard, Source, Synthetic,
-    Table, classes,
+    DataError, DataSettings, Dataset, Folds, GuardError, Input, Kind, Notice, Shard, Source,
+    Synthetic, Table, review,
 };
 use crate::limits::{self, MAX_GENERATED_VALUES};
-use crate::random::{Purpose, stream};
+use crate::random::Purpose;
 use crate::setting::Fraction;
 use crate::{Network, Result};
 
@@ -50,7 +51,18 @@ impl DataSettings {
         let dealer = Dealer { settings: self, seed, hosted, agents, is_alone: false };
         let (mut shards, _) = dealer.deal(network, &mut notices)?;
         if let Some(policy) = &self.policy {
-            guard::rows::check_totals(&shards, policy, self.for_additive, network, &mut notices)?;
+            let all_rows_train = self.all_rows_train();
+            guard::rows::check_totals(&shards, policy, all_rows_train, network, &mut notices)?;
+            if matches!(self.splits.folds, Some(Folds::Random(_))) && self.splits.held_out.is_none()
+            {
+                guard::folds::check(
+                    &shards,
+                    &dealer.folds_of(&shards),
+                    policy,
+                    network,
+                    &mut notices,
+                )?;
+            }
         }
         if let Some(probability) = self.corrupt.map(Fraction::get).filter(|&share| share > 0.0) {
             corrupt(&mut shards, probability, seed, network)?;
@@ -177,8 +189,11 @@ impl Dealer<'_> {
             notices.extend(agreement.labels.idle_merges(train.all().iter().map(|table| &**table)));
         }
 
-        let mut label =
-            |tables: Files<_>| tables.try_map(|table| files::labelled(table, &agreement, notices));
+        let mut label = |tables: Files<_>| {
+            tables.try_map(|table| {
+                files::labelled(table, &agreement, settings.group.as_ref(), notices)
+            })
+        };
         let rows = [label(train)?, label(validation)?, label(test)?];
         let whole_files = if let Files::Own(each) = &rows[0] { each.clone() } else { Vec::new() };
         let mut shards = self.deal_rows(rows, sites.as_ref(), network)?;
@@ -186,6 +201,7 @@ impl Dealer<'_> {
             Some(policy) => guard::withhold(
                 &mut shards,
                 &agreement,
+                &|shards| self.folds_of(shards),
                 self.settings.has_classes,
                 policy,
                 network,
@@ -197,21 +213,10 @@ impl Dealer<'_> {
         if let Some(policy) = policy.as_ref().filter(|_| !self.is_alone || named.is_empty()) {
             guard::rows::check_shards(&shards, policy, notices)?;
         }
-        let name =
-            |class: f64| agreement.labels.name(class).map_or(class.to_string(), str::to_owned);
-        notices.extend(classes::review(&shards, whole_files, name, network)?);
-        let has_no_events = |shard: &&Shard| {
-            agreement.time.is_some() && shard.train.targets().all(|event| event == 0.0)
-        };
-        notices.extend(
-            shards
-                .iter()
-                .filter(has_no_events)
-                .map(|shard| Notice::NoEvents { rows: shard.name() }),
-        );
-        let are_all_events =
-            shards.iter().flat_map(|shard| shard.train.targets()).all(|event| event == 1.0);
-        notices.extend((agreement.time.is_some() && are_all_events).then_some(Notice::NoCensoring));
+        for (agent, shard) in self.hosted.clone().zip(&mut shards) {
+            self.settings.splits.hold_out(self.seed, agent, shard)?;
+        }
+        review::review(&mut shards, whole_files, &agreement, self.settings, network, notices)?;
         encode_shards(&mut shards, agreement, self.settings, network, notices)?;
         if policy.is_some()
             && !self.is_alone
@@ -221,6 +226,15 @@ impl Dealer<'_> {
             return Err(DataError::Guard(GuardError::NothingLeft).into());
         }
         Ok((shards, named))
+    }
+
+    /// For each hosted agent, its training rows in each random fold, if there are any.
+    fn folds_of(&self, shards: &[Shard]) -> Vec<Vec<Dataset>> {
+        let of_agent = |(agent, Shard { train, .. }): (usize, &Shard)| {
+            let folds = self.settings.splits.random_folds(self.seed, agent, train, 0);
+            folds.into_iter().flatten().map(|rows| train.select(rows)).collect()
+        };
+        self.hosted.clone().zip(shards).map(of_agent).collect()
     }
 
     fn deal_rows(
@@ -252,8 +266,8 @@ impl Dealer<'_> {
             Files::Own(each) => own(each),
             Files::Shared(rows) => self.deal_test(&rows, sites),
             Files::None => {
-                let counts =
-                    share_of_each(&train, self.settings.test_fraction.map_or(0.0, Fraction::get));
+                let share = self.settings.test_fraction.map_or(0.0, Fraction::get);
+                let counts = share_of_each(&train, share);
                 own(self.set_aside(&mut train, &counts, Role::Test))
             }
         };
@@ -292,8 +306,23 @@ impl Dealer<'_> {
             self.check_enough(rows.len().min(self.settings.train_rows.unwrap_or(usize::MAX)))?;
         }
         let partition = self.settings.partition.unwrap_or_default();
-        let targets = Vec::from_iter(rows.targets());
-        let parts = partition.assign_as(&targets, self.agents, self.seed, role as u64)?;
+        let assign =
+            |targets: &[f64]| partition.assign_as(targets, self.agents, self.seed, role as u64);
+        let parts = match rows.groups() {
+            None => assign(&Vec::from_iter(rows.targets()))?,
+            Some(groups) => {
+                let members = groups.into_iter().zip(0..).into_group_map();
+                let members = members.into_values().sorted_unstable().collect_vec();
+                let rows_of = |part: Vec<usize>| {
+                    part.iter()
+                        .flat_map(|&group| &members[group])
+                        .copied()
+                        .sorted_unstable()
+                        .collect()
+                };
+                assign(&vec![0.0; members.len()])?.into_iter().map(rows_of).collect()
+            }
+        };
         Ok(parts[self.hosted.clone()].iter().map(|part| rows.select(part.clone())).collect())
     }
 
@@ -314,8 +343,13 @@ impl Dealer<'_> {
             return self.draw(given, *validation_rows, Role::Validation, network);
         }
         let counts = match (validation_rows, source) {
-            (Some(total), _) => self.quotas(train, *total, Role::Validation, network)?,
-            (None, _) if self.settings.for_additive => vec![0; train.len()],
+            (Some(total), _) => {
+                let counts = self.quotas(train, *total, Role::Validation, network)?;
+                let with_share =
+                    |(count, part): (usize, &Dataset)| (count, count as f64 / part.len() as f64);
+                counts.into_iter().zip(&*train).map(with_share).collect()
+            }
+            (None, _) if self.settings.all_rows_train() => share_of_each(train, 0.0),
             // MNIST's usual 50,000 and 10,000.
             (None, Source::Folder(_)) => share_of_each(train, 1.0 / 6.0),
             (None, _) => share_of_each(train, 1.0 / 5.0),
@@ -333,7 +367,9 @@ impl Dealer<'_> {
     ) -> Result<Vec<Dataset>> {
         let Some(total) = total else { return Ok(parts) };
         let counts = self.quotas(&parts, total, role, network)?;
-        Ok(self.set_aside(&mut parts, &counts, role))
+        let lot = Lot { seed: self.seed, purpose: Purpose::Split, call: role as u64 };
+        let each = itertools::izip!(self.hosted.clone(), &mut parts, counts);
+        Ok(each.map(|(agent, part, count)| lot.take_rows(agent, part, count)).collect())
     }
 
     /// The hosted agents' parts of `total`, in proportion to the rows that every agent has.
@@ -371,25 +407,19 @@ impl Dealer<'_> {
             .collect())
     }
 
-    /// Takes random rows out of each part, and returns them. Both keep their order.
-    fn set_aside(&self, parts: &mut [Dataset], counts: &[usize], role: Role) -> Vec<Dataset> {
-        let take = |((agent, part), &count): ((usize, &mut Dataset), &usize)| {
-            let mut order: Vec<usize> = (0..part.len()).collect();
-            order.shuffle(&mut stream(self.seed, Purpose::Split, agent, role as u64));
-            let (taken, left) = order.split_at_mut(count.min(part.len()));
-            taken.sort_unstable();
-            left.sort_unstable();
-            let taken = part.select(taken.iter().copied());
-            *part = part.select(left.iter().copied());
-            taken
-        };
-        self.hosted.clone().zip(parts).zip(counts).map(take).collect()
+    /// Takes random rows out of each part, by their number or their share, and returns them.
+    fn set_aside(&self, parts: &mut [Dataset], sizes: &[(usize, f64)], role: Role) -> Vec<Dataset> {
+        let draw =
+            if let Role::Validation = role { self.settings.splits.validation_draw } else { 0 };
+        let lot = Lot { seed: self.seed, purpose: Purpose::Split, call: role as u64 + (draw << 8) };
+        let each = itertools::izip!(self.hosted.clone(), parts, sizes);
+        each.map(|(agent, part, &size)| lot.take_groups(agent, part, size)).collect()
     }
 }
 
-/// A positive share is at least one row, and never an agent's last.
-fn share_of_each(parts: &[Dataset], share: f64) -> Vec<usize> {
+/// Each part's rows, with the share. A positive share is at least one row, and never an agent's last.
+fn share_of_each(parts: &[Dataset], share: f64) -> Vec<(usize, f64)> {
     let count =
         |rows: usize| ((share * rows as f64).round() as usize).max(usize::from(share > 0.0));
-    parts.iter().map(|part| count(part.len()).min(part.len().saturating_sub(1))).collect()
+    parts.iter().map(|part| (count(part.len()).min(part.len().saturating_sub(1)), share)).collect()
 }

@@ -80,6 +80,7 @@ impl<T> Files<T> {
 pub(super) fn labelled(
     table: Arc<Table>,
     agreement: &Agreement,
+    group: Option<&String>,
     notices: &mut Vec<Notice>,
 ) -> Result<Dataset> {
     let targets = agreement.labels.targets(&table, agreement.label_in(&table)?)?;
@@ -90,6 +91,9 @@ pub(super) fn labelled(
     if let Some(name) = agreement.time.as_ref().or(agreement.exposure.as_ref()) {
         let rows = targets.iter().positions(|target| !target.is_nan());
         table.check_spans(name, agreement.time.is_some(), rows)?;
+    }
+    if let Some(name) = group {
+        table.check_groups(name, targets.iter().positions(|target| !target.is_nan()))?;
     }
     notices.extend(agreement.lacking_columns(&table));
     let all = Dataset::new(store_of(&table, (Values::Cells(Arc::clone(&table)), 0), targets))?;
@@ -131,6 +135,7 @@ pub(super) fn store_of(
         lines: Some(table.lines.clone()).filter(|lines| !lines.is_empty()),
         weights: table.weights.clone(),
         spans: table.spans(),
+        groups: table.groups(),
         encoding: None,
     }
 }

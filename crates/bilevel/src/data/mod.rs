@@ -1,6 +1,5 @@
 //! Reading rows, and dealing them to the agents.
 
-mod classes;
 mod corrupt;
 mod dataset;
 mod deal;
@@ -16,9 +15,11 @@ mod partition;
 mod policy;
 mod read;
 mod rehearsal;
+mod review;
 mod settings;
 mod sites;
 mod sparse;
+mod splits;
 mod statistics;
 mod stream;
 mod synthetic;
@@ -43,6 +44,8 @@ pub use read::{Arrays, CompressedRows, Input};
 pub use rehearsal::Rehearsal;
 pub use settings::{DataSettings, Source};
 pub(crate) use sparse::SparseRows;
+#[doc(hidden)]
+pub use splits::{Folds, Splits};
 pub(crate) use stream::{Part, Stream};
 pub use synthetic::Synthetic;
 pub(crate) use table::Table;
@@ -83,6 +86,13 @@ impl Shard {
     /// For its owner's messages.
     fn name(&self) -> String {
         self.site.clone().unwrap_or_else(|| format!("a share of {}", self.train.store().name))
+    }
+
+    /// What its agent would learn from by itself, where there is nobody to guard against.
+    #[doc(hidden)]
+    pub fn alone(&self) -> Self {
+        let test = self.test.select(0..self.test.len() - self.foreign_test_rows);
+        Self { test, foreign_test_rows: 0, guard: None, ..self.clone() }
     }
 
     /// The rows of the two losses.

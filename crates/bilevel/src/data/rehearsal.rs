@@ -1,13 +1,11 @@
 //! One agent's set-up by itself, which shows what it would name before it talks to anyone.
 
-use std::sync::Arc;
-
 use itertools::{Either, Itertools};
 
 use super::deal::Dealer;
 use super::guard::rows::needed_for;
 use super::table::{Field, Purpose};
-use super::{DataSettings, Dataset, Encoding, Input, Notice, Source, Withheld};
+use super::{DataSettings, Dataset, Encoding, Notice, Source, Withheld};
 use crate::{Graph, Network, Result};
 
 /// What an agent would name at the most. The others may have no use for some of it.
@@ -40,13 +38,9 @@ impl DataSettings {
         if agent >= agents {
             return Err(crate::graph::GraphError::UnknownAgent { agent, agents }.into());
         }
+        self.keep(agent..agent + 1)?;
         let train = if let Source::Files(files) = &self.source { &files[..] } else { &[] };
-        let own = |files: &[Input]| files.get(if files.len() == 1 { 0 } else { agent }).cloned();
-        for input in [train, &self.validation, &self.test].map(own).into_iter().flatten() {
-            let table = self.read(&input)?;
-            self.kept.retain(|kept| kept.0 != input);
-            self.kept.push((input, self.table.clone(), Arc::clone(&table)));
-        }
+        let own = train.get(if train.len() == 1 { 0 } else { agent });
 
         let alone = Self { train_rows: None, validation_rows: None, corrupt: None, ..self.clone() };
         let dealer =
@@ -57,14 +51,14 @@ impl DataSettings {
         let encoding = shard.train.encoding().cloned();
         let names = encoding.iter().flat_map(|encoding| encoding.labels.class_names.clone());
         let classes = names.chain(numbers.iter().map(f64::to_string)).collect_vec();
-        let table = own(train).map(|input| self.read(&input)).transpose()?;
+        let table = own.map(|input| self.read(input)).transpose()?;
         let is_identifier = |name: &String| {
             notices.iter().any(|notice| matches!(notice, Notice::Withheld(Withheld::Identifiers { columns, .. }) if columns.contains(name)))
         };
         let fields = table.iter().flat_map(|table| &table.fields[..table.filled_width()]);
         let (columns, withheld_columns) =
             fields.partition_map(|Field { name, purpose, .. }| {
-                if *purpose == Purpose::Ignored || is_identifier(name) {
+                if matches!(purpose, Purpose::Ignored | Purpose::Group) || is_identifier(name) {
                     Either::Right(name.clone())
                 } else {
                     Either::Left(name.clone())

@@ -1,12 +1,13 @@
 //! Where the rows are, and which of them each agent is to get.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::sites::Sites;
-use super::{Input, Partition, Policy, Synthetic, Table, TableSettings};
+use super::{Input, Partition, Policy, Splits, Synthetic, Table, TableSettings};
 use crate::setting::Fraction;
-use crate::{Result, SettingError};
+use crate::{Network, Result, SettingError};
 
 /// Where the rows to learn from are.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -66,6 +67,8 @@ pub struct DataSettings {
     /// Whether the rows are for an [`Additive`](crate::problem::Additive) problem. None is then set aside
     /// for validation, and missing values stay missing.
     pub for_additive: bool,
+    #[doc(hidden)]
+    pub splits: Splits,
     /// Files that have been read ahead, and the settings that they were read by.
     pub(super) kept: Vec<(Input, TableSettings, Arc<Table>)>,
 }
@@ -83,6 +86,32 @@ impl DataSettings {
         }
         let files = [self.training_files(), self.validation.len(), self.test.len()];
         Ok(files.into_iter().find(|&files| files > 1))
+    }
+
+    /// Reads the hosted agents' files now, so that dealing them several times reads each once.
+    #[doc(hidden)]
+    pub fn keep_files(&mut self, network: &Network) -> Result<()> {
+        self.check()?;
+        self.keep(network.hosted())
+    }
+
+    pub(super) fn keep(&mut self, hosted: Range<usize>) -> Result<()> {
+        let train = if let Source::Files(files) = &self.source { &files[..] } else { &[] };
+        let own = [train, &self.validation, &self.test].map(|files| match files {
+            [_] => files,
+            _ => files.get(hosted.clone()).unwrap_or_default(),
+        });
+        for input in own.concat() {
+            let table = self.read(&input)?;
+            self.kept.retain(|kept| kept.0 != input);
+            self.kept.push((input, self.table.clone(), table));
+        }
+        Ok(())
+    }
+
+    /// Whether no row is set aside for validation.
+    pub(super) fn all_rows_train(&self) -> bool {
+        self.for_additive || self.splits.all_rows_train
     }
 
     pub(super) fn read(&self, input: &Input) -> Result<Arc<Table>> {
@@ -106,6 +135,8 @@ impl DataSettings {
             &self.table;
         let (has_time, has_exposure) = (self.table.time.is_some(), self.table.exposure.is_some());
         let has_columns = label.is_some()
+            || self.table.group.is_some()
+            || !self.table.same.is_empty()
             || has_time
             || has_exposure
             || !merge.is_empty()
@@ -125,8 +156,11 @@ impl DataSettings {
             (has_test && has_fraction, "a test fraction", "with a test file"),
             (files > 1 && validation != 1 && is_split, "a partition", "with a file for each agent"),
             (has_sites && files != 1, "a column of sites", "without a single training file"),
+            (self.table.group.is_some() && is_split, "a partition", "with ‹group›"),
             (has_sites && is_split, "a partition", "with a column of sites"),
             (has_columns && files == 0, "a setting for columns or labels", built_in),
+            (self.splits.folds.is_some() && files == 0, "‹folds›", built_in),
+            (self.splits.folds.is_some() && self.corrupt.is_some(), "‹folds›", "with ‹corrupt›"),
             (is_synthetic && is_split, "a partition", generated),
             (is_synthetic && has_fraction, "a test fraction", generated),
             (is_synthetic && (has_test || validation > 0), "a file", generated),

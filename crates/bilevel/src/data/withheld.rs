@@ -37,6 +37,11 @@ pub enum GuardError {
     )]
     SmallTotals { role: &'static str, needed: usize, features: usize },
     #[error(
+        "a site could work out rows from the totals with and without a fold, since beside its own that has {}; pass fewer ‹folds›, or ‹allow = small-totals› at every site",
+        needed.map_or("only one or two rows of a class".to_owned(), |rows| format!("under {rows} rows"))
+    )]
+    SmallFolds { needed: Option<usize> },
+    #[error(
         "column {column:?} holds numbers at {numbers} of the sites and text at {text}{}; spell it alike at all, or give it as ‹categorical›",
         as_here(own)
     )]

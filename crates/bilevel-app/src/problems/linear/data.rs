@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use bilevel::Network;
-use bilevel::data::{DataSettings, Input, Notice, Rehearsal, Shard, Source, Synthetic};
-use bilevel::problem::{Loss, Precision};
+use bilevel::data::{DataSettings, Input, Rehearsal, Shard, Source, Synthetic};
+use bilevel::problem::Loss;
 
 use crate::download::DataSet;
 use crate::error::{Error, Result};
@@ -29,13 +29,7 @@ pub(in crate::problems) fn deal(loader: &mut Loader<'_>) -> Result<(Vec<Shard>, 
             .for_each(|policy| policy.is_inherited = seat.inherits() && party.is_of_version_1);
     }
     let (shards, notices) = data.deal_with_notices(given.seed(), &mut network)?;
-    let is_moot = |notice: &Notice| match notice {
-        Notice::FewAmounts { .. } => given.known_loss().is_some(),
-        Notice::LackingClasses { .. } => given.known_loss().is_some_and(|loss| !loss.has_classes()),
-        Notice::FarTargets { .. } => given.precision() == Precision::F64 || given.is_additive(),
-        _ => false,
-    };
-    loader.notices.extend(notices.iter().filter(|notice| !is_moot(notice)).map(Notice::to_string));
+    loader.notices.extend(super::notices::to_tell(&notices, given));
     Ok((shards, network))
 }
 

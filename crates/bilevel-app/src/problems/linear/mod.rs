@@ -4,6 +4,7 @@
 mod data;
 mod facts;
 mod features;
+mod notices;
 mod sites;
 
 use bilevel::Outcome;

@@ -11,8 +11,18 @@ use bilevel_app::{Error, Result};
 
 use crate::flags::{self, Flags};
 
-const OF_FILES: [&str; 8] =
-    ["site", "missing", "format", "header", "delimiter", "decimal", "skip_lines", "zero_based"];
+const OF_FILES: [&str; 10] = [
+    "site",
+    "missing",
+    "same",
+    "sheet",
+    "format",
+    "header",
+    "delimiter",
+    "decimal",
+    "skip_lines",
+    "zero_based",
+];
 
 #[derive(clap::Args)]
 #[command(args = flags::named(OF_FILES, Some("Reading files")))]

@@ -13,16 +13,20 @@ use crate::data::files::store_of;
 use crate::data::table::{Changes, Input};
 use crate::data::{Dataset, Notice, Policy, Shard, Withheld};
 
-/// The shards' rows are still cells.
+/// The shards' rows are still cells. Two totals may differ by any one of a shard's folds, so each of those is
+/// guarded by itself.
 pub(super) fn withhold(
     shards: &mut [Shard],
+    folds: Vec<Vec<Dataset>>,
     inputs: &[Input],
     policy: &Policy,
     notices: &mut Vec<Notice>,
 ) -> Result<()> {
     let (least, mut all) = (policy.min_count, HashMap::<*const Store, Changes>::new());
-    for shard in shards.iter().filter(|_| least > 1) {
-        for (side, part) in shard.learned_from().into_iter().enumerate() {
+    for (shard, folds) in shards.iter().zip(&folds).filter(|_| least > 1) {
+        let train = if folds.is_empty() { std::slice::from_ref(&shard.train) } else { folds };
+        for (side, part) in train.iter().map(|part| (0, part)).chain([(1, &shard.validation)]) {
+            let role = if side == 0 && !folds.is_empty() { "of one fold's" } else { ROLES[side] };
             let Some(table) = part.table() else { continue };
             let (rows, file) = (part.stored_rows().collect_vec(), shard.name());
             let rare = table.rare_cells(&rows, inputs, policy);
@@ -37,7 +41,7 @@ pub(super) fn withhold(
                 }
             } else {
                 all.entry(part.store()).or_default().extend(rare.changes);
-                Withheld::Cells { file, role: ROLES[side], counts: rare.counts, least }
+                Withheld::Cells { file, role, counts: rare.counts, least }
             }));
         }
     }

@@ -15,6 +15,9 @@ use crate::limits::MAX_CLASSES;
 use crate::network::Topic;
 use crate::{Network, Result};
 
+/// The fewest rows of a class whose sum another agent may see.
+pub(super) const ENOUGH_OF_A_CLASS: f64 = 3.0;
+
 /// The agents whose labels look like each kind.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Kinds {
@@ -153,7 +156,6 @@ pub(super) fn withhold_lone_rows(
     network: &mut Network,
     notices: &mut Vec<Notice>,
 ) -> Result<()> {
-    const ENOUGH: f64 = 3.0;
     let classes =
         agree_on_classes(shards, Shard::learned_from, MAX_CLASSES, network)?.unwrap_or_default();
     let of_part = |part: &Dataset| {
@@ -169,11 +171,12 @@ pub(super) fn withhold_lone_rows(
     let sees_few = |own: &Vec<f64>| {
         own.iter()
             .zip(&totals)
-            .map(|(own, all)| f64::from((1.0..ENOUGH).contains(&(all - own))))
+            .map(|(own, all)| f64::from((1.0..ENOUGH_OF_A_CLASS).contains(&(all - own))))
             .collect()
     };
     let readers = network.total("counts of classes", each.iter().map(sees_few).collect())?;
-    let least = if policy.only_warns() { 0.0 } else { ENOUGH.min(policy.min_count as f64) };
+    let least =
+        if policy.only_warns() { 0.0 } else { ENOUGH_OF_A_CLASS.min(policy.min_count as f64) };
     for (shard, own) in shards.iter_mut().zip(each) {
         for (side, part) in [&mut shard.train, &mut shard.validation].into_iter().enumerate() {
             let place =

@@ -3,18 +3,19 @@
 //! 1. [`screen`] settles which columns an agent offers, before it names any.
 //! 2. [`labels`] settles whether there are classes, and leaves out the rows of rare ones.
 //! 3. [`cells`] changes the few cells by which a total would single out a row.
-//! 4. [`rows`] checks that the agent, and each total, has enough rows.
+//! 4. [`rows`] checks that the agent, and each total, has enough rows, and [`folds`] that each fold has.
 //!
 //! All that is withheld goes before the first sum over cells. Else the difference of two totals would
 //! show it.
 
 mod cells;
+pub(super) mod folds;
 mod labels;
 pub(super) mod rows;
 pub(super) mod screen;
 
 use super::table::Agreement;
-use super::{Allow, GuardError, Notice, Policy, Shard};
+use super::{Allow, Dataset, GuardError, Notice, Policy, Shard};
 use crate::{Network, Result};
 
 /// What a shard keeps of its policy, for the problem that is made of it.
@@ -44,6 +45,7 @@ impl Guard {
 pub(super) fn withhold(
     shards: &mut [Shard],
     agreement: &Agreement,
+    folds_of: &dyn Fn(&[Shard]) -> Vec<Vec<Dataset>>,
     has_classes: Option<bool>,
     policy: &Policy,
     network: &mut Network,
@@ -67,7 +69,7 @@ pub(super) fn withhold(
     if has_classes {
         labels::withhold_lone_rows(shards, policy, network, notices)?;
     }
-    cells::withhold(shards, &agreement.inputs, policy, notices)?;
+    cells::withhold(shards, folds_of(shards), &agreement.inputs, policy, notices)?;
     Guard::put_on(shards, policy, has_classes);
     Ok(numbers.concat())
 }

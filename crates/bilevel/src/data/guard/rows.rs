@@ -48,26 +48,40 @@ pub(in crate::data) fn check_totals(
     if network.graph().agents() == 1 {
         return Ok(());
     }
-    let widths = shards.iter().map(|shard| shard.train.width().max(shard.validation.width()));
-    let features =
-        network.announce(Topic::Shapes, "features", widths.collect(), |most, other| {
-            *most = other.max(*most)
-        })?;
+    let features = features(shards, network)?;
     let (needed, batch) = (needed_for(features), policy.batch.unwrap_or(usize::MAX));
     let own = |shard: &Shard| match shard.learned_from().map(|part| part.len().min(batch) as f64) {
         [train, validation] if all_rows_train => [train + validation; 2],
         both => both,
     };
     let totals = network.sum("counts of rows", shards.iter().map(own))?;
+    let are_small = shards
+        .iter()
+        .map(|shard| [0, 1].map(|part| totals[part] - own(shard)[part] < needed as f64));
+    let cause = |part: usize| GuardError::SmallTotals { role: ROLES[part], needed, features };
+    refuse_if_small(are_small, cause, policy, network, notices)
+}
+
+/// The most that any agent's rows have.
+pub(super) fn features(shards: &[Shard], network: &mut Network) -> Result<usize> {
+    let widths = shards.iter().map(|shard| shard.train.width().max(shard.validation.width()));
+    let widest = |most: &mut usize, other: usize| *most = other.max(*most);
+    Ok(network.announce(Topic::Shapes, "features", widths.collect(), widest)?)
+}
+
+/// Each hosted agent says which of two totals are small to it. All stop for the first that is to any, unless all
+/// allow that.
+pub(super) fn refuse_if_small(
+    are_small: impl Iterator<Item = [bool; 2]>,
+    cause: impl Fn(usize) -> GuardError,
+    policy: &Policy,
+    network: &mut Network,
+    notices: &mut Vec<Notice>,
+) -> Result<()> {
     let objects = policy.objects_to_small_totals();
-    let flags = shards.iter().map(|shard| {
-        let [train, validation] =
-            [0, 1].map(|part| totals[part] - own(shard)[part] < needed as f64);
-        [train, validation, objects].map(f64::from)
-    });
+    let flags = are_small.map(|[first, second]| [first, second, objects].map(f64::from));
     let [small @ .., objections] = network.largest("whether a total is small", flags)?;
-    let Some(part) = small.iter().position(|&flag| flag != 0.0) else { return Ok(()) };
-    let cause = GuardError::SmallTotals { role: ROLES[part], needed, features };
+    let Some(cause) = small.iter().position(|&flag| flag != 0.0).map(cause) else { return Ok(()) };
     if objections != 0.0 {
         return Err(DataError::Guard(cause).into());
     }

@@ -9,6 +9,7 @@ mod columns;
 mod doubts;
 mod encoding;
 mod extent;
+mod groups;
 mod labels;
 mod layout;
 mod outline;
@@ -88,6 +89,8 @@ pub(super) enum Purpose {
     Site,
     /// Times or exposures.
     Span,
+    /// Who each row is of.
+    Group,
     /// Its cells are not read.
     Ignored,
 }
@@ -162,6 +165,9 @@ impl Table {
                 return Err(self.refuse_value(self.rows, column, value, "is not finite"));
             }
             Content::Number(value) => Cell::of_number(value),
+            Content::Word(name) if field.purpose == Purpose::Group => {
+                Cell::of_number(groups::code(name))
+            }
             Content::Word(word) => match field.words.get_index_of(word) {
                 Some(code) => Cell::of_word(code),
                 None if field.words.len() == MAX_CATEGORIES => {

@@ -71,7 +71,7 @@ impl Outline {
                     tally: Tally { distinct: tally.words.min(field.words.len() as u64), ..tally },
                     is_left_out: matches!(
                         field.purpose,
-                        Purpose::Ignored | Purpose::Site | Purpose::Span
+                        Purpose::Ignored | Purpose::Site | Purpose::Span | Purpose::Group
                     ),
                     is_declared: field.purpose == Purpose::Categories,
                     may_be_alone: true,
@@ -204,7 +204,7 @@ pub(in crate::data) fn label_column(table: &Table, settings: &TableSettings) -> 
         None => Ok((0..table.filled_width()).rfind(is_free).ok_or(DataError::NoFeatures)?),
         Some(label) => Some(table.require(label)?).filter(is_free).ok_or_else(|| {
             let context = match settings.columns.is_empty() {
-                true => "with ‹ignore›, ‹site›, ‹time› or ‹exposure› of the same column",
+                true => "with ‹ignore›, ‹site›, ‹group›, ‹time› or ‹exposure› of the same column",
                 false => "unless it is among ‹columns›, and not in ‹ignore›",
             };
             SettingError::conflict(format!("‹label = {label:?}›"), context).into()

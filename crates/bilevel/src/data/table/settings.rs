@@ -73,6 +73,8 @@ pub struct TableSettings {
     pub merge: Vec<Merge>,
     /// The column that says which agent holds each row of a single file.
     pub site: Option<String>,
+    /// The column that says which rows are of one person, or of another group that no split may part.
+    pub group: Option<String>,
     /// The column of times, for the Cox loss.
     pub time: Option<String>,
     /// The column that a count is in proportion to, for the Poisson loss.
@@ -85,6 +87,10 @@ pub struct TableSettings {
     pub categorical: Vec<String>,
     /// What stands for a missing value, beside an empty cell, `?`, `NA` and their like.
     pub missing: Vec<String>,
+    /// Other spellings of a category, as `COLUMN:CATEGORY=TEXT,...`.
+    pub same: Vec<String>,
+    /// The sheet of a workbook: the first by default.
+    pub sheet: Option<String>,
     /// Recognized from each file by default.
     pub format: Option<Format>,
     /// Recognized from each file by default.
@@ -102,7 +108,9 @@ pub struct TableSettings {
 impl TableSettings {
     /// Every column that the settings speak of.
     pub(in crate::data) fn references(&self) -> impl Iterator<Item = &String> {
-        let single = [&self.label, &self.site, &self.time, &self.exposure].into_iter().flatten();
+        let single = [&self.label, &self.site, &self.group, &self.time, &self.exposure]
+            .into_iter()
+            .flatten();
         single.chain(&self.ignore).chain(&self.categorical)
     }
 
@@ -118,6 +126,7 @@ impl TableSettings {
         if table.sparse.is_some() {
             let flags = [
                 ("‹site›", self.site.is_some()),
+                ("‹group›", self.group.is_some()),
                 ("‹time›", self.time.is_some()),
                 ("‹exposure›", self.exposure.is_some()),
                 ("‹columns›", !self.columns.is_empty()),
@@ -156,6 +165,14 @@ impl TableSettings {
             for (_, field) in others.filter(|(_, field)| field.purpose != Purpose::Site) {
                 field.purpose = Purpose::Ignored;
             }
+        }
+        if let Some(column) = self.group.as_ref().and_then(|group| table.find(group)) {
+            if table.fields[column].purpose == Purpose::Site {
+                return Err(
+                    SettingError::conflict("‹group›", "with ‹site› of the same column").into()
+                );
+            }
+            table.fields[column].purpose = Purpose::Group;
         }
         let span = self.time.as_ref().or(self.exposure.as_ref());
         if let Some((reference, column)) = span.and_then(|span| Some((span, table.find(span)?))) {

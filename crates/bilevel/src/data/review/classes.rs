@@ -1,6 +1,6 @@
 //! Labels that look as if they were not meant: lacking classes, stray fractions, a far mean.
 
-use super::{Dataset, MOST_GUESSED_CLASSES, Notice, Shard, agree_on_classes, target_moments};
+use crate::data::{Dataset, MOST_GUESSED_CLASSES, Notice, Shard, agree_on_classes, target_moments};
 use crate::moments::Moments;
 use crate::{Network, Result};
 

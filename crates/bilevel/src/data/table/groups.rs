@@ -1,0 +1,34 @@
+//! The column that says which rows belong together, as those of one person do.
+
+use super::{Cell, Purpose, Table};
+use crate::data::DataError;
+use crate::fingerprint::fingerprint;
+
+/// What a group's name is kept as. There may be far more of them than a column can have categories.
+pub(super) fn code(name: &str) -> f64 {
+    (fingerprint(&name) >> 11) as f64
+}
+
+impl Table {
+    fn group_column(&self) -> Option<usize> {
+        self.fields.iter().position(|field| field.purpose == Purpose::Group)
+    }
+
+    /// A number for each row, which is the same for one group in every table.
+    pub(in crate::data) fn groups(&self) -> Option<Vec<u64>> {
+        let key = |cell: Cell| cell.number().map_or(0, |code| (code + 0.0).to_bits());
+        Some(self.column(self.group_column()?).map(key).collect())
+    }
+
+    /// Refuses the first of these rows that names no group in the column of this name.
+    pub(in crate::data) fn check_groups(
+        &self,
+        name: &str,
+        mut rows: impl Iterator<Item = usize>,
+    ) -> Result<(), DataError> {
+        let column = self.group_column().ok_or_else(|| self.lacks(name))?;
+        let reason = "names no group, but with ‹group› every row must";
+        let lacking = rows.find(|&row| self.row(row)[column] == Cell::MISSING);
+        lacking.map_or(Ok(()), |row| Err(self.refuse(row, column, reason)))
+    }
+}
