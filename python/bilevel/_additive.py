@@ -33,6 +33,7 @@ PARAMETERS = """
         terms_: Each term's penalty and degrees of freedom, as columns for `pandas.DataFrame`.
         curves_: Likewise each column's effect at some of its values, with a 95% band.
         site_effects_: Likewise what each site adds to the intercept and to the slopes.
+        effects_: Likewise each term in one number, with its interval.
         summary_: The summary of the run.
 """
 
@@ -66,6 +67,7 @@ class _Additive(Estimator):
         if result.status != "converged":
             warnings.warn(f"the run ended as {result.status}", ConvergenceWarning, 4)
         self._model, self.summary_ = result._linear(), result.summary
+        self.effects_ = result.effects
         self.terms_, self.curves_, self.site_effects_ = (
             result.terms,
             result.curves,

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from . import _native
+from ._errors import BilevelError
 from ._estimator import DEFAULT_AGENTS, Classifier, Estimator
 from ._request import Request
 from ._solve import conclude, interruptible, warn
@@ -25,7 +26,7 @@ PARAMETERS = """
         agents: How many agents get a random part of the rows, if `fit` is given no `sites`.
         topology: Who talks to whom, as for `bilevel run`.
         penalty: "shared", "per-feature" or, by default, "shrunk": per feature, but drawn toward a
-            shared one where the rows are few.
+            shared one where the rows are few. "none" fits the plain model, with p-values.
         scale: "standard", "rms" or "none". By default dense rows are scaled.
         fit_intercept: Whether there is an intercept. It is not penalized.
         rounds: The budget of exchanges for each run: 10,000 by default.
@@ -39,7 +40,8 @@ PARAMETERS = """
         coef_: The weight of each feature, in its own units.
         intercept_: The intercept that goes with those.
         penalties_: Each feature's ridge penalty, on the scaled feature and the mean loss.
-        summary_: The summary of the last run that tuned the penalty.
+        effects_: For dense rows, each term's effect and interval, as columns for `pandas.DataFrame`.
+        summary_: The summary of the run, with the status and scores of the last split that tuned.
 """
 
 
@@ -65,17 +67,23 @@ class _Linear(Estimator):
     def _settings(self) -> dict[str, Any]:
         seed = int(check_random_state(self.random_state).randint(2**31))
         same = ("topology", "penalty", "scale", "rounds", "precision", "device", "threads")
-        return {"no_intercept": not self.fit_intercept, "seed": seed} | {
+        return {"no_intercept": not self.fit_intercept, "seed": seed, "refit": True} | {
             key: getattr(self, key) for key in same
         }
 
     def _learn(self, request: Request) -> None:
         with interruptible() as stop:
-            runs = _native.tune_and_refit(request.native, stop)
-        (tuned, notes), (result, _) = conclude(runs[0], request), conclude(runs[-1], request)
+            try:
+                solved = _native.solve(request.native, stop, None, None)
+            except BilevelError:
+                if stop.is_set():
+                    raise KeyboardInterrupt from None
+                raise
+        result, notes = conclude(solved, request)
         if result.status == "interrupted":
             raise KeyboardInterrupt
-        self.summary_ = tuned.summary
+        self.summary_ = result.summary | result.summary.get("tuning", {})
+        self.effects_ = result.effects
         # A site may well lack a class, and the notes know classes only by their indices.
         warn(note for note in notes if "`merge`" not in note)
         if result.status == "budget":
@@ -121,6 +129,11 @@ class BilevelRegressor(RegressorMixin, _Linear):  # type: ignore[misc]
     def _set_weights(self, y: Floats) -> None:
         super()._set_weights(y)
         self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0] + self._offset
+        for column in self.effects_.keys() & {"estimate", "low", "high"}:
+            self.effects_[column][0] += self._offset
+        if "p_value" in self.effects_ and self.fit_intercept:
+            # It is that of the centred targets.
+            self.effects_["p_value"][0] = np.nan
 
     def predict(self, X: Any) -> Floats:
         """The amount for each row."""

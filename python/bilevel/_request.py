@@ -70,7 +70,7 @@ class Request:
         features, labels = rows if is_pair else (rows, None)
         names = [title for title, _ in _rows.named_columns(features)]
         # What is not read as a feature, or only as categories, may hold dates.
-        listed = self._listed("ignore", "categorical", "site")
+        listed = self._listed("ignore", "categorical", "site", "group")
         dated = [
             title
             for at, title in enumerate(names, 1)

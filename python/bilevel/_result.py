@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import takewhile
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,36 @@ class Result:
         """For an additive model, what each site adds to the intercept and to the slopes."""
         return self._table("site_effects")
 
+    @cached_property
+    def effects(self) -> Columns:
+        """For a model of a table, each term's effect in its own units, with a 95% interval."""
+        return self._table("effects")
+
+    @cached_property
+    def performance(self) -> Columns:
+        """The scores on test rows and in `folds`, over all rows and at each site."""
+        return self._table("performance")
+
+    @cached_property
+    def worth(self) -> Columns:
+        """For each site, the joint model's gain over one of its own rows alone."""
+        return self._table("worth")
+
+    @cached_property
+    def calibration(self) -> Columns:
+        """Held-out rows in bins, with what was predicted and observed in each."""
+        return self._table("calibration")
+
+    @cached_property
+    def roc(self) -> Columns:
+        """With two classes, the sensitivity and specificity at each threshold."""
+        return self._table("roc")
+
+    @cached_property
+    def confusion(self) -> Columns:
+        """The held-out rows of each class, by their likeliest class."""
+        return self._table("confusion")
+
     def _table(self, name: str) -> Columns:
         # A pickle has all tables that its release knew.
         return _columns(json.loads(self._solved.table(name))) if self._solved else {}
@@ -137,13 +168,23 @@ class Result:
             else str(site)
         )
 
-    def predict(self, X: Any, site: str | int | None = None) -> NDArray[Any]:
+    def predict(
+        self, X: Any, site: str | int | None = None, threshold: float | None = None
+    ) -> NDArray[Any]:
         """The label or amount for each row of an array, frame or sparse matrix.
 
         An additive model adds the effects of the site in each row's column of sites, or of `site`: a
-        name, a training file, or a position in the list of `train`.
+        name, a training file, or a position in the list of `train`. Of two classes the second is
+        answered if its probability is above `threshold`, which is 0.5 by default.
         """
-        return self._linear().apply(X, self._classes, self._site_name(site))[0]
+        if threshold is None:
+            return self._linear().apply(X, self._classes, self._site_name(site))[0]
+        classes = self._linear().classes if self._classes is None else self._classes
+        if len(classes) != 2:
+            raise InputError("threshold needs a model of two classes")
+        if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise InputError(f"threshold must be from 0 to 1: got {threshold!r}")
+        return np.asarray(classes[(self.predict_proba(X, site)[:, 1] > threshold).astype(int)])
 
     def predict_proba(self, X: Any, site: str | int | None = None) -> Floats:
         """The probability of each of `summary["classes"]` for each row."""
@@ -153,7 +194,8 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         tables = ("site_scores", "feature_weights", "suspects", "terms", "curves", "site_effects")
-        lazy = ("report", "_model", *tables)
+        of_study = ("effects", "performance", "worth", "calibration", "roc", "confusion")
+        lazy = ("report", "_model", *tables, *of_study)
         state = vars(self) | {name: getattr(self, name) for name in lazy}
         return _pickle.stamped(state | {"_solved": None})
 

@@ -19,6 +19,7 @@ mod seat;
 pub mod settings;
 pub mod site;
 mod store;
+mod study;
 mod threads;
 mod toml_file;
 

@@ -18,7 +18,12 @@ const POLL: Duration = Duration::from_millis(50);
 
 /// A flag that a signal to stop raises. A later SIGINT or SIGTERM ends the process at once.
 pub(crate) fn watch() -> Result<Arc<AtomicBool>> {
-    let [raised, is_overdue] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
+    watch_with(Arc::default())
+}
+
+/// The same with this flag.
+pub(crate) fn watch_with(raised: Arc<AtomicBool>) -> Result<Arc<AtomicBool>> {
+    let is_overdue = Arc::new(AtomicBool::new(false));
     let register = || {
         for signal in [SIGINT, SIGTERM] {
             flag::register_conditional_shutdown(signal, FAILURE.into(), Arc::clone(&is_overdue))?;

@@ -15,9 +15,9 @@ use std::ffi::OsString;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bilevel_app::Request;
 use bilevel_app::comparison::Comparison;
 use bilevel_app::problems::MakeProblem;
-use bilevel_app::{Request, job};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::json;
@@ -92,6 +92,7 @@ impl Call {
     ) -> PyResult<T> {
         let through = |caller: Caller| {
             let mut request = self.request.clone();
+            request.supplied.stop = Arc::clone(&stop.0);
             request.supplied.problem = self.oracle.clone().map(|oracle| -> MakeProblem {
                 let caller = caller.clone();
                 Arc::new(move || Box::new(oracle.problem(caller.clone())))
@@ -128,12 +129,6 @@ fn solve(
         request.supplied.data_hash = data_hash;
         control.take_part(&request, place)
     })
-}
-
-#[pyfunction]
-fn tune_and_refit(py: Python<'_>, call: &Call, stop: &Stop) -> PyResult<Vec<Solved>> {
-    let runs = call.serve(py, stop, |request, _| job::tune_and_refit(&request.plan()?, &stop.0))?;
-    Ok(runs.into_iter().map(|run| Solved::new(run, true)).collect())
 }
 
 /// The results as JSON, and the report.
@@ -178,7 +173,6 @@ mod _native {
     #[pymodule_export]
     use super::{
         Arrays, Call, Solved, Stop, check_derivatives, command, compare, results::Model, solve,
-        tune_and_refit,
     };
 
     #[cfg(feature = "mpi")]

@@ -44,6 +44,44 @@ pub(crate) fn add_gram(matrix: &mut [f64], left: &[f64], right: &[f64], length: 
     }
 }
 
+/// The triangle of the inner products of some rows.
+pub(crate) fn gram(rows: &[Vec<f64>]) -> Vec<f64> {
+    let (mut matrix, flat) = (vec![0.0; triangle(rows.len())], rows.concat());
+    if !flat.is_empty() {
+        add_gram(&mut matrix, &flat, &flat, flat.len() / rows.len());
+    }
+    matrix
+}
+
+/// The triangle of just these rows and columns.
+pub(crate) fn part(matrix: &[f64], kept: &[usize]) -> Vec<f64> {
+    let of_row =
+        |(count, &i): (usize, &usize)| kept[..count].iter().map(move |&j| entry(matrix, i, j));
+    (1..).zip(kept).flat_map(of_row).collect()
+}
+
+/// Those of the rows, taken in this order, of whose diagonal entry the ones before leave more than `least` of it.
+pub(crate) fn independent(
+    matrix: &[f64],
+    order: &[usize],
+    least: impl Fn(f64) -> f64,
+) -> Vec<usize> {
+    let (mut kept, mut factor) = (Vec::new(), Vec::new());
+    for &i in order {
+        let mut new = Vec::with_capacity(kept.len() + 1);
+        for (at, &j) in kept.iter().enumerate() {
+            let row = row(&factor, at);
+            new.push((entry(matrix, i, j) - dot(&row[..at], &new)) / row[at]);
+        }
+        let left = entry(matrix, i, i) - dot(&new, &new);
+        if left > least(entry(matrix, i, i)) {
+            factor.extend(new.into_iter().chain([left.sqrt()]));
+            kept.push(i);
+        }
+    }
+    kept
+}
+
 /// The factor of the matrix that `write` gives, with its diagonal raised by the least share that makes it
 /// positive definite, of `first` and its multiples by powers of 100. That share is returned too.
 pub(crate) fn damped_factor(

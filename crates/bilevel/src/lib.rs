@@ -36,6 +36,8 @@ mod schema;
 pub mod setting;
 pub mod solver;
 mod stack;
+#[doc(hidden)]
+pub mod study;
 
 pub use file::FileError;
 pub use graph::{Graph, Topology};

@@ -53,7 +53,15 @@ impl<'a> Results<'a> {
         };
         let sections = scenarios.zip(setups).map(section).collect();
         let missing_runs = planned.len() - finished.len();
-        let report = Report { command: "compare", missing_runs, findings: &[], sections, settings };
+        let report = Report {
+            command: "compare",
+            missing_runs,
+            findings: &[],
+            study: None,
+            warnings: Vec::new(),
+            sections,
+            settings,
+        };
         Self { planned, finished, report, warnings }
     }
 

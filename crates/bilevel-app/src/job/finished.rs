@@ -13,6 +13,7 @@ use crate::problems::{Finding, hint_of_additive};
 use crate::report::{Report, Section, Trial, Variant, summary, text};
 use crate::store::Folder;
 use crate::store::names::{CONFIG, HISTORY, MODEL, SUMMARY};
+use crate::study::Study;
 
 pub struct Finished {
     pub setup: Setup,
@@ -20,6 +21,7 @@ pub struct Finished {
     /// On ranks, this one's own part of a private x and of a private y.
     pub hosted: [Option<Vec<f64>>; 2],
     pub findings: Vec<Box<dyn Finding>>,
+    pub(super) study: Option<Study>,
     pub(super) folder: Option<Folder>,
     /// The warnings that an observer could give while the run went on.
     pub(super) missed_checkpoints: Vec<String>,
@@ -56,7 +58,7 @@ impl Finished {
     }
 
     pub fn summary(&self) -> Value {
-        summary::of_run(&self.setup, &self.outcome, &self.warnings())
+        summary::of_run(&self.setup, &self.outcome, self.study.as_ref(), &self.warnings())
     }
 
     /// What else to try, which is no warning.
@@ -109,6 +111,15 @@ impl Finished {
         let variant = Variant { solver: setup.solver.name(), settings: &[], trials: vec![&trial] };
         let sections = vec![Section { scenario: &[], setup, variants: vec![variant] }];
         let settings = setup.settings.to_toml()?;
-        use_it(&Report { command: "run", settings, missing_runs: 0, findings, sections })
+        let (study, warnings) = (self.study.as_ref(), self.warnings());
+        use_it(&Report {
+            command: "run",
+            settings,
+            missing_runs: 0,
+            findings,
+            study,
+            warnings,
+            sections,
+        })
     }
 }

@@ -2,7 +2,6 @@
 
 mod checkpoint_watch;
 mod finished;
-mod refit;
 mod start;
 mod trace;
 
@@ -13,12 +12,13 @@ use bilevel::{Progress, Status};
 
 pub use checkpoint_watch::CheckpointWatch;
 pub use finished::Finished;
-pub use refit::tune_and_refit;
 
-use crate::engine::{Engine, Local};
-use crate::error::Result;
+use crate::engine::Engine;
+use crate::error::{Error, Result};
 use crate::plan::{Plan, Setup};
+use crate::report;
 use crate::store::Folder;
+use crate::study::Study;
 use trace::Trace;
 
 pub type Observer<'a> = Box<dyn FnMut(&Progress<'_>) -> ControlFlow<()> + 'a>;
@@ -28,11 +28,6 @@ pub type Begin<'a, 'o> = &'a (dyn Fn(&Setup) -> Result<Observer<'o>> + Sync);
 /// What an observer answers to end the run once `stop` is raised.
 pub fn until(stop: &AtomicBool) -> ControlFlow<()> {
     if stop.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-}
-
-/// Runs in this process alone, and tells nobody of its progress.
-pub fn solve_quietly(plan: &Plan, stop: &AtomicBool) -> Result<Finished> {
-    solve(plan, &Local, &|_| Ok(Box::new(|_| until(stop))))
 }
 
 /// The results are complete only in a process that reports.
@@ -66,7 +61,7 @@ pub(crate) fn solve_in(
         });
         trace.note(&run.progress());
         drop(observer);
-        let (mut outcome, fault) = match ended {
+        let (mut outcome, mut fault) = match ended {
             Err(bilevel::Error::Network(fault)) if engine.is_site() => {
                 match run.last_scored().filter(|outcome| outcome.last.rounds > 0) {
                     Some(outcome) => (outcome, Some(fault)),
@@ -76,13 +71,41 @@ pub(crate) fn solve_in(
             ended => (ended?, None),
         };
         let unsaved = Vec::from_iter(run.progress().unsaved.map(ToString::to_string));
-        drop(run);
+        let network = run.into_network();
 
         let has_stopped = matches!(outcome.status, Status::Converged | Status::Stalled);
         let mut doubts = if has_stopped { instance.doubts(&outcome) } else { Vec::new() };
+        let mut study = None;
+        let is_sound =
+            fault.is_none() && !matches!(outcome.status, Status::Diverged | Status::Interrupted);
+        if let Some((design, model)) =
+            setup.facts.design.take().filter(|_| is_sound).zip(instance.as_model())
+        {
+            let (done, failure) = Study::conduct(&design, model, &outcome, network, engine);
+            doubts.extend(report::study::warnings(study.insert(done)));
+            match failure {
+                None => {}
+                Some(Error::Interrupted) => outcome.status = Status::Interrupted,
+                Some(Error::Library(bilevel::Error::Network(cause))) if engine.is_site() => {
+                    fault = Some(cause)
+                }
+                // The other ranks would wait for this one.
+                Some(error) if engine.processes() > 1 || Study::is_void_after(&error) => {
+                    return Err(error);
+                }
+                Some(error) => doubts.push(format!(
+                    "the model is fitted, but not all of its study is done: {error}"
+                )),
+            }
+        }
         let known = setup.facts.warnings.len();
-        let findings =
-            instance.conclude(&mut outcome, &setup.settings, &mut setup.facts, engine)?;
+        let mut findings = study.iter().flat_map(report::study::findings).collect::<Vec<_>>();
+        findings.extend(instance.conclude(
+            &mut outcome,
+            &setup.settings,
+            &mut setup.facts,
+            engine,
+        )?);
         doubts.extend(setup.facts.warnings.drain(known..));
         let mut hosted = [None, None];
         let variables =
@@ -99,6 +122,7 @@ pub(crate) fn solve_in(
             outcome,
             hosted,
             findings,
+            study,
             folder,
             missed_checkpoints,
             doubts,

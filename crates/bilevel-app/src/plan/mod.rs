@@ -3,19 +3,20 @@
 mod request;
 mod setup;
 
-use bilevel::data::Rehearsal;
-use bilevel::{Budget, Network, Solver};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use bilevel::data::{Allow, Folds, Rehearsal};
+use bilevel::{Network, Solver};
 use itertools::Itertools;
 
 pub use request::Request;
 pub use setup::Setup;
 
 use crate::engine::{Engine, Local};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::problems::{Definition, Instance, Loader, Supplied, rehearse};
 use crate::settings::{Setting, Settings};
-
-const DEFAULT_ROUNDS: u64 = 10_000;
 
 /// Settings whose solver exists and whose problem takes them. No data has been read yet.
 #[derive(Clone)]
@@ -36,11 +37,26 @@ impl Plan {
                 |setting: &Setting| matches!(setting.key, "min_rows" | "min_count" | "allow");
             settings.refuse("a run without ‹secure_sums›", is_a_guard)?;
         }
+        let is_masked = settings.secure_sums && settings.agents != Some(2);
+        if settings.folds == Some(Folds::Sites)
+            && is_masked
+            && !settings.allow.contains(&Allow::SiteTotals)
+        {
+            let context = "‹folds = site› under masks, since the totals with and without a site show its part";
+            return Err(Error::Missing {
+                needed: "every site's ‹allow = site-totals›", context
+            });
+        }
         Ok(Self { settings, supplied, is_resumed: false, solver, problem })
     }
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// Raising it ends the fits that a run makes beside its own.
+    pub fn stop(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.supplied.stop)
     }
 
     /// A site's set-up by itself, if it has a file of its own.
@@ -55,11 +71,8 @@ impl Plan {
         let (instance, network) = (problem.load)(&mut loader)?;
         let Loader { chosen: mut settings, facts, notices, own_rows, .. } = loader;
         (settings.problem, settings.seed) = (Some(problem.name.to_owned()), Some(given.seed()));
-        if settings.iterations.is_none() {
-            settings.rounds.get_or_insert(DEFAULT_ROUNDS);
-        }
-        let mut budget = Budget::default();
-        (budget.rounds, budget.iterations) = (settings.rounds, settings.iterations);
+        let budget = settings.to_budget();
+        (settings.rounds, settings.iterations) = (budget.rounds, budget.iterations);
         let source = match (&settings.data, &settings.train[..]) {
             _ if supplied.problem.is_some() || !supplied.arrays[0].is_empty() => "in memory".into(),
             (None, [path]) if engine.is_site() => {

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::format::Lines;
 use crate::format::csv::{self, Row};
+use crate::study::Design;
 
 /// A problem leaves at its default whatever does not apply to it.
 #[derive(Clone, Default)]
@@ -23,12 +24,16 @@ pub struct Facts {
     /// Those of its findings.
     pub(crate) files: Vec<&'static str>,
     pub(crate) rows: RowCounts,
+    /// Whether its agents have files or names of their own.
+    pub(crate) has_sites: bool,
     pub(crate) y_shape: Option<Vec<usize>>,
     /// What `predict` needs for a linear model, or for learned features.
     pub(crate) schema: Option<Arc<Schema>>,
     pub(crate) feature_map: Option<FeatureMap>,
     /// The same for an additive model, once the run has ended.
     pub(crate) additive: Option<Arc<AdditiveResults>>,
+    /// For a model of the users' rows, what a study of it needs. The job takes it.
+    pub(crate) design: Option<Arc<Design>>,
     /// Whether the report can draw x as penalties, and the height and width if they are of pixels.
     pub(crate) has_penalties: bool,
     pub(crate) image_shape: Option<[usize; 2]>,
@@ -53,8 +58,14 @@ pub trait Finding: Send + Sync {
     fn in_text(&self) -> Option<Vec<Vec<String>>> {
         None
     }
+
+    /// What to print under those.
+    fn remark(&self) -> Option<String> {
+        None
+    }
 }
 
+#[derive(Clone)]
 pub struct Excerpt {
     pub(crate) heading: &'static str,
     /// Its last sentence is completed by the name of the file.

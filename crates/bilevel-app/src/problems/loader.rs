@@ -1,8 +1,8 @@
 //! What a problem is loaded from, and where it notes what came of that.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use bilevel::data::Arrays;
 use bilevel::graph::Schedule;
@@ -15,6 +15,7 @@ use crate::engine::Engine;
 use crate::error::Result;
 use crate::seat::Party;
 use crate::settings::Settings;
+use crate::study::{Kind, Recipe};
 
 pub(crate) const TWO_SITES: &str = "with two sites there are no masks, since each can take its own part from a total and read the other's";
 
@@ -33,9 +34,8 @@ pub struct Supplied {
     /// In place of the files of `train`, `validation` and `test`.
     pub arrays: [Vec<Arc<Arrays>>; 3],
     pub watcher: Watcher,
-    /// For a refit, where to hold x, by the features' names. Any other feature, and a shared
-    /// penalty, gets their mean.
-    pub(crate) held_x: Option<BTreeMap<String, f64>>,
+    /// Raising it ends the fits that a run makes beside its own, which have no observer.
+    pub stop: Arc<AtomicBool>,
     /// The files that the process reads beside those that the settings name.
     pub(crate) other_inputs: Vec<PathBuf>,
     /// Whether the run must match work that was saved, or that other sites do. Unless that says
@@ -91,6 +91,12 @@ impl<'a> Loader<'a> {
             );
         }
         Ok(network)
+    }
+
+    pub(crate) fn recipe(&self, kind: Kind) -> Result<Recipe> {
+        let (solver, stop) =
+            (self.given.to_solver(&self.supplied.solvers)?, Arc::clone(&self.supplied.stop));
+        Ok(Recipe { kind, settings: self.given.clone(), solver, stop })
     }
 
     /// The path that `data` stands for, once a data set of that name has been downloaded.

@@ -9,8 +9,10 @@ mod meta;
 mod quadratic;
 mod regularization;
 mod supplied;
+mod table;
 
 use bilevel::problem::{Agents, Device, Objective};
+use bilevel::study::Model;
 use bilevel::{Network, Outcome, Problem, SettingError};
 use itertools::Itertools;
 
@@ -20,6 +22,7 @@ pub(crate) use linear::rehearse;
 pub(crate) use loader::Loader;
 pub(crate) use loader::TWO_SITES;
 pub use loader::{MakeProblem, Supplied};
+pub(crate) use table::Table;
 
 use crate::engine::Engine;
 use crate::error::{Error, Result};
@@ -47,6 +50,11 @@ pub(crate) type Loaded = (Box<dyn Instance>, Network);
 pub trait Instance: Problem {
     /// Is told the id of its first agent, before any other call but `start`.
     fn host(&mut self, _: usize) {}
+
+    /// If it has a [`Design`](crate::study::Design).
+    fn as_model(&self) -> Option<&dyn Model> {
+        None
+    }
 
     /// What to warn of in the outcome of a run that has stopped by itself.
     fn doubts(&self, _: &Outcome) -> Vec<String> {

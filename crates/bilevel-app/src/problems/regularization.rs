@@ -1,36 +1,84 @@
 //! A linear model with learned penalties.
 
 use bilevel::network::Topic;
-use bilevel::problem::{Penalty, Regularization, RegularizationSettings};
-use bilevel::{Network, Outcome};
+use bilevel::problem::{Device, Penalty, Precision, Regularization, RegularizationSettings};
+use bilevel::study::Model;
+use bilevel::{Network, Outcome, Status};
+use serde_json::json;
 
 use super::{Definition, Facts, Finding, Instance, Loaded, Loader, linear};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::format::counted;
-use crate::settings::{Problems, Settings};
+use crate::settings::{Problems, Setting, Settings};
+use crate::study::{Kind, Rows, Tuning};
 
 pub(super) const DEFINITION: Definition =
     Definition { name: "regularization", group: Problems::Linear, load };
 
 fn load(loader: &mut Loader<'_>) -> Result<Loaded> {
-    let (shards, mut network) = linear::deal(loader)?;
+    let given = loader.given;
+    admit(given)?;
+    let (shards, data, mut network) = linear::deal_and_keep(loader)?;
     let mut settings = RegularizationSettings::default();
     (settings.model, settings.penalty) = (linear::settings(loader), penalty(loader, &mut network)?);
-    settings.x0 = *loader.chosen.x0.insert(loader.given.x0());
-    let mut problem = Regularization::new(shards, &settings, &mut network)?;
+    settings.x0 = *loader.chosen.x0.insert(given.x0());
+    let (mut recipe, mut rows) = (loader.recipe(Kind::Linear(settings.clone()))?, Rows::of(shards));
+    let (problem, tuning, network) = recipe.prepare(&settings, &mut rows, Some(&data), network)?;
     let is_shared = *loader.chosen.penalty.insert(problem.penalty()) == Penalty::Shared;
-    let used = problem.linear().used_features().cloned();
-    if let Some(x) = &loader.supplied.held_x {
-        let mean = x.values().sum::<f64>() / x.len() as f64;
-        let names = linear::feature_names(problem.linear().schema(), used.as_ref());
-        let each = names.map(|(_, name)| x.get(&name).copied().unwrap_or(mean)).collect();
-        problem.hold_x(if is_shared { vec![mean] } else { each }).map_err(bilevel::Error::from)?;
-    }
     linear::record(loader, problem.linear())?;
     // With skipped features, x may or may not have been given their entries when it is drawn.
-    loader.facts.has_penalties = is_shared || used.is_none();
+    loader.facts.has_penalties =
+        (is_shared || problem.linear().used_features().is_none()) && !given.is_plain();
+    if given.is_plain() {
+        let chosen = &mut loader.chosen;
+        (chosen.scale, chosen.x0, chosen.precision) = (None, None, Some(Precision::F64));
+        let joined = "‹penalty = none› holds no rows out, so those of ‹validation› train too";
+        loader.notices.extend((!given.validation.is_empty()).then(|| joined.to_owned()));
+    }
+    tuning.iter().for_each(|tuning| record_tuning(tuning, &mut loader.facts));
+    // Fewer rows may not show which loss is meant.
+    settings.model.loss = loader.chosen.loss;
+    recipe.kind = Kind::Linear(settings);
+    linear::design(loader, recipe, data, rows, problem.linear().schema())?;
     Ok((Box::new(problem), network))
+}
+
+fn admit(given: &Settings) -> Result<()> {
+    let is_moot = |setting: &Setting| match setting.key {
+        "device" => given.device() != Device::Cpu,
+        key => matches!(key, "scale" | "x0" | "validation_rows"),
+    };
+    given.refuse("‹penalty = none›", |setting| given.is_plain() && is_moot(setting))?;
+    let keeps_to_bounds = matches!(&given.solver()[..], "auto" | "newton" | "lbfgs");
+    given.refuse("a solver other than auto, newton and lbfgs", |setting| {
+        setting.key == "refit" && !keeps_to_bounds
+    })
+}
+
+/// The run itself only fits the weights, so all that is told of the penalties is from the tuning.
+fn record_tuning(Tuning { problem, outcome, splits, .. }: &Tuning, facts: &mut Facts) {
+    let Outcome { status, method, certificate, last, .. } = outcome;
+    let rows = problem.linear().rows();
+    facts.summary["tuning"] = json!({
+        "splits": splits, "status": status, "method": method, "certificate": certificate,
+        "rounds": last.rounds, "iterations": last.iterations, "bytes_sent": last.bytes_sent,
+        "validation_loss": last.validation_loss, "x_moved": last.x_moved,
+        "train_rows": rows.train, "validation_rows": rows.validation,
+    });
+    let on = format!(
+        "on {} with {}",
+        counted(*splits, "split"),
+        counted(rows.validation, "validation row")
+    );
+    facts.details.push(("penalties tuned", format!("{on}: {status}")));
+    facts.warnings.extend(match status {
+        Status::Converged | Status::Stalled => problem.doubts(outcome),
+        _ => vec![
+            "the budget was used up before the penalties were tuned; allow more ‹rounds›"
+                .to_owned(),
+        ],
+    });
 }
 
 /// `None` leaves the choice to the numbers of rows.
@@ -51,6 +99,10 @@ fn penalty(loader: &Loader<'_>, network: &mut Network) -> bilevel::Result<Option
 }
 
 impl Instance for Regularization {
+    fn as_model(&self) -> Option<&dyn Model> {
+        Some(self)
+    }
+
     fn doubts(&self, outcome: &Outcome) -> Vec<String> {
         let ends = [
             (

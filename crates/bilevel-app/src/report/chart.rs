@@ -5,6 +5,7 @@ use std::sync::Arc;
 use kuva::prelude::*;
 
 use super::measure::Spread;
+use crate::format::significant;
 use crate::store::names::FIGURE_OPENING;
 
 const WIDTH: f64 = 480.0;
@@ -22,6 +23,8 @@ pub(super) enum Scale {
     Linear,
     Percent,
     Logarithmic,
+    /// Logarithmic, with ticks at doublings.
+    Ratio,
 }
 
 pub(super) struct Axis {
@@ -47,7 +50,11 @@ impl Axis {
 
     /// Logarithms are taken here, because the library's own axis stops at 1e-10.
     fn place(&self, value: f64) -> f64 {
-        if self.scale == Scale::Logarithmic { value.log10() } else { value }
+        match self.scale {
+            Scale::Logarithmic => value.log10(),
+            Scale::Ratio => value.log2(),
+            _ => value,
+        }
     }
 
     /// The range that shows these places, on whole ticks, and the ticks' spacing.
@@ -60,6 +67,7 @@ impl Axis {
         let span = (high - low).max(1e-4 * high.abs()).max(1e-100);
         let spacing = match self.scale {
             Scale::Logarithmic => (span / 7.0).ceil(),
+            Scale::Ratio if span > 2.0 => (span / 5.0).ceil(),
             _ => kuva::render::render_utils::compute_tick_step(0.0, span, 5),
         };
         let (first, last) = ((low / spacing).floor(), (high / spacing).ceil());
@@ -72,6 +80,13 @@ impl Axis {
             Scale::Percent => {
                 TickFormat::Custom(Arc::new(|share| format!("{}%", (1e5 * share).round() / 1e3)))
             }
+            Scale::Ratio => TickFormat::Custom(Arc::new(|power| {
+                match power.fract() == 0.0 && power.abs() < 12.0 {
+                    true if power < -2.0 => format!("1/{}", (-power).exp2()),
+                    true => power.exp2().to_string(),
+                    false => significant(power.exp2(), 3),
+                }
+            })),
             Scale::Logarithmic => {
                 TickFormat::Custom(Arc::new(|power| match power.round() as i32 {
                     power @ -2..=3 => 10_f64.powi(power).to_string(),
@@ -139,6 +154,30 @@ pub(super) fn lines(x: &Axis, y: &Axis, all: &[Series], has_marks: bool) -> Opti
     Some(render(bands, with_legend(layout, all)))
 }
 
+/// A row for each label, with its value and its interval, and a line at the value of no effect.
+pub(super) fn forest(x: &Axis, rows: &[(&str, Spread)], no_effect: f64) -> Option<String> {
+    const ROW_HEIGHT: f64 = 24.0;
+    const LONGEST_NAME: usize = 28;
+    let ends = rows.iter().flat_map(|(_, spread)| [spread.least, spread.most]);
+    let (left, right, spacing) = x.fit(ends.chain([no_effect]).map(|end| x.place(end)))?;
+    let mut plot = ForestPlot::new().with_color(COLOURS[0]).with_null_value(x.place(no_effect));
+    for (label, Spread { least, mean, most }) in rows {
+        let [least, mean, most] =
+            [least, mean, most].map(|&value| x.place(value).max(left).min(right));
+        let cut =
+            label.char_indices().nth(LONGEST_NAME).map(|(end, _)| format!("{}…", &label[..end]));
+        plot = plot.with_row(plain(cut.as_deref().unwrap_or(label)), mean, least, most);
+    }
+    let plots = vec![Plot::Forest(plot)];
+    let layout = Layout::auto_from_plots(&plots)
+        .with_x_axis_min(left)
+        .with_x_axis_max(right)
+        .with_x_tick_step(spacing)
+        .with_x_tick_format(x.ticks())
+        .with_x_label(plain(&x.label));
+    Some(render_with_height(plots, layout, 80.0 + ROW_HEIGHT * rows.len() as f64))
+}
+
 /// Each colour has dashes of its own, so that lines differ in grey too, and one beneath another shows.
 fn dashes(style: usize) -> LineStyle {
     const DASHES: [&str; COLOURS.len()] = [
@@ -183,7 +222,11 @@ fn plain(text: &str) -> String {
 
 /// An SVG that scales to whatever holds it.
 pub(super) fn render(plots: Vec<Plot>, layout: Layout) -> String {
-    let layout = layout.with_width(WIDTH).with_height(HEIGHT).with_font_family("sans-serif");
+    render_with_height(plots, layout, HEIGHT)
+}
+
+fn render_with_height(plots: Vec<Plot>, layout: Layout, height: f64) -> String {
+    let layout = layout.with_width(WIDTH).with_height(height).with_font_family("sans-serif");
     let scene = render_multiple(plots, layout);
     let opening = format!(r#"{FIGURE_OPENING}viewBox="0 0 {} {}" "#, scene.width, scene.height);
     SvgBackend.render_scene(&scene).replacen("<svg ", &opening, 1)

@@ -62,7 +62,12 @@ pub(super) fn progress(section: &Section<'_>) -> Gallery {
     if is_thinned {
         introduction += " Each solver has the settings that gave its lowest validation loss.";
     }
-    Gallery { heading: "Progress", introduction, figures: pairs.filter_map(figure).collect() }
+    Gallery {
+        beside: None,
+        heading: "Progress",
+        introduction,
+        figures: pairs.filter_map(figure).collect(),
+    }
 }
 
 pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
@@ -84,6 +89,7 @@ pub(super) fn sweeps(section: &Section<'_>) -> Gallery {
     };
     let qualities = section.measures(QUALITIES);
     Gallery {
+        beside: None,
         heading: "Sensitivity",
         introduction:
             "Where each run ended. A value at which any seed diverged has no point. Where \

@@ -6,12 +6,17 @@ use itertools::Itertools;
 use super::chart::{self, Axis, Scale, Series};
 use super::measure::Spread;
 use super::{Figure, Gallery, Section};
+use crate::store::names::CURVES;
 
 const MOST_DRAWN: usize = 200;
 
 pub(super) fn all(section: &Section<'_>) -> Gallery {
-    let mut gallery =
-        Gallery { heading: "Curves", introduction: String::new(), figures: Vec::new() };
+    let mut gallery = Gallery {
+        beside: Some(CURVES),
+        heading: "Curves",
+        introduction: String::new(),
+        figures: Vec::new(),
+    };
     let Some(results) = &section.setup.facts.additive else { return gallery };
     let schema = results.model.schema();
     let unit = match (schema.loss, &schema.classes[..]) {

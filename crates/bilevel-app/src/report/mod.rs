@@ -7,6 +7,7 @@ mod measure;
 mod page;
 mod pictures;
 mod section;
+pub(crate) mod study;
 pub(crate) mod summary;
 pub mod text;
 mod trial;
@@ -18,6 +19,7 @@ use crate::error::Result;
 use crate::problems::Finding;
 use crate::store::Draft;
 use crate::store::names::{FIGURES, REPORT};
+use crate::study::Study;
 
 pub(crate) struct Report<'a> {
     /// The subcommand that `settings` is for.
@@ -25,6 +27,8 @@ pub(crate) struct Report<'a> {
     pub(crate) settings: String,
     pub(crate) missing_runs: usize,
     pub(crate) findings: &'a [Box<dyn Finding>],
+    pub(crate) study: Option<&'a Study>,
+    pub(crate) warnings: Vec<String>,
     pub(crate) sections: Vec<Section<'a>>,
 }
 
@@ -37,6 +41,8 @@ struct Figure {
 
 /// Figures under one heading.
 struct Gallery {
+    /// The finding that it goes with, if it is of the model and not of the optimizer.
+    beside: Option<&'static str>,
     heading: &'static str,
     introduction: String,
     figures: Vec<Figure>,
@@ -60,13 +66,14 @@ impl Report<'_> {
 
     fn drawn(&self) -> Vec<(&Section<'_>, Vec<Gallery>)> {
         let galleries = |section| {
+            let of_study = self.study.into_iter().flat_map(study::galleries);
             let all = [
                 effects::all(section),
                 curves::progress(section),
                 curves::sweeps(section),
                 pictures::all(section),
             ];
-            (section, all.into_iter().filter(|gallery| !gallery.figures.is_empty()).collect())
+            (section, of_study.chain(all).filter(|gallery| !gallery.figures.is_empty()).collect())
         };
         self.sections.iter().map(galleries).collect()
     }

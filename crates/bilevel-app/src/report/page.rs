@@ -1,13 +1,15 @@
 //! The report's HTML. The template escapes all text, and the page loads and runs nothing.
 
+use bilevel::Status;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::section::describe;
 use super::{FIGURES, Gallery, Report, Section};
 use crate::format::counted;
-use crate::problems::Excerpt;
+use crate::problems::{Excerpt, Finding};
 use crate::settings::as_flags;
-use crate::store::names::CONFIG;
+use crate::store::names::{CONFIG, CURVES, STUDY_FILES};
+use crate::study::Study;
 
 const TERMS: [(&str, &str); 13] = [
     ("round", "One exchange between neighbours, whatever it carries."),
@@ -17,7 +19,7 @@ const TERMS: [(&str, &str); 13] = [
     ),
     (
         "validation loss",
-        "The outer loss, which the hyperparameters x are chosen to minimize. An additive model holds no rows out, and has minus its log evidence for each row here.",
+        "The outer loss, which the hyperparameters x are chosen to minimize. An additive model holds no rows out, and has minus its log evidence for each row here. A plain or refitted one has its training loss.",
     ),
     (
         "test accuracy",
@@ -57,22 +59,10 @@ pub(super) fn render(report: &Report<'_>, sections: &[(&Section<'_>, Vec<Gallery
             }
             body {
                 h1 { (title) }
-                p {
-                    "Agents that each hold their own data, and talk only to their neighbours, together "
-                    "learn a model y and its hyperparameters x. The terms are explained "
-                    a href="#terms" { "below" } "."
-                }
-                @if report.missing_runs > 0 {
-                    p.notice { "This comparison is unfinished: it lacks " (counted(report.missing_runs, "run")) "." }
-                }
-                @for (section, galleries) in sections.iter().filter(|(section,_)| !section.variants.is_empty()) {
-                    (render_section(section, galleries))
-                }
-                @for finding in report.findings {
-                    @let Excerpt { heading, introduction, table } = finding.in_report();
-                    h2 { (heading) }
-                    p { (introduction) " " code { (finding.file()) } "." }
-                    @if table.len() > 1 { (render_table(&table)) }
+                @if let (Some(study), [(section, galleries)]) = (report.study, sections) {
+                    (render_study(report, study, section, galleries))
+                } @else {
+                    (render_runs(report, sections))
                 }
                 h2 #terms { "Terms" }
                 (definitions(&TERMS))
@@ -91,19 +81,94 @@ pub(super) fn render(report: &Report<'_>, sections: &[(&Section<'_>, Vec<Gallery
     }
 }
 
-fn render_section(section: &Section<'_>, galleries: &[Gallery]) -> Markup {
+fn render_runs(report: &Report<'_>, sections: &[(&Section<'_>, Vec<Gallery>)]) -> Markup {
     html! {
-        h2 { "Results" @if !section.scenario.is_empty() { " with " (describe(section.scenario)) } }
+        p {
+            "Agents that each hold their own data, and talk only to their neighbours, together "
+            "learn a model y and its hyperparameters x. The terms are explained "
+            a href="#terms" { "below" } "."
+        }
+        @if report.missing_runs > 0 {
+            p.notice { "This comparison is unfinished: it lacks " (counted(report.missing_runs, "run")) "." }
+        }
+        @for (section, galleries) in sections.iter().filter(|(section,_)| !section.variants.is_empty()) {
+            h2 { "Results" @if !section.scenario.is_empty() { " with " (describe(section.scenario)) } }
+            (definitions(&section.facts()))
+            (render_table(&section.table()))
+            @for gallery in galleries { (render_gallery(gallery)) }
+        }
+        @for finding in report.findings { (render_finding(&**finding, &[])) }
+        (render_warnings(&report.warnings))
+    }
+}
+
+/// The model comes first, and the optimizer last.
+fn render_study(
+    report: &Report<'_>,
+    study: &Study,
+    section: &Section<'_>,
+    galleries: &[Gallery],
+) -> Markup {
+    let is_leading = |finding: &&Box<dyn Finding>| {
+        STUDY_FILES.contains(&finding.file()) || finding.file() == CURVES
+    };
+    let (leading, others): (Vec<_>, Vec<_>) = report.findings.iter().partition(is_leading);
+    let trial = section.variants.iter().flat_map(|variant| &variant.trials).next();
+    html! {
+        @if let Some(trial) = trial.filter(|trial| trial.status != Status::Converged) {
+            p.notice { "The fit has not converged: its status is " (trial.status) "." }
+        }
+        @if !report.warnings.is_empty() {
+            p.notice { "Read " a href="#warnings" { "the " (counted(report.warnings.len(), "warning")) } " before you use these results." }
+        }
+        h2 { "The data and the model" }
         (definitions(&section.facts()))
+        @if study.assessments.is_empty() {
+            p { (as_flags("No rows were held out, so there are no scores. For those, pass ‹folds = 5›, ‹test_fraction› or ‹test›.")) }
+        }
+        @for finding in leading { (render_finding(&**finding, galleries)) }
+        (render_warnings(&report.warnings))
+        h2 { "Methods" }
+        blockquote { (super::study::methods(study, section.setup)) }
+        @for finding in others { (render_finding(&**finding, galleries)) }
+        h2 { "The optimizer" }
         (render_table(&section.table()))
-        @for gallery in galleries {
+        @for gallery in galleries.iter().filter(|gallery| gallery.beside.is_none()) { (render_gallery(gallery)) }
+    }
+}
+
+fn render_finding(finding: &dyn Finding, galleries: &[Gallery]) -> Markup {
+    let Excerpt { heading, introduction, table } = finding.in_report();
+    html! {
+        h2 { (heading) }
+        @if let Some(remark) = finding.remark() { p { strong { (as_flags(&remark)) } } }
+        p { (as_flags(&introduction)) " " code { (finding.file()) } "." }
+        @if table.len() > 1 { (render_table(&table)) }
+        @for gallery in galleries.iter().filter(|gallery| gallery.beside == Some(finding.file())) {
+            (render_gallery(gallery))
+        }
+    }
+}
+
+fn render_gallery(gallery: &Gallery) -> Markup {
+    html! {
+        @if !gallery.heading.is_empty() {
             h3 { (gallery.heading) }
             p { (gallery.introduction) }
-            .gallery {
-                @for figure in &gallery.figures {
-                    figure { figcaption { (figure.caption) } (PreEscaped(&figure.svg)) }
-                }
+        }
+        .gallery.of-model[gallery.heading.is_empty()] {
+            @for figure in &gallery.figures {
+                figure { figcaption { (figure.caption) } (PreEscaped(&figure.svg)) }
             }
+        }
+    }
+}
+
+fn render_warnings(warnings: &[String]) -> Markup {
+    html! {
+        @if !warnings.is_empty() {
+            h2 #warnings { "Warnings" }
+            ul { @for warning in warnings { li { (as_flags(warning)) } } }
         }
     }
 }

@@ -42,7 +42,7 @@ pub(super) fn all(section: &Section<'_>) -> Gallery {
     if section.seeds() > 1 {
         introduction += " This is for the first seed.";
     }
-    Gallery { heading: "Graph and hyperparameters", introduction, figures }
+    Gallery { beside: None, heading: "Graph and hyperparameters", introduction, figures }
 }
 
 fn draw_graph(graph: &Graph) -> Option<Figure> {

@@ -118,7 +118,7 @@ impl<'a> Section<'a> {
         let scores = [Accuracy, Balanced, Area, Rmse, Explained, Deviance, Concordance, Cleaning]
             .into_iter()
             .chain(self.named_scores());
-        let measures = self.measures(scores.chain([
+        let mut measures = self.measures(scores.chain([
             Loss,
             Phi,
             Hypergradient,
@@ -128,6 +128,11 @@ impl<'a> Section<'a> {
             Rows,
             Seconds,
         ]));
+        // Such a run holds x, or has in it which terms are off.
+        let settings = &self.setup.settings;
+        measures.retain(|&own| {
+            own != Moved || !(settings.is_additive() || settings.is_plain() || settings.refit)
+        });
         let header =
             ["solver", "status"].into_iter().chain(measures.iter().map(|measure| measure.name()));
         let row = |variant: &Variant<'_>| {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::format::csv::fields;
 use crate::plan::Setup;
 use crate::settings::as_flags;
+use crate::study::Study;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -16,7 +17,12 @@ pub(crate) fn versioned(parts: &[Value]) -> Value {
     [&versions].into_iter().chain(parts).flat_map(fields).collect()
 }
 
-pub(crate) fn of_run(setup: &Setup, outcome: &Outcome, warnings: &[String]) -> Value {
+pub(crate) fn of_run(
+    setup: &Setup,
+    outcome: &Outcome,
+    study: Option<&Study>,
+    warnings: &[String],
+) -> Value {
     let Setup { settings, facts, .. } = setup;
     versioned(&[
         json!({ "problem": settings.problem, "solver": settings.solver, "status": outcome.status }),
@@ -27,6 +33,7 @@ pub(crate) fn of_run(setup: &Setup, outcome: &Outcome, warnings: &[String]) -> V
         setup.resumed_from.iter().map(|&round| ("resumed_from", round)).collect(),
         json!({ "agents": settings.agents, "topology": settings.topology, "seed": settings.seed }),
         facts.summary.clone(),
+        study.map(super::study::summary).unwrap_or_default(),
         of_warnings(warnings),
     ])
 }

@@ -7,10 +7,10 @@ use bilevel::{Budget, Outcome, Record, Status};
 use itertools::Itertools;
 
 use super::measure::Measure;
-use crate::format::{Lines, bytes, counted, grid, percent, significant, table, thousands};
+use crate::format::{Lines, bytes, counted, grid, percent, significant, table, thousands, visible};
 use crate::plan::Setup;
 use crate::problems::Finding;
-use crate::settings::Settings;
+use crate::settings::{Settings, as_flags};
 
 /// What is about to run, with every choice that was made for the user.
 pub fn describe_setup(setup: &Setup) -> String {
@@ -31,7 +31,10 @@ pub(super) fn problem_lines(Setup { settings, facts, graph, source, .. }: &Setup
     network.extend(settings.schedule.map(|schedule| format!("schedule {schedule}")));
     network.extend(settings.drop.map(|drop| format!("links drop with probability {drop}")));
     let network = ("network", network.join(", "));
-    [&[("problem", problem), ("data", data)], &facts.details[..], &[network]].concat()
+    let group = Vec::from_iter(
+        settings.group.iter().map(|column| ("groups", format!("by column {column}"))),
+    );
+    [&[("problem", problem), ("data", data)], &facts.details[..], &group, &[network]].concat()
 }
 
 pub(super) fn describe_budget(budget: Budget) -> String {
@@ -75,14 +78,20 @@ pub fn describe_outcome(
     findings: &[Box<dyn Finding>],
     saved_in: Option<&Path>,
 ) -> String {
-    let mut lines = outcome_lines(outcome, settings.is_additive());
+    let mut lines = outcome_lines(outcome, settings);
     lines.extend(saved_in.map(|folder| ("saved in", folder.display().to_string())));
-    let grids = findings.iter().filter_map(|finding| Some(grid(&finding.in_text()?)));
+    let grids = findings.iter().flat_map(|finding| {
+        finding
+            .in_text()
+            .map(|rows| grid(&rows))
+            .into_iter()
+            .chain(finding.remark().map(|text| visible(&as_flags(&text))))
+    });
     format!("\n{}", grids.chain([table(&lines)]).join("\n\n"))
 }
 
-fn outcome_lines(outcome: &Outcome, is_additive: bool) -> Lines {
-    let last = &outcome.last;
+fn outcome_lines(outcome: &Outcome, settings: &Settings) -> Lines {
+    let (last, is_additive) = (&outcome.last, settings.is_additive());
     let meaning = match outcome.status {
         Status::Budget => " (it is used up)",
         Status::Stalled => " (more rounds would not help)",
@@ -107,6 +116,9 @@ fn outcome_lines(outcome: &Outcome, is_additive: bool) -> Lines {
             "log evidence",
             format!("{} for each row", significant(-last.validation_loss, 6)),
         )),
+        false if settings.is_plain() || settings.refit => {
+            lines.push(("training loss", significant(last.validation_loss, 6)));
+        }
         false => lines.extend([
             ("x moved by", format!("at most {}", significant(last.x_moved, 3))),
             ("consensus error", significant(last.consensus_error, 3)),

@@ -30,8 +30,8 @@ settings! {
         problem: Option<String> = "regularization" { value: "NAME" }
         /// {losses} [default: by the targets]
         loss: Option<Loss> { value: "NAME", problems: Linear }
-        /// shared, per-feature, or shrunk: per feature, but drawn toward a shared one [default: shrunk under
-        /// auto; else per-feature, given 1,000 validation rows and 10 per feature, or shared]
+        /// none for the plain model on all rows, with p-values; shared; per-feature; or shrunk: per feature,
+        /// but drawn toward a shared one [default: shrunk under auto; else per-feature, given 1,000 validation rows and 10 per feature, or shared]
         penalty: Option<Penalty> { value: "KIND", problems: Only(&["regularization"]),
             hint: Some(("cleaning", "whose penalty is ‹ridge›")) }
         /// What each site has of its own: none, intercept or slopes [default: an intercept, and slopes on clear

@@ -3,19 +3,36 @@
 use std::time::Duration;
 
 use bilevel::data::{Header, Policy, TableSettings};
-use bilevel::problem::Loss;
+use bilevel::problem::{Loss, Penalty};
 use bilevel::setting::Positive;
-use bilevel::{Graph, RunSettings, SettingError, Solver, Topology};
+use bilevel::{Budget, Graph, RunSettings, SettingError, Solver, Topology};
 
 use super::Settings;
 use crate::error::{Error, Result};
 
 const DEFAULT_AGENTS: usize = 5;
+const DEFAULT_ROUNDS: u64 = 10_000;
+const DEFAULT_SUMS: u64 = 100;
 
 impl Settings {
     pub(crate) fn to_solver(&self, own: &[Solver]) -> Result<Solver> {
         let named = solver_named(&self.solver(), own)?;
         Ok(self.set.iter().try_fold(named, |solver, (key, value)| solver.with(key, value))?)
+    }
+
+    /// An additive problem counts sums, and any other rounds, unless one of the two is given.
+    pub(crate) fn to_budget(&self) -> Budget {
+        let mut budget = Budget::default();
+        (budget.rounds, budget.iterations) = match (self.rounds, self.iterations) {
+            (None, None) if self.is_additive() => (None, Some(DEFAULT_SUMS)),
+            (None, None) => (Some(DEFAULT_ROUNDS), None),
+            given => given,
+        };
+        budget
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        self.penalty == Some(Penalty::None)
     }
 
     pub(crate) fn to_run(&self) -> RunSettings {

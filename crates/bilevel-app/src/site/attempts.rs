@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use bilevel::checkpoint::CheckpointError;
 use bilevel::data::{DataError, GuardError};
+use bilevel::problem::ProblemError;
 use bilevel_net::{Site, SiteError};
 
 use crate::error::{Error, Result};
@@ -74,7 +75,12 @@ impl Attempts<'_> {
 fn is_found_by_all(error: &Error) -> bool {
     use DataError::{Guard, NotTwoClasses, OneClass, TooSmallToMask, UnlikeFiles};
     use GuardError::{NothingLeft, SmallFolds, SmallTotals, UnlikeColumns, UnlikeLabels};
-    let Error::Library(bilevel::Error::Data(error)) = error else { return false };
+    let error = match error {
+        Error::Library(bilevel::Error::Data(error)) => error,
+        Error::Library(bilevel::Error::Problem(ProblemError::Separated { .. }))
+        | Error::Interrupted => return true,
+        _ => return false,
+    };
     matches!(
         error,
         Guard(

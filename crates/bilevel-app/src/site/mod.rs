@@ -93,8 +93,14 @@ impl Participant {
         conclude: &mut dyn FnMut(Finished, bool) -> Result<()>,
     ) -> Result<()> {
         let warning = self.member.warning_of_no_masks();
-        let Self { name, key, member: Membership { federation, plan, .. }, listener, folder, sent } =
-            self;
+        let Self {
+            name,
+            key,
+            member: Membership { federation, mut plan, .. },
+            listener,
+            folder,
+            sent,
+        } = self;
         let names = federation.members.iter().map(|member| member.name.clone()).collect();
         let prefix = name.clone();
         let tell = move |event| log(&format!("{prefix}: {event}"));
@@ -103,6 +109,7 @@ impl Participant {
             None => Site::start_dialling(federation, &name, &key, tell),
         }?;
         warning.iter().for_each(|warning| log(&format!("warning: {warning}")));
+        plan.supplied.stop = Arc::clone(&stop);
         site.give_up_on(stop);
         let mut attempts = Attempts { name, names, plan, folder: &folder, has_replaced: false };
         let (ended, saved) = sent.keep(&site.ledger(), || {

@@ -21,6 +21,14 @@ pub(crate) const FEATURES: &str = "feature_weights.csv";
 pub(crate) const TERMS: &str = "terms.csv";
 pub(crate) const CURVES: &str = "curves.csv";
 pub(crate) const SITE_EFFECTS: &str = "site_effects.csv";
+pub(crate) const EFFECTS: &str = "effects.csv";
+pub(crate) const PERFORMANCE: &str = "performance.csv";
+pub(crate) const WORTH: &str = "worth.csv";
+pub(crate) const CALIBRATION: &str = "calibration.csv";
+pub(crate) const ROC: &str = "roc.csv";
+pub(crate) const CONFUSION: &str = "confusion.csv";
+pub(crate) const STUDY_FILES: [&str; 6] =
+    [EFFECTS, PERFORMANCE, WORTH, CALIBRATION, ROC, CONFUSION];
 pub(crate) const MODEL: &str = "model.safetensors";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const RESULTS: &str = "results.csv";
@@ -37,7 +45,7 @@ const MARKED_BYTES: u64 = 512;
 
 /// What a run or a comparison writes beside its settings. Every release puts one of the marks into
 /// the file's first bytes.
-pub(super) const RESULT_FILES: [(&str, &[&str]); 11] = [
+pub(super) const RESULT_FILES: [(&str, &[&str]); 17] = [
     (SUMMARY, &[r#""bilevel_version":"#]),
     (MODEL, &[r#"{"__metadata__":{"bilevel":"#]),
     (SUSPECTS, &["agent,rank,source,"]),
@@ -46,6 +54,12 @@ pub(super) const RESULT_FILES: [(&str, &[&str]); 11] = [
     (TERMS, &["term,kind,penalty,"]),
     (CURVES, &["column,value,category,"]),
     (SITE_EFFECTS, &["site,column,category,"]),
+    (EFFECTS, &["term,reference,class,estimate,"]),
+    (PERFORMANCE, &["held_out,site,rows,measure,estimate,"]),
+    (WORTH, &["held_out,site,rows,measure,joint,"]),
+    (CALIBRATION, &["held_out,site,rows,predicted,"]),
+    (ROC, &["held_out,site,threshold,"]),
+    (CONFUSION, &["held_out,site,class,"]),
     (HISTORY, &["rounds,iterations,bytes_sent,"]),
     (RESULTS, &["run,solver,seed,topology,"]),
     (REPORT, &["<title>bilevel "]),
@@ -130,9 +144,12 @@ pub(crate) fn is_figure(name: &str) -> bool {
                 && (COSTS.contains(&key) || is_setting(key) || is_hashed(key))
         }
         None => {
-            let is_curve =
-                stem.strip_prefix("curve-").is_some_and(|number| number.parse::<usize>().is_ok());
-            is_curve || ["graph", "penalties"].contains(&stem)
+            let is_numbered = stem.split_once('-').is_some_and(|(kind, number)| {
+                ["curve", "forest"].contains(&kind) && number.parse::<usize>().is_ok()
+            });
+            is_numbered
+                || ["graph", "penalties", "calibration", "calibration-at-sites", "roc"]
+                    .contains(&stem)
         }
     }
 }

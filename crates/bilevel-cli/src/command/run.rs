@@ -27,7 +27,8 @@ pub(super) fn execute(Arguments { file, resume, flags }: Arguments) -> Result<()
     let plan = flags.request(file, resume).plan()?;
     let settings = plan.settings();
     let solve = |engine: &dyn Engine| -> Result<Option<Finished>> {
-        let begin = |setup: &_| observer(setup, signals::watch()?, engine.reports());
+        let begin =
+            |setup: &_| observer(setup, signals::watch_with(plan.stop())?, engine.reports());
         Ok(Some(job::solve(&plan, engine, &begin)?).filter(|_| engine.reports()))
     };
     let (run, command) = match settings.engine() {

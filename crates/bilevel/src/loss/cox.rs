@@ -64,6 +64,8 @@ struct Time {
     later: f64,
     /// With f = l / d, the sums over the events of 1, f and f^2, each over (1 - f E / S)^2.
     squares: [f64; 3],
+    /// Those of 1 and f, each over 1 - f E / S.
+    hazard: [f64; 2],
 }
 
 impl Stratum {
@@ -82,7 +84,7 @@ impl Stratum {
 
     pub(crate) fn at(&self, outputs: &[f64]) -> Risks<'_> {
         let (mut loss, mut shares) = (0.0, Vec::with_capacity(outputs.len()));
-        let (mut times, mut hazards) = (Vec::new(), Vec::new());
+        let mut times = Vec::new();
         // S is `total * exp(largest)`.
         let (mut largest, mut total) = (f64::NEG_INFINITY, 0.0);
         for rows in &self.ties {
@@ -106,9 +108,9 @@ impl Stratum {
                 let powers = [1.0, fraction, fraction * fraction];
                 squares = std::array::from_fn(|at| squares[at] + powers[at] / (left * left));
             }
-            times.push(Time { later: later / total, squares });
-            hazards.push(hazard);
+            times.push(Time { later: later / total, squares, hazard });
         }
+        let hazards = Vec::from_iter(times.iter().map(|time| time.hazard));
         let mut risks = Risks { stratum: self, loss, expected: Vec::new(), shares, times };
         risks.expected = risks.accumulate(&hazards);
         risks
@@ -150,6 +152,25 @@ impl Risks<'_> {
         let amounts = Vec::from_iter(self.stratum.ties.iter().zip(&self.times).map(amounts));
         let terms = itertools::izip!(&self.expected, change, self.accumulate(&amounts));
         terms.map(|(expected, change, shared)| expected * change - shared).collect()
+    }
+
+    /// For one feature, what each row adds to the gradient by its weight, apart from what all rows share: the
+    /// derivative of that gradient by how much the row counts.
+    pub(crate) fn score_residuals(&self, feature: &[f64]) -> Vec<f64> {
+        let (mut residuals, mut mean, events) = (self.product(feature), 0.0, &self.stratum.events);
+        for (rows, time) in self.stratum.ties.iter().zip(&self.times) {
+            let (mut of_events, mut count) = (0.0, 0.0);
+            mean *= time.later;
+            for row in rows.clone() {
+                mean += self.shares[row] * feature[row];
+                of_events += events[row] * self.shares[row] * feature[row];
+                count += events[row];
+            }
+            let at_risk =
+                (time.hazard[0] * mean - time.hazard[1] * of_events) / f64::max(count, 1.0);
+            rows.clone().for_each(|row| residuals[row] -= events[row] * (feature[row] - at_risk));
+        }
+        residuals
     }
 
     /// The Hessian by the weights of a linear model is the sum of `expected * a a^T` over the rows, less

@@ -3,7 +3,7 @@
 //! A row's outputs z are its amount on the link's scale, or the log-odds of each class but the first
 //! against the first. Its target is the amount, or the index of its class.
 
-mod concordance;
+pub(crate) mod concordance;
 mod cox;
 mod logistic;
 mod poisson;

@@ -137,6 +137,12 @@ impl Network {
         self.changing = changing.filter(|_| !self.is_masked());
     }
 
+    /// Readies it for another run. Masks go on where they are, so that none is used twice.
+    pub(crate) fn forget_run(&mut self) {
+        (self.changing, self.mixed, self.log) = Default::default();
+        self.halt_at = u64::MAX;
+    }
+
     pub(crate) fn is_fixed(&self) -> bool {
         self.changing.is_none()
     }

@@ -212,6 +212,11 @@ pub enum ProblemError {
         "{term} of agent {agent} gives {given:.6e} along a test direction, but finite differences give {measured:.6e}"
     )]
     WrongDerivative { agent: usize, term: &'static str, given: f64, measured: f64 },
+    #[error(
+        "the labels are separated{}: in some rows they follow without fail, so no finite effects fit best; leave out the column, join categories by ‹same›, mend any wild cell, or drop ‹penalty = none›",
+        if terms.is_empty() { String::new() } else { format!(" by {}", terms[..terms.len().min(10)].join(", ")) }
+    )]
+    Separated { terms: Vec<String> },
     /// The problem's own code failed.
     #[error("{0}")]
     Failed(Box<dyn std::error::Error + Send + Sync>),

@@ -7,9 +7,12 @@ use rayon::prelude::*;
 use super::blocks::Blocks;
 use super::chunk::Chunk;
 use super::response::{Fitted, Outputs};
+use crate::Result;
+use crate::limits::check_memory;
 use crate::loss::Risks;
 use crate::real::BLOCK_ROWS;
 use crate::stack::add_scaled;
+use crate::study::numbered;
 
 /// One agent's rows are shared among the threads in segments, which the rows alone determine.
 const SEGMENT_ROWS: usize = 64 * BLOCK_ROWS;
@@ -92,6 +95,45 @@ impl Matrix<'_> {
         shared.iter().for_each(|shared| add_scaled(&mut folded, -1.0, shared));
         blocks.unfold(&folded, &mut hessian);
         [gradient, hessian]
+    }
+
+    /// For each weight, what each group of the rows adds to the gradient. `groups` has each row's.
+    pub(super) fn scores_of_groups(
+        &self,
+        fitted: &Fitted<'_>,
+        groups: &[u64],
+    ) -> Result<Vec<Vec<f64>>> {
+        let (count, numbers) = numbered(groups.iter().copied().map(Some));
+        let (outputs, inputs) = (fitted.outputs.len(), self.inputs);
+        let numbers_held = inputs * (self.rows + 2 * outputs * count);
+        check_memory(size_of::<f64>() * numbers_held, || {
+            format!("the robust errors of {count} groups")
+        })?;
+        let [mut columns, mut slopes] =
+            [inputs, outputs].map(|count| vec![Vec::<f64>::new(); count]);
+        let (mut chunk, mut features) = (Chunk::new(inputs, self.is_sparse), vec![0.0; inputs]);
+        for first in (0..self.rows).step_by(BLOCK_ROWS) {
+            let rows = first..self.rows.min(first + BLOCK_ROWS);
+            (self.read)(rows.clone(), &mut chunk);
+            for row in 0..rows.len() {
+                chunk.copy_row(row, &mut features);
+                columns.iter_mut().zip(&features).for_each(|(column, &value)| column.push(value));
+            }
+            let blocks = slopes.iter_mut().zip(fitted.derivatives(rows.clone()).slopes);
+            blocks.for_each(|(all, block)| all.extend(&block[..rows.len()]));
+            chunk.clear();
+        }
+        let of_weight = |weight: usize| {
+            let (column, slopes) = (&columns[weight % inputs], &slopes[weight / inputs]);
+            let of_rows = match &fitted.risks {
+                Some(risks) => risks.score_residuals(column),
+                None => column.iter().zip(slopes).map(|(value, slope)| value * slope).collect(),
+            };
+            let mut sums = vec![0.0; count];
+            numbers.iter().zip(of_rows).for_each(|(&group, score)| sums[group] += score);
+            sums
+        };
+        Ok((0..outputs * inputs).into_par_iter().map(of_weight).collect())
     }
 
     fn squares_of_means(&self, risks: &Risks<'_>, blocks: Blocks) -> Vec<f64> {

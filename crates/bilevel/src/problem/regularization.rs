@@ -12,13 +12,15 @@ use rayon::prelude::*;
 use super::linear::{Linear, SPAN, Weighting};
 use super::ridge::{self, Prior, Ridge, Tables};
 use super::{
-    Hints, LinearSettings, Point, Problem, ProblemError, Query, Schema, Scores, Terms,
-    UsedFeatures, Wanted,
+    Hints, LinearSettings, Point, Precision, Problem, ProblemError, Query, Scale, Schema, Scores,
+    Terms, UsedFeatures, Wanted,
 };
 use crate::data::Shard;
-use crate::loss::Labels;
+use crate::limits::{self, MAX_NEWTON_PARAMETERS};
+use crate::loss::{Labels, Loss};
 use crate::setting::{Finite, named_choices};
 use crate::stack::largest;
+use crate::study::{Case, Effects, Model, References};
 use crate::{Network, Result, Stack};
 
 named_choices! {
@@ -30,6 +32,8 @@ named_choices! {
         Shared = "shared",
         /// One for each feature, drawn toward a shared one as far as the validation rows leave doubt.
         Shrunk = "shrunk",
+        /// None at all: the plain model, on all rows and in `f64`. Features that others determine get no weight.
+        None = "none",
     }
 }
 
@@ -44,11 +48,19 @@ pub struct RegularizationSettings {
     pub penalty: Option<Penalty>,
     /// Where every x_j starts.
     pub x0: Finite,
+    /// Whether the validation rows train too, for an x that is [held](Regularization::hold_x).
+    #[doc(hidden)]
+    pub all_rows_train: bool,
 }
 
 impl Default for RegularizationSettings {
     fn default() -> Self {
-        Self { model: LinearSettings::default(), penalty: None, x0: Finite(0.0) }
+        Self {
+            model: LinearSettings::default(),
+            penalty: None,
+            x0: Finite(0.0),
+            all_rows_train: false,
+        }
     }
 }
 
@@ -89,26 +101,44 @@ impl Regularization {
         settings: &RegularizationSettings,
         network: &mut Network,
     ) -> Result<Self> {
-        let linear = Linear::new(&mut shards, &settings.model, Weighting::Equal, network)?;
+        let is_plain = settings.penalty == Some(Penalty::None);
+        let mut model = settings.model.clone();
+        if is_plain {
+            (model.scale, model.precision) =
+                (Some(if model.intercept { Scale::Standard } else { Scale::Rms }), Precision::F64);
+        }
+        let linear = match is_plain || settings.all_rows_train {
+            true => Linear::on_all_rows(&mut shards, &model, network)?,
+            false => Linear::new(&mut shards, &model, Weighting::Equal, network)?,
+        };
+        if is_plain {
+            let weights = linear.schema.free_outputs() * linear.schema.inputs();
+            limits::check("weights without a penalty", weights, MAX_NEWTON_PARAMETERS)?;
+        }
         let features = linear.schema.features;
-        let plentiful = linear.rows().validation >= (10 * all_features(&linear)).max(1_000);
+        let plentiful = linear.judged_rows() >= (10 * all_features(&linear)).max(1_000);
         let default = if plentiful { Penalty::PerFeature } else { Penalty::Shared };
         let strengths = vec![vec![0.0; features]; network.hosted().len()];
         let penalty = settings.penalty.unwrap_or(default);
         let prior = match penalty {
-            Penalty::Shrunk => Prior::new(&linear.schema, linear.rows().validation),
-            Penalty::PerFeature | Penalty::Shared => Prior::default(),
+            Penalty::Shrunk => Prior::new(&linear.schema, linear.judged_rows()),
+            _ => Prior::default(),
         };
         let curvatures = &linear.typical_curvatures;
         let curvature_range =
             [curvatures.iter().copied().fold(f64::INFINITY, f64::min), largest(curvatures)];
-        let ridge = Ridge::new(&linear, k(&linear), prior, Tables::new(&shards, &linear));
+        let ridge = Ridge::new(
+            &linear,
+            if is_plain { 0.0 } else { k(&linear) },
+            prior,
+            Tables::new(&shards, &linear),
+        );
         Ok(Self {
             linear,
             ridge,
             penalty,
             x0: settings.x0.get(),
-            held_x: None,
+            held_x: is_plain.then(|| vec![0.0]),
             curvature_range,
             strengths,
         })
@@ -122,7 +152,7 @@ impl Regularization {
     /// The penalty k exp(x_j) of each feature, under an [`Outcome`](crate::Outcome)'s x.
     pub fn penalties(&self, x: &[f64]) -> Vec<f64> {
         let mut strengths = vec![0.0; self.linear.schema().features];
-        fill_strengths(&self.linear, x, &mut strengths);
+        fill_strengths(self.ridge.k, x, &mut strengths);
         strengths
     }
 
@@ -149,7 +179,11 @@ impl Regularization {
     }
 
     fn x_length(&self) -> usize {
-        if self.penalty == Penalty::Shared { 1 } else { self.linear.schema().features }
+        if matches!(self.penalty, Penalty::Shared | Penalty::None) {
+            1
+        } else {
+            self.linear.schema().features
+        }
     }
 
     /// The kind of penalty, as given or as chosen.
@@ -171,11 +205,11 @@ impl Problem for Regularization {
         query.wanted.outer_loss |= query.wanted.outer_gradient_x && prior.depends_on_loss();
         let query = &query;
         self.linear.evaluate(query, terms)?;
-        let (linear, schema) = (&self.linear, &self.linear.schema);
+        let (linear, schema, k) = (&self.linear, &self.linear.schema, self.ridge.k);
         let agents = self.strengths.par_iter_mut().zip(terms).enumerate();
         agents.with_min_len(crate::stack::rows_per_task(schema.parameters())).for_each(
             |(index, (strengths, terms))| {
-                fill_strengths(linear, query.x.row(index), strengths);
+                fill_strengths(k, query.x.row(index), strengths);
                 linear.add_penalty(strengths, query, index, terms);
                 if query.wanted.mixed_product {
                     let [y, v] = [query.y, query.v].map(|stack| stack.row(index));
@@ -200,7 +234,7 @@ impl Problem for Regularization {
         }
         let [least, most] = match self.penalty {
             Penalty::PerFeature => [self.linear.typical_curvatures[entry]; 2],
-            Penalty::Shared | Penalty::Shrunk => self.curvature_range,
+            _ => self.curvature_range,
         };
         [least / SPAN, most * SPAN].map(|strength| (strength / k(&self.linear)).ln())
     }
@@ -215,7 +249,7 @@ impl Problem for Regularization {
         for (index, (strengths, terms)) in self.strengths.iter_mut().zip(terms).enumerate() {
             let (x, y, residual) =
                 (query.x.row(index), query.y.row(index), &mut terms.hessian_product);
-            fill_strengths(&self.linear, x, strengths);
+            fill_strengths(self.ridge.k, x, strengths);
             schema.add_ridge(strengths, query.v.row(index), residual);
             // Column j of J^T is k exp(x_j) y[:, j]; a shared penalty has their sum.
             for (feature, strength) in strengths.iter().enumerate() {
@@ -250,6 +284,42 @@ impl Problem for Regularization {
     }
 }
 
+impl Model for Regularization {
+    fn schema(&self) -> &Schema {
+        &self.linear.schema
+    }
+
+    fn cases(&self, _: &[f64], y: &[f64]) -> Vec<Vec<Case>> {
+        self.linear.cases(y)
+    }
+
+    fn effects(
+        &self,
+        point: [&[f64]; 2],
+        is_solved: bool,
+        references: &References,
+        network: &mut Network,
+    ) -> Result<Option<Effects>> {
+        let Self { linear, ridge, .. } = self;
+        // Under the Poisson loss a row counts for its exposure.
+        let rows = if linear.schema.loss == Loss::Poisson {
+            linear.rows().train as f64
+        } else {
+            linear.weights[0]
+        };
+        let effects = |tables| {
+            ridge.effects(
+                tables,
+                point,
+                (is_solved, references),
+                [rows, linear.weights[0]],
+                network,
+            )
+        };
+        ridge.tables.as_ref().filter(|_| linear.used_features().is_none()).map(effects).transpose()
+    }
+}
+
 /// With those that were skipped, so that skipping them leaves the problem as it is.
 fn all_features(linear: &Linear) -> usize {
     linear.used_features().map_or(linear.schema.features, UsedFeatures::all)
@@ -262,8 +332,7 @@ fn k(linear: &Linear) -> f64 {
     }
 }
 
-fn fill_strengths(linear: &Linear, x: &[f64], strengths: &mut [f64]) {
-    let k = k(linear);
+fn fill_strengths(k: f64, x: &[f64], strengths: &mut [f64]) {
     match x {
         [shared] => strengths.fill(k * shared.exp()),
         _ => strengths.iter_mut().zip(x).for_each(|(strength, x)| *strength = k * x.exp()),

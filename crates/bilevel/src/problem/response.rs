@@ -59,6 +59,13 @@ pub(super) fn couple(outputs: &mut [f64]) {
     outputs.iter_mut().filter(|_| shift != 0.0).for_each(|output| *output += shift);
 }
 
+/// For each class but the first, the share of each output in its log-odds against that.
+pub(super) fn odds_of_classes(outputs: usize) -> Vec<Vec<f64>> {
+    let row =
+        |class: usize| (0..outputs).map(|at| f64::from(at == class) + coupling(outputs)).collect();
+    (0..outputs).map(row).collect()
+}
+
 /// The reverse of [`couple`].
 pub(super) fn uncouple(odds: &mut [f64]) {
     let factor = coupling(odds.len());

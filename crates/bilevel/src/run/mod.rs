@@ -128,10 +128,7 @@ impl<'a> Run<'a> {
                 );
             }
         }
-        let method = match problem.additive() {
-            Some(_) => solver.method_on_evidence(settings.batch, settings.exact_scores)?,
-            None => solver.method(),
-        };
+        let method = solver.method_for(problem, settings.batch, settings.exact_scores)?;
         let (batch, mut at) = (settings.batch, Triple::new(x, y));
         let hints = problem.hints().agree(&mut network)?;
         admit(&at, hints, solver, settings)?;
@@ -244,6 +241,13 @@ impl<'a> Run<'a> {
     pub fn last_scored(&self) -> Option<Outcome> {
         let scored = self.course.scored.clone()?;
         Some(scored.into_outcome(Status::Interrupted, &self.course.history))
+    }
+
+    /// Ends it, and leaves its network as it was before the first round.
+    #[doc(hidden)]
+    pub fn into_network(mut self) -> Network {
+        self.network.forget_run();
+        self.network
     }
 
     fn iterate(&mut self) -> Result<()> {

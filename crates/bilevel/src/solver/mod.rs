@@ -41,6 +41,7 @@ mod summing;
 mod tasks;
 mod tracker;
 mod triple;
+mod unpenalized;
 
 pub(crate) use account::Account;
 pub use account::{Certificate, OuterStep};
@@ -191,22 +192,27 @@ impl Solver {
         Own::new(name, settings, Box::new(iteration)).map(Self::Own)
     }
 
-    /// The method that stands for it on an additive problem.
-    pub(crate) fn method_on_evidence(
+    /// Its method, or the one that stands for it on a problem that only sums over all rows can solve.
+    pub(crate) fn method_for(
         &self,
+        problem: &mut dyn Problem,
         batch: Option<Batch>,
         exact_scores: bool,
     ) -> Result<&dyn Method, SettingError> {
+        let (method, setting): (&dyn Method, _) =
+            match problem.ridge().is_some_and(|ridge| ridge.plain.is_some()) {
+                true => (&unpenalized::Unpenalized, "‹penalty = none›"),
+                _ if problem.additive().is_some() => (&evidence::Evidence, "‹problem = additive›"),
+                _ => return Ok(self.method()),
+            };
         let refused = match self {
             _ if batch.is_some_and(|batch| batch != Batch::Full) => "‹batch›",
             _ if exact_scores => "‹exact_scores›",
-            Self::Auto(_) | Self::Newton(_) => return Ok(&evidence::Evidence),
+            Self::Auto(_) | Self::Newton(_) => return Ok(method),
             other => other.name(),
         };
-        Err(SettingError::conflict(
-            refused,
-            "with ‹problem = additive›, which auto and newton solve by sums over all rows",
-        ))
+        let context = format!("with {setting}, which auto and newton solve by sums over all rows");
+        Err(SettingError::conflict(refused, context))
     }
 
     /// Refuses a private y unless it has been made, and tested, to keep that.

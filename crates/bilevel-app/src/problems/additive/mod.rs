@@ -8,6 +8,7 @@ use bilevel::Outcome;
 use bilevel::data::Notice;
 use bilevel::limits::MAX_NEWTON_PARAMETERS;
 use bilevel::problem::{Additive, AdditiveResults, AdditiveSettings, Device, Precision};
+use bilevel::study::Model;
 use itertools::Itertools;
 use serde_json::json;
 
@@ -17,11 +18,11 @@ use crate::engine::Engine;
 use crate::error::Result;
 use crate::settings::{Problems, Setting, Settings};
 use crate::store::names::{CURVES, SITE_EFFECTS, SITES, TERMS};
+use crate::study::{Kind, Rows};
 
 pub(super) const DEFINITION: Definition =
     Definition { name: "additive", group: Problems::Linear, load };
 
-const DEFAULT_SUMS: u64 = 100;
 const SEPARATED: &str = "the columns all but determine the labels of the training rows, so only the penalties keep the effects finite; see that no column gives the label away";
 
 fn load(loader: &mut Loader<'_>) -> Result<Loaded> {
@@ -32,16 +33,15 @@ fn load(loader: &mut Loader<'_>) -> Result<Loaded> {
         key => matches!(key, "scale" | "no_intercept" | "x0" | "unused_features"),
     };
     given.refuse("‹problem = additive›", is_moot)?;
-    let (shards, mut network) = linear::deal(loader)?;
+    let (shards, data, mut network) = linear::deal_and_keep(loader)?;
     let mut settings = AdditiveSettings::default();
     (settings.loss, settings.site_effects, settings.ridge) =
         (given.loss, given.site_effects, given.ridge);
-    let problem = Additive::new(shards, &settings, &mut network)?;
+    let problem = Additive::new(shards.clone(), &settings, &mut network)?;
 
     let (schema, chosen) = (problem.schema(), &mut loader.chosen);
     linear::check_corruption(given, schema.loss)?;
     chosen.loss = Some(schema.loss);
-    chosen.iterations = given.iterations.or(given.rounds.is_none().then_some(DEFAULT_SUMS));
     loader.notices.extend(problem.notices().iter().map(Notice::to_string));
     let joined = "‹problem = additive› holds no rows out, so those of ‹validation› train too";
     loader.notices.extend((!given.validation.is_empty()).then(|| joined.to_owned()));
@@ -50,10 +50,17 @@ fn load(loader: &mut Loader<'_>) -> Result<Loaded> {
         files: vec![SITES, TERMS, CURVES, SITE_EFFECTS],
         ..linear::of_rows(schema, problem.rows(), json!({}))
     };
+    settings.loss = Some(schema.loss);
+    let recipe = loader.recipe(Kind::Additive(settings))?;
+    linear::design(loader, recipe, data, Rows::of(shards), schema)?;
     Ok((Box::new(problem), network))
 }
 
 impl Instance for Additive {
+    fn as_model(&self) -> Option<&dyn Model> {
+        Some(self)
+    }
+
     /// It leaves in x and y only the terms that the model has.
     fn conclude(
         &self,
@@ -93,10 +100,11 @@ impl Instance for Additive {
 pub(crate) fn hint(settings: &Settings, facts: &Facts) -> Option<&'static str> {
     /// The most weights that a column of numbers gets.
     const WEIGHTS_OF_A_CURVE: usize = 10;
-    let schema = facts
-        .schema
-        .as_ref()
-        .filter(|_| settings.problem() == "regularization" && settings.solver() == "auto")?;
+    let schema = facts.schema.as_ref().filter(|_| {
+        settings.problem() == "regularization"
+            && settings.solver() == "auto"
+            && !settings.is_plain()
+    })?;
     let columns = schema.table.as_ref().filter(|table| table.label().is_some())?.columns();
     let weights = columns.iter().map(|column| {
         Some(column.categories().len()).filter(|&count| count > 0).unwrap_or(WEIGHTS_OF_A_CURVE)

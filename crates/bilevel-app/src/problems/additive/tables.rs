@@ -1,19 +1,17 @@
 //! The terms, the curves and the sites' effects, as tables.
 
-use std::io::{self, Write};
-
 use bilevel::problem::{AdditiveResults, Effect};
 use itertools::{Itertools, chain};
 use serde_json::{Value, json};
 
-use crate::format::csv::{self, Row, fields};
+use crate::format::csv::{Row, fields};
 use crate::format::significant;
-use crate::problems::{Excerpt, Finding};
+use crate::problems::{Excerpt, Finding, Table};
 use crate::store::names::{CURVES, SITE_EFFECTS, TERMS};
 
 const MOST_SHOWN: usize = 200;
 
-struct Table {
+struct Listing {
     file: &'static str,
     heading: &'static str,
     introduction: &'static str,
@@ -33,7 +31,7 @@ pub(super) fn of(
     let of_site = |(site, effect): (&str, Effect)| {
         chain([("site".to_owned(), site.into())], fields(&effect)).collect()
     };
-    let of_sites = Table {
+    let of_sites = Listing {
         file: SITE_EFFECTS,
         heading: "Site effects",
         introduction: "What each site adds to the common model, for the average row. These and any slopes, for one unit of their column, are in",
@@ -42,7 +40,7 @@ pub(super) fn of(
         is_shown: |row| row["column"] == "(intercept)",
     };
     let common = [
-        Table {
+        Listing {
             file: TERMS,
             heading: "Terms of the model",
             introduction: "Each has its own penalty. Its degrees of freedom count the weights that the rows have determined, so a curve with none is a line. They are in",
@@ -50,7 +48,7 @@ pub(super) fn of(
             rows: terms.iter().map(fields).collect(),
             is_shown: |_| true,
         },
-        Table {
+        Listing {
             file: CURVES,
             heading: "Categories and missing values",
             introduction: "What each adds to the output of the average row, with a 95% band. These and the curves are in",
@@ -69,25 +67,11 @@ pub(super) fn of(
         },
     ];
     let tables = chain(common, (!of_sites.rows.is_empty()).then_some(of_sites));
-    tables.map(|table| Box::new(table) as Box<dyn Finding>).collect()
+    tables.map(|table| Box::new(table.into_table()) as Box<dyn Finding>).collect()
 }
 
-impl Finding for Table {
-    fn file(&self) -> &'static str {
-        self.file
-    }
-
-    fn rows(&self) -> Box<dyn Iterator<Item = Row> + '_> {
-        Box::new(self.rows.iter().map(|row| {
-            self.columns.iter().map(|&key| (key.to_owned(), row[key].clone())).collect()
-        }))
-    }
-
-    fn write(&self, file: &mut dyn Write) -> io::Result<()> {
-        csv::write(file, &self.columns.iter().map(|&key| key.to_owned()).collect_vec(), self.rows())
-    }
-
-    fn in_report(&self) -> Excerpt {
+impl Listing {
+    fn into_table(self) -> Table {
         let rows =
             self.rows.iter().filter(|row| (self.is_shown)(row)).take(MOST_SHOWN).collect_vec();
         let columns =
@@ -103,10 +87,11 @@ impl Finding for Table {
             [header],
             rows.iter().map(|row| columns.clone().map(|&key| cell(&row[key])).collect()),
         );
-        Excerpt {
+        let excerpt = Excerpt {
             heading: self.heading,
             introduction: self.introduction.to_owned(),
             table: table.collect(),
-        }
+        };
+        Table::new(self.file, self.columns, self.rows, excerpt)
     }
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use bilevel::Network;
-use bilevel::data::{DataSettings, Input, Rehearsal, Shard, Source, Synthetic};
+use bilevel::data::{DataSettings, Folds, Input, Rehearsal, Shard, Source, Synthetic};
 use bilevel::problem::Loss;
 
 use crate::download::DataSet;
@@ -12,6 +12,13 @@ use crate::error::{Error, Result};
 use crate::problems::Loader;
 
 pub(in crate::problems) fn deal(loader: &mut Loader<'_>) -> Result<(Vec<Shard>, Network)> {
+    deal_and_keep(loader).map(|(shards, _, network)| (shards, network))
+}
+
+/// The same, with what deals the rows again.
+pub(in crate::problems) fn deal_and_keep(
+    loader: &mut Loader<'_>,
+) -> Result<(Vec<Shard>, DataSettings, Network)> {
     let (given, mut data) = (loader.given, settings(loader)?);
     // A site finds its own faults before it makes contact.
     let rehearsal = rehearse_with(&mut data, loader)?;
@@ -28,9 +35,18 @@ pub(in crate::problems) fn deal(loader: &mut Loader<'_>) -> Result<(Vec<Shard>, 
             .iter_mut()
             .for_each(|policy| policy.is_inherited = seat.inherits() && party.is_of_version_1);
     }
+    if given.folds.is_some() || given.refit {
+        data.keep_files(&network)?;
+    }
     let (shards, notices) = data.deal_with_notices(given.seed(), &mut network)?;
     loader.notices.extend(super::notices::to_tell(&notices, given));
-    Ok((shards, network))
+    if given.folds == Some(Folds::Sites)
+        && (shards[0].site.is_none() || network.graph().agents() == 1)
+    {
+        let needed = "a file for each of two sites or more, or their column as ‹site›,";
+        return Err(Error::Missing { needed, context: "‹folds = site›" });
+    }
+    Ok((shards, data, network))
 }
 
 /// `None` but for a site with a file of its own.
@@ -78,6 +94,12 @@ fn settings(loader: &mut Loader<'_>) -> Result<DataSettings> {
     data.for_additive = given.is_additive();
     let own = loader.supplied.party.as_ref().map(|party| party.policy.clone());
     data.policy = own.or_else(|| given.secure_sums.then(|| given.to_policy()));
+    data.splits.folds = given.folds;
+    // Under a policy, totals over other splits of the rows would differ by a few rows.
+    let may_split_again =
+        data.policy.is_none() && data.validation.is_empty() && data.validation_rows.is_none();
+    data.splits.all_rows_train = given.is_plain()
+        || (given.refit && may_split_again && matches!(data.source, Source::Files(_)));
     Ok(data)
 }
 

@@ -62,9 +62,13 @@ pub(in crate::problems) fn of_rows(schema: &Schema, rows: RowCounts, choices: Va
 
 fn describe_model(linear: &Linear, penalty: Option<Penalty>) -> String {
     let mut parts = vec![format!("{} loss", linear.schema().loss)];
-    parts.extend(penalty.map(|penalty| format!("{penalty} penalty")));
-    let scale = Some(linear.scale()).filter(|&scale| scale != Scale::None);
-    parts.push(scale.map_or("no scaling".to_owned(), |scale| format!("{scale} scaling")));
+    if penalty == Some(Penalty::None) {
+        parts.push("no penalty".to_owned());
+    } else {
+        parts.extend(penalty.map(|penalty| format!("{penalty} penalty")));
+        let scale = Some(linear.scale()).filter(|&scale| scale != Scale::None);
+        parts.push(scale.map_or("no scaling".to_owned(), |scale| format!("{scale} scaling")));
+    }
     let could_have_one = linear.schema().loss != Loss::Cox;
     parts.extend((could_have_one && !linear.schema().intercept).then(|| "no intercept".to_owned()));
     parts.join(", ")
@@ -107,7 +111,8 @@ fn warnings(linear: &Linear, penalty: Option<Penalty>) -> Vec<String> {
     if let Some(Adapter { name, is_software: true, .. }) = linear.adapter() {
         warnings.push(format!("{name} is a software adapter, and far slower than ‹device = cpu›"));
     }
-    if linear.unevenness() > UNEVEN && penalty != Some(Penalty::PerFeature) {
+    if linear.unevenness() > UNEVEN && !matches!(penalty, Some(Penalty::PerFeature | Penalty::None))
+    {
         warnings.push(format!(
             "some features are {:.0e} times as large as others, so one penalty cannot suit all; pass ‹scale = standard›",
             linear.unevenness()

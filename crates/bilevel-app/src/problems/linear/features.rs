@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 
 use bilevel::problem::{Schema, UsedFeatures};
-use itertools::{Either, Itertools, chain};
+use itertools::{Itertools, chain};
 use serde_json::Value;
 
 use crate::format::csv::{self, Row};
 use crate::format::significant;
 use crate::problems::{Excerpt, Finding};
 use crate::store::names::FEATURES;
+use crate::study::feature_names;
 
 const MOST_SHOWN: usize = 200;
 /// With more classes than this, a report shows each feature's largest weight alone.
@@ -23,18 +24,6 @@ pub(super) struct Features {
     pub(super) used: Option<UsedFeatures>,
     pub(super) y: Vec<f64>,
     pub(super) penalties: Vec<f64>,
-}
-
-/// Each feature's column of y, and its name. Sparse rows name theirs by position.
-pub(in crate::problems) fn feature_names(
-    schema: &Schema,
-    used: Option<&UsedFeatures>,
-) -> impl Iterator<Item = (usize, String)> {
-    match used {
-        Some(used) => Either::Left(used.indices().iter().map(|at| (at + 1).to_string())),
-        None => Either::Right(schema.feature_names()),
-    }
-    .enumerate()
 }
 
 impl Finding for Features {

@@ -7,14 +7,17 @@ mod features;
 mod notices;
 mod sites;
 
-use bilevel::Outcome;
-use bilevel::limits::check_memory;
-use bilevel::problem::{Linear, LinearSettings, Loss, UnusedFeatures};
+use std::sync::Arc;
 
-pub(super) use data::deal;
+use bilevel::Outcome;
+use bilevel::data::{DataSettings, Source};
+use bilevel::limits::check_memory;
+use bilevel::problem::{Linear, LinearSettings, Loss, Schema, UnusedFeatures};
+use bilevel::study::References;
+
 pub(crate) use data::rehearse;
+pub(super) use data::{deal, deal_and_keep};
 pub(super) use facts::of_rows;
-pub(super) use features::feature_names;
 pub(super) use sites::Sites;
 
 use super::{Finding, Loader};
@@ -22,6 +25,8 @@ use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::format::significant;
 use crate::settings::Settings;
+use crate::store::names::STUDY_FILES;
+use crate::study::{Design, Recipe, Rows};
 use features::Features;
 
 pub(super) fn settings(loader: &mut Loader<'_>) -> LinearSettings {
@@ -58,6 +63,26 @@ pub(super) fn record(loader: &mut Loader<'_>, linear: &Linear) -> Result<()> {
     Ok(())
 }
 
+/// Leaves what a study needs, if the rows are the users' own or the model is plain.
+pub(super) fn design(
+    loader: &mut Loader<'_>,
+    recipe: Recipe,
+    data: DataSettings,
+    rows: Rows,
+    schema: &Schema,
+) -> Result<()> {
+    let references = References::new(&loader.given.reference, schema)?;
+    let is_studied = matches!(data.source, Source::Files(_)) || loader.given.is_plain();
+    if is_studied && !loader.supplied.is_compared {
+        // Its files are let go unless they will be dealt again.
+        let data = data.splits.folds.is_some().then_some(data);
+        loader.facts.files.extend(STUDY_FILES);
+        loader.facts.has_sites = rows.shards[0].site.is_some();
+        loader.facts.design = Some(Arc::new(Design { recipe, data, rows, references }));
+    }
+    Ok(())
+}
+
 pub(super) fn check_corruption(settings: &Settings, loss: Loss) -> Result<()> {
     match settings.corrupt.is_some() && !loss.has_classes() {
         true => Err(Error::does_not_apply(
@@ -75,7 +100,8 @@ pub(super) fn warning_of_no_gain(linear: &Linear, outcome: &Outcome) -> Option<S
         Loss::Squared | Loss::Poisson => (empty / loss).ln() / 2.0,
         _ => empty - loss,
     };
-    (per_row * (linear.rows().validation as f64) < 1.0).then(|| {
+    let rows = linear.rows().validation as f64;
+    (rows > 0.0 && per_row * rows < 1.0).then(|| {
         let [loss, empty] = [loss, empty].map(|loss| significant(loss, 4));
         format!("the model is no better than the empty one, which reads no feature, as far as the validation rows can tell: the losses are {loss} and {empty}")
     })

@@ -6,6 +6,7 @@ mod rows;
 use std::path::PathBuf;
 
 use bilevel::data::TableSettings;
+use bilevel::setting::Fraction;
 use bilevel_app::model::{self, Model};
 use bilevel_app::{Error, Result};
 
@@ -41,6 +42,9 @@ pub(crate) struct Arguments {
     /// Add each class's probability
     #[arg(long)]
     probabilities: bool,
+    /// With two classes, answer the second if its probability is above this [default: 0.5]
+    #[arg(long, value_name = "P")]
+    threshold: Option<Fraction>,
     /// Columns to copy into the output, such as an identifier
     #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
     keep: Vec<String>,
@@ -55,8 +59,16 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<()> {
-    let Arguments { run, ref inputs, probabilities, ref keep, site_name, examples, flags } =
-        arguments;
+    let Arguments {
+        run,
+        ref inputs,
+        probabilities,
+        threshold,
+        ref keep,
+        site_name,
+        examples,
+        flags,
+    } = arguments;
     let settings = flags.request(None, None).settings()?.to_table_settings();
     let refuse = |flag: &str, context: &str| Err(Error::does_not_apply(flag, context));
     let context = "a model of --problem meta";
@@ -67,11 +79,24 @@ pub(super) fn execute(arguments: Arguments) -> Result<()> {
         (Model::OfRows(model), None) if probabilities && model.schema().classes.is_empty() => {
             refuse("--probabilities", "a regression")
         }
-        (Model::OfRows(model), None) => {
-            rows::predict(&model, inputs, &settings, keep, site_name.as_deref(), probabilities)
+        (Model::OfRows(model), None)
+            if threshold.is_some() && model.schema().classes.len() != 2 =>
+        {
+            refuse("--threshold", "a model that does not have two classes")
         }
+        (Model::OfRows(model), None) => rows::predict(
+            &model,
+            inputs,
+            &settings,
+            keep,
+            site_name.as_deref(),
+            (probabilities, threshold),
+        ),
         (Model::Features(..), _)
-            if !keep.is_empty() || site_name.is_some() || settings != TableSettings::default() =>
+            if !keep.is_empty()
+                || threshold.is_some()
+                || site_name.is_some()
+                || settings != TableSettings::default() =>
         {
             refuse("a flag for tables", context)
         }

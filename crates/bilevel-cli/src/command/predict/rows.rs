@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use bilevel::data::TableSettings;
 use bilevel::problem::{Loss, Predictions, Schema};
+use bilevel::setting::Fraction;
 use bilevel_app::Result;
 use bilevel_app::format::csv::Writer;
 use bilevel_app::format::{counted, percent, significant};
@@ -18,7 +19,7 @@ pub(super) fn predict(
     settings: &TableSettings,
     keep: &[String],
     site: Option<&str>,
-    with_probabilities: bool,
+    (with_probabilities, threshold): (bool, Option<Fraction>),
 ) -> Result<()> {
     let schema = model.schema();
     let classes = &schema.classes[..if with_probabilities { schema.classes.len() } else { 0 }];
@@ -30,7 +31,13 @@ pub(super) fn predict(
     for path in inputs {
         let mut file = model.predict_input(&path.into(), settings, keep, site)?;
         loop {
-            let part = file.next_part()?;
+            let mut part = file.next_part()?;
+            if let Some((part, threshold)) = part.as_mut().zip(threshold) {
+                let chances = part.probabilities.iter().skip(1).step_by(2);
+                part.predictions = chances
+                    .map(|&chance| schema.classes[usize::from(chance > threshold.get())])
+                    .collect();
+            }
             let written =
                 header.take().map_or(Ok(()), |names| output.row(names.map(terminal::cells())));
             let written = written.and_then(|()| {

@@ -86,6 +86,27 @@ impl Basis {
         }
     }
 
+    /// The columns that one variable has apart from products, each with its value at this cell against the average row.
+    pub(super) fn row_of(&self, index: usize, cell: f64) -> Vec<(usize, f64)> {
+        let (variable, term) =
+            (&self.variables[index], self.terms().nth(index).unwrap_or_default());
+        let first_line =
+            self.lines().start + self.variables[..index].iter().map(Variable::lines).sum::<usize>();
+        let (cells, mut columns) = ([cell; BLOCK_ROWS], vec![[0.0; BLOCK_ROWS]; term.len()]);
+        variable.write_term(&cells, &mut columns);
+        // The columns of categories are not centred.
+        let means = variable
+            .shares
+            .iter()
+            .map(|share| share * (1.0 - variable.gaps))
+            .chain(std::iter::repeat(0.0));
+        let of_term = term.zip(columns.iter().zip(means).map(|(column, mean)| column[0] - mean));
+        (first_line..)
+            .zip(variable.line_values(&cells, true).map(|column| column[0]))
+            .chain(of_term)
+            .collect()
+    }
+
     /// Visits each row with its outputs, as a [loss](crate::loss) takes them. Both y and a row's `own` weights have
     /// equally many for each output, and the latter may stop short.
     pub(super) fn apply<'a>(

@@ -7,6 +7,7 @@
 mod agreement;
 mod basis;
 mod cells;
+mod contrasts;
 mod curve;
 mod knots;
 pub(crate) mod layout;

@@ -12,7 +12,6 @@ use super::{Additive, cells};
 use crate::problem::linear::scoring::Judged;
 use crate::problem::response::couple;
 use crate::problem::{Loss, ProblemError, Schema, SiteScore, check_length};
-use crate::real::BLOCK_ROWS;
 use crate::stack::dot;
 
 /// The evenly spaced values at which a curve is given, beside its knots.
@@ -118,7 +117,7 @@ impl Additive {
         let common = self.common(&layout, x, y);
         let of_site = |(index, site): (usize, &Site)| {
             let (weights, shard) = (site.own_weights(common), &site.shard);
-            let held_out = [Judged { fits: Vec::new(), foreign: 0 }, site.judge(common, &weights)];
+            let held_out = [Judged::default(), site.judge(common, &weights)];
             let score = SiteScore::new(
                 self.first_agent + index,
                 shard.site.clone(),
@@ -195,27 +194,10 @@ fn cells_of(variable: &Variable, categories: usize) -> Vec<f64> {
 impl AdditiveModel {
     fn effects(&self, posterior: Option<&Posterior>) -> Vec<Effect> {
         let (basis, contrasts, mut effects) = (&self.basis, contrasts(&self.schema), Vec::new());
-        let (inputs, mut first_line) = (basis.inputs(), basis.lines().start);
-        for (variable, (column, categories), term) in
-            itertools::izip!(&basis.variables, cells::columns(&self.schema), basis.terms())
-        {
-            for cell in cells_of(variable, categories.len()) {
-                let (cells, mut columns) =
-                    ([cell; BLOCK_ROWS], vec![[0.0; BLOCK_ROWS]; term.len()]);
-                variable.write_term(&cells, &mut columns);
-                // The columns of categories are not centred.
-                let means = variable
-                    .shares
-                    .iter()
-                    .map(|share| share * (1.0 - variable.gaps))
-                    .chain(std::iter::repeat(0.0));
-                let of_term = term
-                    .clone()
-                    .zip(columns.iter().zip(means).map(|(column, mean)| column[0] - mean));
-                let row = (first_line..)
-                    .zip(variable.line_values(&cells, true).map(|column| column[0]))
-                    .chain(of_term)
-                    .collect_vec();
+        let inputs = basis.inputs();
+        for (index, (column, categories)) in cells::columns(&self.schema).into_iter().enumerate() {
+            for cell in cells_of(&basis.variables[index], categories.len()) {
+                let row = basis.row_of(index, cell);
                 for (class, contrast) in &contrasts {
                     let spread = contrast.iter().enumerate().cartesian_product(&row);
                     let spread = spread
@@ -248,7 +230,6 @@ impl AdditiveModel {
                     });
                 }
             }
-            first_line += variable.lines();
         }
         effects
     }

@@ -13,7 +13,7 @@ use crate::dense::triangle;
 use crate::moments::Moments;
 use crate::problem::linear::{self, Ranking, Weighting, outcomes};
 use crate::problem::response::{Response, uncouple};
-use crate::problem::{Device, Loss, Point, ProblemError, Schema};
+use crate::problem::{Device, Loss, Point, Schema};
 use crate::{Network, Result, SettingError, limits};
 
 /// Unless they are asked for, sites get no slopes if that would give each more weights than this.
@@ -41,11 +41,6 @@ impl Additive {
         network: &mut Network,
     ) -> Result<Self> {
         let hosted = network.hosted();
-        if shards.len() != hosted.len() {
-            return Err(
-                ProblemError::AgentCount { found: shards.len(), expected: hosted.len() }.into()
-            );
-        }
         let schema = Schema::agree(&shards, settings.loss, true, network)?;
         room::check_features(&schema)?;
         let (outputs, reader) = (schema.free_outputs(), Cells::new(&schema));

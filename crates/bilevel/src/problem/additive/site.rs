@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::cells::Cells;
 use super::layout::Layout;
 use super::share::Share;
-use crate::data::{Dataset, Shard};
+use crate::data::Shard;
 use crate::dense::{self, triangle};
 use crate::problem::chunk::Chunk;
 use crate::problem::linear::scoring::{Fit, Judged};
@@ -53,7 +53,7 @@ impl Site {
         work(&Matrix { rows: rows.len(), inputs, is_sparse, read: &read })
     }
 
-    fn with_all_columns<T>(
+    pub(super) fn with_all_columns<T>(
         &self,
         Common { reader, layout, .. }: Common<'_>,
         work: impl FnOnce(&Matrix<'_>) -> T,
@@ -155,18 +155,29 @@ impl Site {
         if common.layout.of_sites.is_empty() { Vec::new() } else { self.fit(common).0 }
     }
 
-    /// Its test rows. Those of no site get the common model.
-    pub(super) fn judge(
+    /// Visits each of its test rows with its outputs. Those of no site get the common model.
+    pub(super) fn apply_to_test(
         &self,
-        Common { schema, reader, layout, y, .. }: Common<'_>,
+        Common { reader, layout, y, .. }: Common<'_>,
         own: &[f64],
-    ) -> Judged {
-        let (rows, foreign): (&Dataset, _) = (&self.shard.test, self.shard.foreign_test_rows);
-        let (targets, spans, mut fits) = (Vec::from_iter(rows.targets()), rows.spans(), Vec::new());
+        visit: impl FnMut(usize, &[f64]),
+    ) {
+        let Shard { test: rows, foreign_test_rows: foreign, .. } = &self.shard;
         let weights = |row: usize| if row + foreign < rows.len() { own } else { &[] };
-        layout.basis.apply((rows, reader), y, weights, |row, outputs| {
-            fits.push(Fit::new(schema, outputs, targets[row], spans.as_ref().map(|all| all[row])));
+        layout.basis.apply((rows, reader), y, weights, visit);
+    }
+
+    pub(super) fn judge(&self, common: Common<'_>, own: &[f64]) -> Judged {
+        let rows = &self.shard.test;
+        let (targets, spans, mut fits) = (Vec::from_iter(rows.targets()), rows.spans(), Vec::new());
+        self.apply_to_test(common, own, |row, outputs| {
+            fits.push(Fit::new(
+                common.schema,
+                outputs,
+                targets[row],
+                spans.as_ref().map(|all| all[row]),
+            ));
         });
-        Judged { fits, foreign }
+        Judged { fits, foreign: self.shard.foreign_test_rows }
     }
 }

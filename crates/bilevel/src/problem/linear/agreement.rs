@@ -7,6 +7,7 @@ use crate::data::{DataError, Kind, MOST_GUESSED_CLASSES, Shard, agree_on_classes
 use crate::limits::MAX_CLASSES;
 use crate::loss::{Labels, Loss};
 use crate::network::Topic;
+use crate::problem::ProblemError;
 use crate::{Network, Result};
 
 /// Each distinct layout of all agents' rows, with its width.
@@ -30,6 +31,10 @@ impl Schema {
         intercept: bool,
         network: &mut Network,
     ) -> Result<Self> {
+        let (found, expected) = (shards.len(), network.hosted().len());
+        if found != expected {
+            return Err(ProblemError::AgentCount { found, expected }.into());
+        }
         let layouts = agree_on_layouts(shards, network)?;
         let Some(&(kind, features)) = layouts.iter().max_by_key(|(_, width)| width) else {
             return Err(DataError::NoRows { role: "training" }.into());

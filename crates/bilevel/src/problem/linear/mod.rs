@@ -1,8 +1,8 @@
 //! What the problems on a linear model share: its schema, its data terms and its scoring.
 
+mod admission;
 mod agreement;
 mod empty;
-mod groups;
 mod magnitudes;
 mod model;
 pub(super) mod outcomes;
@@ -12,6 +12,8 @@ mod scaling;
 pub(super) mod scoring;
 mod used;
 
+use admission::check_memory;
+pub(super) use admission::{admit, count_rows};
 pub(super) use empty::class_counts;
 pub(super) use magnitudes::check_size;
 pub use model::LinearModel;
@@ -27,13 +29,14 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Hints, Loss, Precision, ProblemError, Query, Scaling, Schema, Scores, Terms};
-use crate::data::{DataError, Dataset, Shard, target_moments};
-use crate::kernel::{self, Adapter, Device, Encoder, Inputs, Kernel, encoded_bytes};
+use crate::data::{DataError, Shard, target_moments};
+use crate::kernel::{self, Adapter, Device, Encoder, Inputs, Kernel};
 use crate::limits::{self, MAX_PARAMETERS};
 use crate::loss::Labels;
 use crate::moments::Moments;
 use crate::setting::named_choices;
-use crate::{Network, Result, SettingError, Stack};
+use crate::study::Case;
+use crate::{Network, Result, Stack};
 pub(super) use kernel::Weighting;
 
 /// How far a penalty or the odds of a row's weight may go either way from a middling value. Beyond,
@@ -145,11 +148,6 @@ impl Linear {
         network: &mut Network,
     ) -> Result<Self> {
         let hosted = network.hosted();
-        if shards.len() != hosted.len() {
-            return Err(
-                ProblemError::AgentCount { found: shards.len(), expected: hosted.len() }.into()
-            );
-        }
         let mut schema = Schema::agree(shards, settings.loss, settings.intercept, network)?;
         admit(shards, &schema, settings.device, weighting)?;
         let fingerprints = shards.par_iter().map(Shard::fingerprint).collect();
@@ -242,6 +240,31 @@ impl Linear {
             held_out,
             ranking: Ranking::of(&shards[0], network),
         })
+    }
+
+    /// Any validation rows train too, and the outer loss is that of the training rows.
+    pub(super) fn on_all_rows(
+        shards: &mut [Shard],
+        settings: &LinearSettings,
+        network: &mut Network,
+    ) -> Result<Self> {
+        for Shard { train, validation, .. } in &mut *shards {
+            *train = train.joined(validation)?;
+            *validation = train.clone();
+        }
+        let mut linear = Self::new(shards, settings, Weighting::Equal, network)?;
+        linear.rows.validation = 0;
+        linear.held_out.iter_mut().for_each(|own| own.validation = None);
+        Ok(linear)
+    }
+
+    /// The rows of the outer loss.
+    pub(super) fn judged_rows(&self) -> usize {
+        if self.rows.validation > 0 { self.rows.validation } else { self.rows.train }
+    }
+
+    pub(super) fn cases(&self, y: &[f64]) -> Vec<Vec<Case>> {
+        self.held_out.par_iter().map(|own| own.cases(&self.schema, y)).collect()
     }
 
     /// What the agents agreed on, which is all that is needed to apply y to new rows.
@@ -368,83 +391,4 @@ impl Linear {
             .map(|(index, rows)| rows.site_score(self.first_agent + index, &self.schema, y))
             .collect())
     }
-}
-
-/// Refuses weights and spans where there is no room for them.
-pub(super) fn admit(
-    shards: &[Shard],
-    schema: &Schema,
-    device: Device,
-    weighting: Weighting,
-) -> Result<(), SettingError> {
-    let has_weights = shards.iter().flat_map(Shard::learned_from).any(Dataset::has_weights);
-    let has_exposure = schema.table.as_ref().is_some_and(|table| table.exposure.is_some());
-    let given = [
-        (schema.loss == Loss::Cox, "‹loss = cox›"),
-        (has_exposure, "‹exposure›"),
-        (has_weights, "a weight for each row"),
-    ];
-    match given.into_iter().find(|own| own.0) {
-        Some((_, what)) if weighting == Weighting::ByX || device == Device::Gpu => {
-            Err(SettingError::conflict(what, "with cleaning, or with ‹device = gpu›"))
-        }
-        _ if has_weights && schema.loss == Loss::Cox => {
-            Err(SettingError::conflict("a weight for each row", "with ‹loss = cox›"))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Refuses rows whose copies for the kernel and for scoring would not fit.
-fn check_memory(
-    shards: &[Shard],
-    schema: &Schema,
-    precision: Precision,
-    weighting: Weighting,
-) -> Result<(), SettingError> {
-    /// An agent's sums, mean square and penalty for one feature.
-    const BYTES_PER_FEATURE: usize = 40;
-    let (features, exact) = (schema.features, size_of::<f64>());
-    let size = if precision == Precision::F32 { size_of::<f32>() } else { exact };
-    let of_shard = |Shard { train, validation, test, .. }: &Shard| {
-        let ranked = (weighting == Weighting::ByX).then_some((train, exact));
-        let copies = [(train, size), (validation, size), (validation, exact), (test, exact)];
-        let copies = copies.into_iter().chain(ranked);
-        let rows = copies.map(|(rows, size)| encoded_bytes(rows, features, size));
-        rows.sum::<usize>() + BYTES_PER_FEATURE * features + exact * schema.parameters()
-    };
-    limits::check_memory(shards.iter().map(of_shard).sum(), || {
-        let rows: usize = shards.iter().flat_map(Shard::parts).map(Dataset::len).sum();
-        format!("{rows} rows of {features} features on {} agents", shards.len())
-    })
-}
-
-/// With what the training and the validation rows count for.
-pub(super) fn count_rows(
-    shards: &[Shard],
-    schema: &Schema,
-    network: &mut Network,
-) -> Result<(RowCounts, [f64; 2])> {
-    let counts = shards.iter().map(|Shard { train, validation, test, .. }| {
-        let unknown = test.targets().filter(|&target| schema.encode(target).is_none()).count();
-        let [train_weight, validation_weight] =
-            [train, validation].map(|part| part.weights().sum());
-        [
-            train.len() as f64,
-            validation.len() as f64,
-            test.len() as f64,
-            unknown as f64,
-            train_weight,
-            validation_weight,
-        ]
-    });
-    let [counts @ .., train_weight, validation_weight] = network.sum("counts of rows", counts)?;
-    let [train, validation, test, test_of_unknown_class] = counts.map(|count| count as usize);
-    if train == 0 {
-        return Err(DataError::NoRows { role: "training" }.into());
-    }
-    Ok((
-        RowCounts { train, validation, test, test_of_unknown_class },
-        [train_weight, validation_weight],
-    ))
 }

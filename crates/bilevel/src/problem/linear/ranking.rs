@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::groups;
 use crate::data::Shard;
+use crate::study::ranks;
 use crate::{Network, Result};
 
 /// Scores whose first bits agree share a bin, which is then at most 0.1% wide.
@@ -15,7 +15,7 @@ const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 11;
 pub(in crate::problem) enum Ranking {
     /// In bins that often hold one row.
     Fine,
-    /// In [`groups`] of at least so many rows.
+    /// In [groups](ranks) of at least so many rows.
     Merged(usize),
 }
 
@@ -37,9 +37,7 @@ fn joined(sorted: impl Iterator<Item = (i64, [u64; 2])>) -> Bins {
 
 impl Ranking {
     pub(in crate::problem) fn of(shard: &Shard, network: &Network) -> Self {
-        let least =
-            shard.guard.map(|guard| guard.min_bin_count).or(network.is_masked().then_some(1));
-        least.map_or(Self::Fine, |least| Self::Merged(least.max(1)))
+        ranks::least_in_a_group(shard, network).map_or(Self::Fine, Self::Merged)
     }
 
     /// Histograms under many models would together tell the rows of a group apart.
@@ -57,12 +55,12 @@ impl Ranking {
         Ok(match self {
             Self::Fine => {
                 let each = scores.into_par_iter().map(fine_bins).collect();
-                let bins = network.merge_openly(groups::KIND, each, |all, more| {
+                let bins = network.merge_openly(ranks::KIND, each, |all, more| {
                     *all = joined(all.iter().copied().merge(more));
                 })?;
                 area(bins.into_iter().map(|(_, counts)| counts.map(|count| count as f64)))
             }
-            Self::Merged(least) => groups::area_under_roc(&scores, least, network)?,
+            Self::Merged(least) => ranks::area_under_roc(&scores, least, network)?,
         })
     }
 }

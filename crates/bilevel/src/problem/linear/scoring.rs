@@ -9,6 +9,7 @@ use crate::data::{DataError, Dataset, Shard};
 use crate::kernel::{Encoder, Predictor};
 use crate::loss::{Loss, Scores, Stratum, Tally};
 use crate::moments::Moments;
+use crate::study::Case;
 use crate::{Network, Result};
 
 /// What a model makes of one row.
@@ -38,6 +39,7 @@ impl Fit {
 }
 
 /// The fits of one agent's rows, of which so many at the end belong to no site.
+#[derive(Default)]
 pub(in crate::problem) struct Judged {
     pub(in crate::problem) fits: Vec<Fit>,
     pub(in crate::problem) foreign: usize,
@@ -159,8 +161,9 @@ impl SiteScore {
 pub(super) struct HeldOut {
     site: Option<String>,
     train_rows: usize,
-    validation: Rows,
+    pub(super) validation: Option<Rows>,
     pub(super) test: Rows,
+    test_groups: Option<Vec<u64>>,
 }
 
 impl HeldOut {
@@ -168,13 +171,23 @@ impl HeldOut {
         Ok(Self {
             site: shard.site.clone(),
             train_rows: shard.train.len(),
-            validation: Rows::new(&shard.validation, encoder)?,
+            validation: Some(Rows::new(&shard.validation, encoder)?),
+            test_groups: shard.test.groups(),
             test: Rows { foreign: shard.foreign_test_rows, ..Rows::new(&shard.test, encoder)? },
         })
     }
 
+    pub(super) fn cases(&self, schema: &Schema, y: &[f64]) -> Vec<Case> {
+        let Rows { predictor, targets, spans, foreign } = &self.test;
+        Case::of_rows((targets, spans, &self.test_groups), *foreign, schema, |visit| {
+            predictor.for_each_row(y, visit)
+        })
+    }
+
     pub(super) fn site_score(&self, agent: usize, schema: &Schema, y: &[f64]) -> SiteScore {
-        let held_out = [&self.validation, &self.test].map(|rows| rows.judged(schema, y));
+        let judged =
+            |rows: Option<&Rows>| rows.map(|rows| rows.judged(schema, y)).unwrap_or_default();
+        let held_out = [self.validation.as_ref(), Some(&self.test)].map(judged);
         SiteScore::new(agent, self.site.clone(), self.train_rows, held_out, schema)
     }
 }

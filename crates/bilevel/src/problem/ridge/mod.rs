@@ -1,10 +1,14 @@
 //! What the methods on exact sums may know of [`Regularization`](super::Regularization) beyond its
 //! derivatives: that x only sets the penalties, and how large things are. It is alike on all agents.
 
+mod effects;
+mod likelihood;
+mod plain;
 mod prior;
 mod tables;
 
 pub(crate) use super::blocks::Blocks;
+pub(crate) use plain::{Gauge, Plain};
 pub(crate) use prior::Prior;
 pub(crate) use tables::{Expansion, Tables};
 
@@ -26,8 +30,8 @@ pub struct Ridge {
     pub(crate) loss: Loss,
     /// The length of a row of y, in which any intercept follows the features.
     pub(crate) inputs: usize,
-    /// Feature j has the penalty k exp(x_j).
-    k: f64,
+    /// Feature j has the penalty k exp(x_j). A plain model has k = 0.
+    pub(super) k: f64,
     pub(crate) prior: Prior,
     /// For each feature, its mean if there is an intercept to take that up, and its typical square.
     pub(crate) means: Vec<f64>,
@@ -39,6 +43,8 @@ pub struct Ridge {
     pub(crate) row_size: f64,
     /// The hosted agents' rows, if y is short enough for its Hessians.
     pub(crate) tables: Option<Tables>,
+    /// If there is no penalty at all.
+    pub(crate) plain: Option<Plain>,
 }
 
 impl Ridge {
@@ -55,6 +61,7 @@ impl Ridge {
             empty_loss: linear.empty_loss(),
             start: linear.empty.y.clone(),
             row_size: linear.row_size(),
+            plain: tables.as_ref().filter(|_| k == 0.0).map(|tables| Plain::new(linear, tables)),
             tables,
         }
     }

@@ -23,13 +23,13 @@ const NUDGE: f64 = 1e-4;
 
 pub(crate) struct Tables {
     pub(crate) blocks: Blocks,
-    schema: Schema,
+    pub(super) schema: Schema,
     /// Each hosted agent's training and validation rows, and what one of either counts for.
-    rows: Vec<[Dataset; 2]>,
+    pub(super) rows: Vec<[Dataset; 2]>,
     weights: [f64; 2],
     /// Feature j is read as `(a[j] - centres[j]) * factors[j]`.
-    centres: Vec<f64>,
-    factors: Vec<f64>,
+    pub(super) centres: Vec<f64>,
+    pub(super) factors: Vec<f64>,
     /// The features whose centre is not 0.
     centred: Vec<usize>,
     /// How much more the model sees of each feature.
@@ -143,7 +143,9 @@ impl Tables {
                 Expansion { losses, gradients: gradients.into(), hessians: hessians.into() };
             for (side, rows) in rows.iter().enumerate() {
                 if self.schema.loss == Loss::Cox {
-                    self.add_stratum(rows, side, u, v, &mut sums);
+                    self.with_matrix(rows, |matrix| {
+                        self.add_stratum((rows, matrix), side, u, v, &mut sums)
+                    });
                     continue;
                 }
                 let targets =
@@ -160,6 +162,19 @@ impl Tables {
             }
         });
         self.rows.as_flattened().iter().map(|rows| rows.len() as u64).sum()
+    }
+
+    /// Works on some of its rows, in its coordinates.
+    pub(super) fn with_matrix<T>(&self, rows: &Dataset, work: impl FnOnce(&Matrix<'_>) -> T) -> T {
+        let read = |block: Range<usize>, chunk: &mut Chunk| {
+            block.for_each(|row| self.read(rows, row, 0.0, chunk))
+        };
+        work(&Matrix {
+            rows: rows.len(),
+            inputs: self.blocks.inputs,
+            is_sparse: self.is_sparse,
+            read: &read,
+        })
     }
 
     fn read(&self, rows: &Dataset, row: usize, target: f64, chunk: &mut Chunk) {
@@ -209,21 +224,12 @@ impl Tables {
     /// The same for all of one side's rows, where the loss is no sum over them.
     fn add_stratum(
         &self,
-        rows: &Dataset,
+        (rows, matrix): (&Dataset, &Matrix<'_>),
         side: usize,
         u: &[f64],
         v: Option<&[f64]>,
         sums: &mut Expansion<&mut [f64]>,
     ) {
-        let read = |block: Range<usize>, chunk: &mut Chunk| {
-            block.for_each(|row| self.read(rows, row, 0.0, chunk))
-        };
-        let matrix = Matrix {
-            rows: rows.len(),
-            inputs: self.blocks.inputs,
-            is_sparse: self.is_sparse,
-            read: &read,
-        };
         let (response, weight) = (Response::new(rows, &self.schema), self.weights[side]);
         let fitted = response.at(matrix.outputs(u));
         let [gradient, hessian] = matrix.expand(&fitted);

@@ -6,46 +6,69 @@
 
 use itertools::Itertools;
 
+use crate::data::Shard;
 use crate::{Network, Result};
 
-pub(super) const KIND: &str = "histograms of scores";
+pub(crate) const KIND: &str = "histograms of scores";
 const OF_RANKS: &str = "ranks of scores";
 
 /// The grid has 32 bins to a doubling, for sizes from 2^-40 to 2^24.
 const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 6;
 const LEAST: u64 = (1.0 / (1_u64 << 40) as f64).to_bits();
 const HALF: usize = 32 * 64;
+pub(super) const BINS: usize = 2 * HALF + 1;
 /// Scores that spread this much more than their groups' means do are drawn in to match. Less would
 /// only move tied scores out of their bin.
 const NOTABLE_STRETCH: f64 = 1.1;
 
-fn bin(score: f64) -> usize {
+pub(super) fn bin(score: f64) -> usize {
     let size = ((score.abs().to_bits().saturating_sub(LEAST) >> DROPPED_BITS) as usize).min(HALF);
     if score < 0.0 { HALF - size } else { HALF + size }
 }
 
-fn middle(bin: usize) -> f64 {
+pub(super) fn middle(bin: usize) -> f64 {
     let size = f64::from_bits(LEAST + ((2 * bin.abs_diff(HALF) as u64 + 1) << (DROPPED_BITS - 1)));
     if bin < HALF { -size } else { size }
 }
 
-/// Neighbouring scores in groups of `least` or more, each counted at its mean. Fewer rows give none.
+/// The fewest rows whose scores are counted together, unless single ones may be sent.
+pub(crate) fn least_in_a_group(shard: &Shard, network: &Network) -> Option<usize> {
+    shard.guard.map(|guard| guard.min_bin_count.max(1)).or(network.is_masked().then_some(1))
+}
+
+/// Neighbours in groups of `least` or more. Fewer rows give none.
+pub(super) fn in_groups<T>(sorted: &[T], least: usize) -> impl Iterator<Item = &[T]> {
+    let groups = sorted.len() / least;
+    let ends = (0..=groups).map(move |at| at * sorted.len() / groups.max(1));
+    ends.tuple_windows().map(|(start, end)| &sorted[start..end])
+}
+
+/// Each group of scores is counted at its mean.
 fn histogram(scores: &[(f64, bool)], least: usize) -> Vec<f64> {
     let sorted = scores.iter().map(|row| row.0).sorted_unstable_by(f64::total_cmp).collect_vec();
-    let (groups, mut bins) = (sorted.len() / least, vec![0.0; 2 * HALF + 1]);
-    for (start, end) in (0..=groups).map(|at| at * sorted.len() / groups.max(1)).tuple_windows() {
-        let rows = (end - start) as f64;
-        bins[bin(sorted[start..end].iter().sum::<f64>() / rows)] += rows;
+    let mut bins = vec![0.0; BINS];
+    for group in in_groups(&sorted, least) {
+        let rows = group.len() as f64;
+        bins[bin(group.iter().sum::<f64>() / rows)] += rows;
     }
     bins
 }
 
 /// Each hosted agent gives its scores, and whether each is a positive.
-pub(super) fn area_under_roc(
+pub(crate) fn area_under_roc(
     scores: &[Vec<(f64, bool)>],
     least: usize,
     network: &mut Network,
 ) -> Result<Option<f64>> {
+    Ok(area_and_pairs(scores, least, network)?.map(|(area, _)| area))
+}
+
+/// The same, with the pairs of a positive and a negative.
+pub(super) fn area_and_pairs(
+    scores: &[Vec<(f64, bool)>],
+    least: usize,
+    network: &mut Network,
+) -> Result<Option<(f64, f64)>> {
     let bins = network.total(KIND, scores.iter().map(|own| histogram(own, least)).collect())?;
     let (mut binned, mut ranks) = (0.0, Vec::new());
     for rows in &bins {
@@ -77,7 +100,7 @@ pub(super) fn area_under_roc(
         ranks[bin(place)] / binned / if is_positive { positives } else { -negatives }
     };
     let [gap] = network.sum(OF_RANKS, scores.iter().map(|own| [own.iter().map(share).sum()]))?;
-    Ok(Some((0.5 + gap).clamp(0.0, 1.0)))
+    Ok(Some(((0.5 + gap).clamp(0.0, 1.0), negatives * positives)))
 }
 
 #[cfg(test)]
