@@ -149,7 +149,7 @@ def test_the_packages_command_starts_a_demo(tmp_path):
     assert (tmp_path / "demo/site-2/model.safetensors").exists()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/studies.md"])
 def test_the_manuals_code_runs(page, monkeypatch):
     monkeypatch.chdir(ROOT / "examples/pumps")
     names = {}

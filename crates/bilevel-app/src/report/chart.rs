@@ -67,7 +67,7 @@ impl Axis {
         let span = (high - low).max(1e-4 * high.abs()).max(1e-100);
         let spacing = match self.scale {
             Scale::Logarithmic => (span / 7.0).ceil(),
-            Scale::Ratio if span > 2.0 => (span / 5.0).ceil(),
+            Scale::Ratio if span > 2.0 => (span / 7.0).ceil(),
             _ => kuva::render::render_utils::compute_tick_step(0.0, span, 5),
         };
         let (first, last) = ((low / spacing).floor(), (high / spacing).ceil());

@@ -31,6 +31,7 @@ mod resume;
 #[cfg(unix)]
 mod signals;
 mod sites;
+mod study;
 mod support;
 mod tables;
 #[cfg(target_os = "linux")]

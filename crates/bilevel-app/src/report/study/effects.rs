@@ -30,9 +30,9 @@ pub(super) fn outcome(schema: &Schema) -> String {
     let label = schema.table.as_ref().and_then(|table| table.label()).unwrap_or("the label");
     match schema.classes[..] {
         [first, second] => {
-            format!("{label} being {} and not {}", schema.label(second), schema.label(first))
+            format!("{label} ({} against {})", schema.label(second), schema.label(first))
         }
-        [first, ..] => format!("each class of {label} against {}", schema.label(first)),
+        [first, ..] => format!("{label} (each class against {})", schema.label(first)),
         [] => label.to_owned(),
     }
 }
@@ -119,7 +119,9 @@ fn for_people(effects: &Effects, schema: &Schema, has_p_values: bool) -> Vec<Vec
 
 fn introduction(effects: &Effects, schema: &Schema) -> String {
     let intervals = match effects.intervals {
-        Some(Intervals::Confidence) => "The intervals are Wald's 95% confidence intervals.",
+        Some(Intervals::Confidence) => {
+            "The intervals are Wald's 95% confidence intervals. They treat any imputed cell as measured."
+        }
         Some(Intervals::Posterior) => {
             "The penalties draw the effects toward none, so these are not confidence intervals: they hold 95% of the posterior, given the penalties. For confidence intervals and p-values, pass ‹penalty = none› to the default problem."
         }

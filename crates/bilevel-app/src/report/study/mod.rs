@@ -111,7 +111,7 @@ fn show_interval(interval: Option<[f64; 2]>) -> String {
 
 fn show_both(value: f64, interval: Option<[f64; 2]>) -> String {
     if interval.is_some() {
-        format!("{} ({})", show(value), show_interval(interval))
+        format!("{}\n({})", show(value), show_interval(interval))
     } else {
         show(value)
     }
