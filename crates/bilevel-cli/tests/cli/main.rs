@@ -12,6 +12,7 @@ mod compare;
 mod disk;
 mod download;
 mod files;
+mod formats;
 mod gpu;
 mod graph;
 mod known_answers;

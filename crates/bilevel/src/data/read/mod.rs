@@ -1,5 +1,7 @@
 //! From a file to a [`Table`]. Its format is recognized from its content, never from its name.
 
+mod allowance;
+mod calendar;
 mod delimited;
 mod dialect;
 mod dtype;
@@ -9,10 +11,13 @@ mod libsvm;
 mod memory;
 mod npy;
 mod npz;
+mod parquet;
 mod records;
 mod scipy;
 #[cfg(test)]
 mod tests;
+mod untrusted;
+mod workbook;
 
 use std::io::{BufRead, Cursor, Read};
 use std::path::{Path, PathBuf};
@@ -30,9 +35,11 @@ const SAMPLE_BYTES: u64 = 128 << 10;
 const SAMPLE_LINES: usize = 8;
 
 /// First bytes of files that are none of ours, and what to say of them.
-const FOREIGN: [(&[u8], &str); 11] = [
-    (b"\xd0\xcf\x11\xe0", "it is an Excel workbook; save it as CSV"),
-    (b"PAR1", "it is Parquet; save it as CSV"),
+const FOREIGN: [(&[u8], &str); 10] = [
+    (
+        b"\xd0\xcf\x11\xe0",
+        "it is an old .xls workbook, or an encrypted one; save it as plain .xlsx",
+    ),
     (b"\x1f\x8b", "it is gzipped twice"),
     (b"BZh9", "it is compressed by bzip2; unpack it"),
     (b"\xfd7zXZ", "it is compressed by xz; unpack it"),
@@ -48,7 +55,7 @@ const FOREIGN: [(&[u8], &str); 11] = [
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Input {
-    /// CSV, TSV, LIBSVM, `.npy` or `.npz`, gzipped or not.
+    /// CSV, TSV, Parquet, `.xlsx`, LIBSVM, `.npy` or `.npz`, gzipped or not.
     File(PathBuf),
     /// In memory.
     Arrays(Arc<Arrays>),
@@ -96,13 +103,13 @@ impl Reader {
         let (table, rows) = if start.starts_with(npy::MAGIC) {
             npy::open(path, bytes, settings)?
         } else if start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06") {
-            npz::open(path, bytes, settings, unlabelled_width)?
+            open_zip(path, bytes, settings, unlabelled_width)?
+        } else if parquet::is_shown_by(&start) {
+            parquet::open(path, bytes, settings)?
         } else if let Some((_, found)) = FOREIGN.iter().find(|(mark, _)| start.starts_with(mark)) {
             return Err(not_a_table(path, found).into());
         } else {
-            // A model's own label says nothing of where a new file of another format has one.
-            let label = settings.label.clone().filter(|_| unlabelled_width.is_none());
-            open_text(path, file::decoded(bytes), &TableSettings { label, ..settings.clone() })?
+            open_text(path, file::decoded(bytes), &for_text(settings, unlabelled_width))?
         };
         Ok(Self { table, rows })
     }
@@ -147,6 +154,37 @@ fn not_a_table(path: &Path, found: impl ToString) -> FileError {
 
 fn no_rows(path: &Path) -> FileError {
     not_a_table(path, "it has no rows")
+}
+
+/// A model's own label says nothing of where a new file of another format has one.
+fn for_text(settings: &TableSettings, unlabelled_width: Option<usize>) -> TableSettings {
+    let label = settings.label.clone().filter(|_| unlabelled_width.is_none());
+    TableSettings { label, ..settings.clone() }
+}
+
+/// A workbook, or NumPy's arrays.
+fn open_zip(
+    path: &Path,
+    mut file: Box<dyn BufRead>,
+    settings: &TableSettings,
+    unlabelled_width: Option<usize>,
+) -> Result<Opened> {
+    /// Enough to hold the first member's name.
+    const START_BYTES: u64 = 512;
+    let mut start = Vec::new();
+    let read = file.by_ref().take(START_BYTES).read_to_end(&mut start);
+    read.map_err(|cause| FileError::from_io(path, cause))?;
+    let has_array = memchr::memmem::find(&start, b".npy").is_some();
+    let file = Cursor::new(start).chain(file);
+    if has_array {
+        return npz::open(path, file, settings, unlabelled_width);
+    }
+    let bytes = allowance::read_whole(path, file)?;
+    if workbook::is_shown_by(&bytes) {
+        workbook::open(path, bytes, &for_text(settings, unlabelled_width))
+    } else {
+        npz::open(path, Cursor::new(bytes), settings, unlabelled_width)
+    }
 }
 
 /// The start of a text file, in whole lines.
