@@ -188,7 +188,12 @@ fn damaged_and_encrypted_files_are_refused() {
         \x19\x1c\x26\0\x1c\x15\x02\x19\x15\0\x19\x18\x01a\x15\0\x16\0\x16\0\x16\0\x26\x08\0\0\
         \x16\0\x16\x80\x80\x80\x80\x80\x40\0\0";
     let sandbox = Sandbox::new();
+    // The first of a dictionary's two words takes the place of the second too.
+    let mut short_of_words = case("pandas.parquet");
+    let words = short_of_words.windows(9).position(|bytes| bytes == b"\x04\0\0\0well\x03").unwrap();
+    short_of_words[words] = 10;
     for (bytes, part) in [
+        (short_of_words, "it is damaged"),
         (case("pandas.parquet")[..900].to_vec(), "is truncated"),
         (b"PAR1\0\0\xff\xff\xff\x7fPAR1".to_vec(), "footer of 2147483647 bytes"),
         (b"PARE\0\0\0\0\0\0PARE".to_vec(), "encrypted"),

@@ -11,7 +11,6 @@ use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::data_type::ByteArray;
 use parquet::errors::{ParquetError, Result as Parsed};
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::properties::ReaderProperties;
 use parquet::file::reader::{ChunkReader, Length, SerializedPageReader};
 
 use super::delta;
@@ -26,6 +25,8 @@ const READER_BYTES: usize = 16 << 10;
 const ZSTD_BYTES: usize = 160 << 10;
 /// The most that gzip packs into one byte.
 const GZIP_RATIO: usize = 1_032;
+/// How LZ4's frames start. They are no part of Parquet, and the library unpacks them without a bound.
+const LZ4_FRAMES: [&[u8]; 2] = [b"\x04\x22\x4d\x18", b"\x02\x21\x4c\x18"];
 
 /// The numbers of the fields that lead to sizes in a page's header.
 const UNPACKED_BYTES: &[i16] = &[2];
@@ -46,19 +47,11 @@ impl Pages {
             let found = format!("a column's {length} bytes at {start} lie outside the file");
             return Err(ParquetError::General(found));
         }
-        let is_zstd = matches!(chunk.compression(), Compression::ZSTD(_));
+        let codec = chunk.compression();
+        let is_zstd = matches!(codec, Compression::ZSTD(_));
         source.allow(READER_BYTES + if is_zstd { ZSTD_BYTES } else { 0 })?;
-        let is_gzip = matches!(chunk.compression(), Compression::GZIP(_));
-        let packed = Arc::new(Packed { source: source.clone(), is_gzip, level_bytes: 0.into() });
-        // The library unpacks LZ4's early framing without a bound.
-        let properties = ReaderProperties::builder().set_backward_compatible_lz4(false).build();
-        let pages = SerializedPageReader::new_with_properties(
-            packed,
-            chunk,
-            rows,
-            None,
-            properties.into(),
-        )?;
+        let packed = Arc::new(Packed { source: source.clone(), codec, level_bytes: 0.into() });
+        let pages = SerializedPageReader::new(packed, chunk, rows, None)?;
         let has_levels = chunk.column_descr().max_def_level() > 0;
         Ok(Self { pages, source: source.clone(), rows, has_levels })
     }
@@ -141,7 +134,7 @@ impl PageReader for Pages {
 /// The file as the library's reader of pages sees it.
 struct Packed {
     source: Source,
-    is_gzip: bool,
+    codec: Compression,
     /// The start of the latest page that is not compressed.
     level_bytes: AtomicUsize,
 }
@@ -194,10 +187,14 @@ impl ChunkReader for Packed {
     /// It is asked for each page's content, after its header.
     fn get_bytes(&self, start: u64, length: usize) -> Parsed<Bytes> {
         let bytes = self.source.bytes_at(start, length)?;
-        if self.is_gzip {
-            self.check_gzip(
-                bytes.get(self.level_bytes.load(Ordering::Relaxed)..).unwrap_or_default(),
-            )?;
+        let packed = bytes.get(self.level_bytes.load(Ordering::Relaxed)..).unwrap_or_default();
+        match self.codec {
+            Compression::GZIP(_) => self.check_gzip(packed)?,
+            Compression::LZ4 if LZ4_FRAMES.iter().any(|magic| packed.starts_with(magic)) => {
+                let found = "its pages are in LZ4 frames; save it with snappy or zstd";
+                return Err(ParquetError::General(found.to_owned()));
+            }
+            _ => {}
         }
         Ok(bytes)
     }
