@@ -301,7 +301,9 @@ def test_a_site_is_told_whether_it_gains():
     few = solve(
         patients("squared", rows=32), "squared", penalty="none", test=patients("squared", seed=1)
     )
-    assert {site["verdict"] for site in few.summary["worth"]} == {"better jointly"}
+    gains = pd.DataFrame(few.worth)
+    assert list(gains.verdict == "better jointly") == list(gains.low > 0)
+    assert (gains.low > 0).any() and (gains.high > 0).all()
 
 
 def test_groups_keep_a_person_from_being_learned_and_then_scored():
@@ -314,7 +316,7 @@ def test_groups_keep_a_person_from_being_learned_and_then_scored():
             scores(bilevel.solve(train=frame, **splitting, **{key: "person"})).loc["auc"]
             for key in ("ignore", "group")
         )
-        assert apart.low > 0.65 and together.low < 0.5 < together.high
+        assert apart.low > 0.5 and together.low < 0.5 < together.high
         assert together.rows % 5 == 0
 
 

@@ -40,7 +40,7 @@ fn load(loader: &mut Loader<'_>) -> Result<Loaded> {
     // Fewer rows may not show which loss is meant.
     settings.model.loss = loader.chosen.loss;
     recipe.kind = Kind::Linear(settings);
-    linear::design(loader, recipe, data, rows, problem.linear().schema())?;
+    linear::design(loader, recipe, (data, rows), problem.linear().schema(), &network)?;
     Ok((Box::new(problem), network))
 }
 

@@ -4,7 +4,7 @@
 mod recipe;
 mod tuning;
 
-use bilevel::data::{DataSettings, Folds, Shard};
+use bilevel::data::{DataSettings, Folds};
 use bilevel::problem::{ProblemError, Schema};
 use bilevel::study::{Case, Effects, Gain, Model, Performance, References};
 use bilevel::{Network, Outcome, Status};
@@ -22,8 +22,12 @@ pub(crate) struct Design {
     pub(crate) recipe: Recipe,
     /// What deals the rows of any folds.
     pub(crate) data: Option<DataSettings>,
-    /// Those that the run's own model was fitted to.
-    pub(crate) rows: Rows,
+    /// Those that the run's own model was fitted to, if each site is to fit one alone.
+    pub(crate) rows: Option<Rows>,
+    /// The name of each hosted agent, if they are sites.
+    pub(crate) sites: Vec<Option<String>>,
+    /// The fewest held-out rows whose scores may be sent together, under a policy.
+    pub(crate) least: Option<usize>,
     pub(crate) references: References,
 }
 
@@ -86,8 +90,7 @@ impl Study {
         mut network: Network,
         engine: &dyn Engine,
     ) -> Result<()> {
-        let is_table = self.schema.table.as_ref().is_some_and(|table| table.label().is_some());
-        if is_table || design.recipe.is_plain() {
+        if is_of_tables(&self.schema) || design.recipe.is_plain() {
             // Under any other method, sums of Hessians would be a new thing for a site to send.
             let is_solved = outcome.status == Status::Converged && outcome.method == Some("newton");
             self.effects = model.effects(
@@ -97,12 +100,9 @@ impl Study {
                 &mut network,
             )?;
         }
-        let has_sites = network.graph().agents() > 1 && design.rows.shards[0].site.is_some();
-        let tries_alone = has_sites
-            && is_table
-            && !design.recipe.settings.no_alone
-            && matches!(outcome.status, Status::Converged | Status::Stalled);
-        let tested = predict(design, (model, outcome), &design.rows, tries_alone);
+        let has_stopped = matches!(outcome.status, Status::Converged | Status::Stalled);
+        let of_sites = design.rows.as_ref().filter(|_| has_stopped);
+        let tested = predict(&design.recipe, (model, outcome), of_sites);
         self.assess(design, None, tested, &mut network, engine)?;
 
         let Some((mut data, folds)) = design.data.clone().zip(design.recipe.settings.folds) else {
@@ -116,8 +116,9 @@ impl Study {
             let (fitted, outcome, freed) = design.recipe.fit(&mut rows, Some(&data), network)?;
             (network, unsolved) =
                 (freed, unsolved + usize::from(outcome.status != Status::Converged));
+            let tries_alone = of_sites.is_some() && folds != Folds::Sites;
             let predicted =
-                predict(design, (&*fitted, &outcome), &rows, tries_alone && folds != Folds::Sites);
+                predict(&design.recipe, (&*fitted, &outcome), tries_alone.then_some(&rows));
             all.iter_mut().zip(predicted).for_each(|(all, more)| all.add(more, fold as u32));
         }
         self.warnings.extend((unsolved > 0).then(|| {
@@ -134,33 +135,21 @@ impl Study {
         network: &mut Network,
         engine: &dyn Engine,
     ) -> Result<()> {
-        let (Self { schema, .. }, shards) = (&*self, &design.rows.shards);
         let (each, alone): (Vec<_>, Vec<_>) =
             predicted.into_iter().map(|own| (own.joint, own.alone)).unzip();
-        let count = folds.map_or(1, |folds| folds.count(network.graph().agents())) as u32;
-        let Some(overall) = Performance::of_all(&each, schema, count, &shards[0], network)? else {
+        let (schema, count) =
+            (&self.schema, folds.map_or(1, |folds| folds.count(network.graph().agents())));
+        let Some(overall) =
+            Performance::of_all(&each, schema, count as u32, design.least, network)?
+        else {
             return Ok(());
         };
-        let at_site =
-            |(shard, mut cases, alone): (&Shard, Vec<Case>, Option<Result<Vec<Case>, String>>)| {
-                cases.retain(|case| !case.is_foreign || folds == Some(Folds::Sites));
-                let Some((name, performance)) =
-                    shard.site.clone().zip(Performance::of_site(&cases, schema)?)
-                else {
-                    return Ok(None);
-                };
-                let gains = |alone: Vec<Case>| {
-                    Gain::of(&cases, &alone, schema).map_err(|cause| cause.to_string())
-                };
-                Ok(Some(AtSite {
-                    name,
-                    performance,
-                    gains: alone.map(|alone| alone.and_then(gains)),
-                }))
-            };
-        let sites: Vec<_> =
-            (shards, each, alone).into_par_iter().map(at_site).collect::<Result<_>>()?;
-        let sites = engine.collect(sites.into_iter().flatten().collect())?;
+        let sites =
+            (&design.sites, each, alone).into_par_iter().filter_map(|(name, mut joint, alone)| {
+                joint.retain(|case| !case.is_foreign || folds == Some(Folds::Sites));
+                AtSite::new(name.clone()?, Predicted { joint, alone }, schema).transpose()
+            });
+        let sites = engine.collect(sites.collect::<Result<_>>()?)?;
         self.assessments.insert(0, Assessment { folds, overall, sites });
         Ok(())
     }
@@ -171,19 +160,42 @@ impl Study {
     }
 }
 
+/// Whether rows have named columns, and not just sparse features.
+pub(crate) fn is_of_tables(schema: &Schema) -> bool {
+    schema.table.as_ref().is_some_and(|table| table.label().is_some())
+}
+
+/// Given the rows that the model was fitted to, each agent fits one alone too.
 fn predict(
-    design: &Design,
+    recipe: &Recipe,
     (model, outcome): (&dyn Model, &Outcome),
-    rows: &Rows,
-    tries_alone: bool,
+    rows: Option<&Rows>,
 ) -> Vec<Predicted> {
     let of_agent = |(index, joint): (usize, Vec<Case>)| {
-        let has_own_rows = joint.iter().any(|case| !case.is_foreign);
-        let alone =
-            (tries_alone && has_own_rows).then(|| design.recipe.predict_alone(rows.alone(index)));
-        Predicted { joint, alone: alone.map(|cases| cases.map_err(|cause| cause.to_string())) }
+        let rows = rows.filter(|_| joint.iter().any(|case| !case.is_foreign));
+        let alone = rows
+            .map(|rows| recipe.predict_alone(rows.alone(index)).map_err(|cause| cause.to_string()));
+        Predicted { joint, alone }
     };
     model.cases(&outcome.x, &outcome.y).into_par_iter().enumerate().map(of_agent).collect()
+}
+
+impl AtSite {
+    /// `None` if it has no held-out rows.
+    fn new(
+        name: String,
+        Predicted { joint, alone }: Predicted,
+        schema: &Schema,
+    ) -> Result<Option<Self>> {
+        let gains =
+            |alone: Vec<Case>| Gain::of(&joint, &alone, schema).map_err(|cause| cause.to_string());
+        let gains = alone.map(|alone| alone.and_then(gains));
+        Ok(Performance::of_site(&joint, schema)?.map(|performance| Self {
+            name,
+            performance,
+            gains,
+        }))
+    }
 }
 
 impl Predicted {

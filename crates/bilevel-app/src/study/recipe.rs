@@ -6,9 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bilevel::data::{DataSettings, Shard};
-use bilevel::problem::{
-    Additive, AdditiveSettings, Device, Penalty, Regularization, RegularizationSettings,
-};
+use bilevel::problem::{Additive, AdditiveSettings, Device, Penalty, RegularizationSettings};
 use bilevel::study::{Case, Model};
 use bilevel::{Graph, Network, Outcome, Problem, Run, Solver, Status};
 
@@ -76,29 +74,6 @@ impl Recipe {
                 Ok((Box::new(problem), outcome, network))
             }
         }
-    }
-
-    /// The problem of a linear model. For a refit, its penalties have been tuned and are held.
-    pub(crate) fn prepare(
-        &self,
-        settings: &RegularizationSettings,
-        rows: &mut Rows,
-        data: Option<&DataSettings>,
-        mut network: Network,
-    ) -> Result<(Regularization, Option<super::Tuning>, Network)> {
-        if !self.settings.refit || self.is_plain() {
-            return Ok((
-                Regularization::new(rows.shards.clone(), settings, &mut network)?,
-                None,
-                network,
-            ));
-        }
-        let (tuning, mut network) = self.tune(settings, rows, data, network)?;
-        let mut settings = settings.clone();
-        (settings.penalty, settings.all_rows_train) = (Some(tuning.problem.penalty()), true);
-        let mut problem = Regularization::new(rows.shards.clone(), &settings, &mut network)?;
-        problem.hold_x(tuning.x_for(&problem)).map_err(bilevel::Error::from)?;
-        Ok((problem, Some(tuning), network))
     }
 
     /// It tells nobody of its progress, and saves nothing.

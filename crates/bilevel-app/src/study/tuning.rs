@@ -40,8 +40,31 @@ fn names_in(problem: &Regularization) -> impl Iterator<Item = String> {
 }
 
 impl Recipe {
+    /// The problem of a linear model. For a refit, its penalties have been tuned and are held.
+    pub(crate) fn prepare(
+        &self,
+        settings: &RegularizationSettings,
+        rows: &mut Rows,
+        data: Option<&DataSettings>,
+        mut network: Network,
+    ) -> Result<(Regularization, Option<Tuning>, Network)> {
+        if !self.settings.refit || self.is_plain() {
+            return Ok((
+                Regularization::new(rows.shards.clone(), settings, &mut network)?,
+                None,
+                network,
+            ));
+        }
+        let (tuning, mut network) = self.tune(settings, rows, data, network)?;
+        let mut settings = settings.clone();
+        (settings.penalty, settings.all_rows_train) = (Some(tuning.problem.penalty()), true);
+        let mut problem = Regularization::new(rows.shards.clone(), &settings, &mut network)?;
+        problem.hold_x(tuning.x_for(&problem)).map_err(bilevel::Error::from)?;
+        Ok((problem, Some(tuning), network))
+    }
+
     /// Rows that were dealt with none for validation are dealt again. Any others make the only split.
-    pub(super) fn tune(
+    fn tune(
         &self,
         settings: &RegularizationSettings,
         rows: &mut Rows,
@@ -79,7 +102,7 @@ impl Recipe {
 
 impl Tuning {
     /// Each feature's median over the splits. One that they lacked, and a shared penalty, gets the mean of those.
-    pub(super) fn x_for(&self, problem: &Regularization) -> Vec<f64> {
+    fn x_for(&self, problem: &Regularization) -> Vec<f64> {
         let medians: BTreeMap<_, _> =
             self.found.iter().map(|(name, x)| (name, median(x.clone()))).collect();
         let mean = medians.values().sum::<f64>() / medians.len() as f64;

@@ -92,9 +92,13 @@ fn a_study_is_repeated_by_its_config_and_made_again_on_resuming() {
         sandbox.succeeds("run --config whole/config.toml --out again --overwrite");
         sandbox.succeeds("run --resume again");
         for file in ["effects.csv", "performance.csv", "worth.csv"] {
+            // A saved config names its files by their whole paths.
+            let again = sandbox.read(&format!("again/{file}"));
+            let again =
+                again.split(',').map(|cell| cell.rsplit(std::path::is_separator).next().unwrap());
             assert_eq!(
-                sandbox.read(&format!("whole/{file}")),
-                sandbox.read(&format!("again/{file}"))
+                sandbox.read(&format!("whole/{file}")).split(',').collect_vec(),
+                again.collect_vec()
             );
         }
     }

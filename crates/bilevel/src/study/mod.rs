@@ -16,6 +16,7 @@ pub use effects::{Effects, Estimate, Intervals, References};
 pub use measures::Measure;
 pub(crate) use measures::numbered;
 pub use performance::{Calibration, Cut, Gain, Performance, Score};
+pub use ranks::least_in_a_group;
 
 use crate::schema::Schema;
 use crate::{Network, Result};

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bins::{self, Bin};
 use super::measures::{HeldOut, Measured};
-use super::{Case, Measure, interval, ranks};
-use crate::data::Shard;
+use super::{Case, Measure, interval};
 use crate::loss::sigmoid;
 use crate::schema::Schema;
 use crate::{Graph, Network, Result};
@@ -74,17 +73,16 @@ fn known(cases: &[Case], schema: &Schema) -> Vec<Case> {
 }
 
 impl Performance {
-    /// Over all agents, whose rows are in the order of their folds. It keeps to the guard of any one of the hosted
-    /// agents' shards. `None` if there are no rows. All processes must make this call together.
+    /// Over all agents, whose rows are in the order of their folds. Scores are counted in
+    /// [groups](super::least_in_a_group) of any `least`. `None` if there are no rows. All processes must make this call together.
     pub fn of_all(
         each: &[Vec<Case>],
         schema: &Schema,
         folds: u32,
-        shard: &Shard,
+        least: Option<usize>,
         network: &mut Network,
     ) -> Result<Option<Self>> {
         let each = each.iter().map(|own| known(own, schema)).collect_vec();
-        let least = ranks::least_in_a_group(shard, network);
         Self::agree(&each, schema, (folds, least), network)
     }
 

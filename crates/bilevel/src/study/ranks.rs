@@ -32,7 +32,7 @@ pub(super) fn middle(bin: usize) -> f64 {
 }
 
 /// The fewest rows whose scores are counted together, unless single ones may be sent.
-pub(crate) fn least_in_a_group(shard: &Shard, network: &Network) -> Option<usize> {
+pub fn least_in_a_group(shard: &Shard, network: &Network) -> Option<usize> {
     shard.guard.map(|guard| guard.min_bin_count.max(1)).or(network.is_masked().then_some(1))
 }
 

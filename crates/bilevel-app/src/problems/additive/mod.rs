@@ -52,7 +52,7 @@ fn load(loader: &mut Loader<'_>) -> Result<Loaded> {
     };
     settings.loss = Some(schema.loss);
     let recipe = loader.recipe(Kind::Additive(settings))?;
-    linear::design(loader, recipe, data, Rows::of(shards), schema)?;
+    linear::design(loader, recipe, (data, Rows::of(shards)), schema, &network)?;
     Ok((Box::new(problem), network))
 }
 

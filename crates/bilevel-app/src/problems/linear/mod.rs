@@ -9,11 +9,11 @@ mod sites;
 
 use std::sync::Arc;
 
-use bilevel::Outcome;
 use bilevel::data::{DataSettings, Source};
 use bilevel::limits::check_memory;
 use bilevel::problem::{Linear, LinearSettings, Loss, Schema, UnusedFeatures};
-use bilevel::study::References;
+use bilevel::study::{References, least_in_a_group};
+use bilevel::{Network, Outcome};
 
 pub(crate) use data::rehearse;
 pub(super) use data::{deal, deal_and_keep};
@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 use crate::format::significant;
 use crate::settings::Settings;
 use crate::store::names::STUDY_FILES;
-use crate::study::{Design, Recipe, Rows};
+use crate::study::{Design, Recipe, Rows, is_of_tables};
 use features::Features;
 
 pub(super) fn settings(loader: &mut Loader<'_>) -> LinearSettings {
@@ -67,19 +67,23 @@ pub(super) fn record(loader: &mut Loader<'_>, linear: &Linear) -> Result<()> {
 pub(super) fn design(
     loader: &mut Loader<'_>,
     recipe: Recipe,
-    data: DataSettings,
-    rows: Rows,
+    (data, rows): (DataSettings, Rows),
     schema: &Schema,
+    network: &Network,
 ) -> Result<()> {
-    let references = References::new(&loader.given.reference, schema)?;
-    let is_studied = matches!(data.source, Source::Files(_)) || loader.given.is_plain();
-    if is_studied && !loader.supplied.is_compared {
-        // Its files are let go unless they will be dealt again.
-        let data = data.splits.folds.is_some().then_some(data);
-        loader.facts.files.extend(STUDY_FILES);
-        loader.facts.has_sites = rows.shards[0].site.is_some();
-        loader.facts.design = Some(Arc::new(Design { recipe, data, rows, references }));
+    let Loader { given, supplied, facts, .. } = loader;
+    let references = References::new(&given.reference, schema)?;
+    if supplied.is_compared || !(matches!(data.source, Source::Files(_)) || given.is_plain()) {
+        return Ok(());
     }
+    let sites = Vec::from_iter(rows.shards.iter().map(|shard| shard.site.clone()));
+    let least = least_in_a_group(&rows.shards[0], network);
+    facts.files.extend(STUDY_FILES);
+    facts.has_sites = sites[0].is_some() && network.graph().agents() > 1;
+    // Files and rows are let go unless they will be needed again.
+    let tries_alone = facts.has_sites && is_of_tables(schema) && !given.no_alone;
+    let (data, rows) = (given.folds.and(Some(data)), tries_alone.then_some(rows));
+    facts.design = Some(Arc::new(Design { recipe, data, rows, sites, least, references }));
     Ok(())
 }
 
