@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::network::{Network, NetworkError};
 
+/// A column whose deviation is under this share of its mean is constant but for rounding.
+pub(crate) const ROUNDING: f64 = 1e-14;
+
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Moments {
     pub(crate) count: f64,

@@ -194,21 +194,38 @@ impl Dealer<'_> {
                 files::labelled(table, &agreement, settings.group.as_ref(), notices)
             })
         };
-        let rows = [label(train)?, label(validation)?, label(test)?];
+        let respell =
+            |tables: Files<_>| tables.try_map(|table| Ok(files::respelled(table, &agreement)));
+        let rows = [label(train)?, label(respell(validation)?)?, label(respell(test)?)?];
+        if self.settings.splits.held_out.is_none() {
+            review::of_files(&rows, &agreement, settings, notices);
+        }
         let whole_files = if let Files::Own(each) = &rows[0] { each.clone() } else { Vec::new() };
         let mut shards = self.deal_rows(rows, sites.as_ref(), network)?;
-        let named = match policy {
-            Some(policy) => guard::withhold(
+        let (has_classes, mut named) = (self.settings.has_classes, Vec::new());
+        if let Some(policy) = policy {
+            named = guard::withhold_labels(
                 &mut shards,
                 &agreement,
-                &|shards| self.folds_of(shards),
-                self.settings.has_classes,
+                has_classes,
                 policy,
                 network,
                 notices,
-            )?,
-            None => Vec::new(),
-        };
+            )?;
+        }
+        // Alone, an agent cannot tell what the others train on.
+        if !self.is_alone {
+            notices.extend(review::leave_out_untrained(
+                &mut shards,
+                &agreement,
+                self.settings,
+                network,
+            )?);
+        }
+        if let Some(policy) = policy {
+            let folds = self.folds_of(&shards);
+            guard::cells::withhold(&mut shards, folds, &agreement.inputs, policy, notices)?;
+        }
         // Alone, an agent may have taken amounts for rare classes.
         if let Some(policy) = policy.as_ref().filter(|_| !self.is_alone || named.is_empty()) {
             guard::rows::check_shards(&shards, policy, notices)?;
@@ -216,7 +233,7 @@ impl Dealer<'_> {
         for (agent, shard) in self.hosted.clone().zip(&mut shards) {
             self.settings.splits.hold_out(self.seed, agent, shard)?;
         }
-        review::review(&mut shards, whole_files, &agreement, self.settings, network, notices)?;
+        review::of_shards(&shards, whole_files, &agreement, self.settings, network, notices)?;
         encode_shards(&mut shards, agreement, self.settings, network, notices)?;
         if policy.is_some()
             && !self.is_alone

@@ -76,6 +76,15 @@ impl<T> Files<T> {
     }
 }
 
+/// A validation or test file with its columns named as in training, if it only writes them otherwise.
+pub(super) fn respelled(mut table: Arc<Table>, agreement: &Agreement) -> Arc<Table> {
+    let names = table.respellings(agreement.names());
+    if !names.is_empty() {
+        Arc::make_mut(&mut table).rename(names);
+    }
+    table
+}
+
 /// The rows that have a label, still as cells.
 pub(super) fn labelled(
     table: Arc<Table>,

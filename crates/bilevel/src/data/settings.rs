@@ -130,6 +130,7 @@ impl DataSettings {
     }
 
     pub(super) fn check(&self) -> Result<(), SettingError> {
+        self.table.check_same()?;
         let is_synthetic = matches!(self.source, Source::Synthetic(_));
         let TableSettings { label, merge, site, columns, ignore, categorical, missing, .. } =
             &self.table;

@@ -1,13 +1,14 @@
 //! The means and categories of all agents' training rows, which complete an encoding.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::files::{encoded, store_of};
-use super::table::{Agreement, Cell, Gaps, Input, Layout, folded, in_natural_order};
+use super::review::spellings::{self, Counts};
+use super::table::{Agreement, Cell, Gaps, Input, Layout, in_natural_order};
 use super::{Column, DataError, DataSettings, Dataset, Encoding, Notice, Shard};
 use crate::limits::{self, MAX_CATEGORIES, MAX_FEATURES};
 use crate::moments::Moments;
@@ -18,11 +19,11 @@ use crate::{Network, Result};
 #[derive(Clone, Default)]
 struct Summary {
     numbers: Moments,
-    categories: BTreeMap<String, f64>,
+    categories: Counts,
 }
 
 /// Those of all agents. Each names its categories, and all else is summed.
-fn pool(each: Vec<Vec<Summary>>, inputs: &[Input], network: &mut Network) -> Result<Vec<Summary>> {
+fn pool(each: &[Vec<Summary>], inputs: &[Input], network: &mut Network) -> Result<Vec<Summary>> {
     let names_of = |own: &Vec<Summary>| {
         let columns = inputs.iter().zip(own).filter(|(input, _)| input.has_categories);
         columns
@@ -91,20 +92,25 @@ fn agree(
     notices: &mut Vec<Notice>,
 ) -> Result<Encoding> {
     let summaries = shards.par_iter().map(|shard| summarize(&shard.train, &inputs));
-    let pooled = pool(summaries.collect::<Result<_, _>>()?, &inputs, network)?;
+    let each = summaries.collect::<Result<Vec<_>, _>>()?;
+    let pooled = pool(&each, &inputs, network)?;
 
     let optional =
         inputs.iter().filter(|input| input.is_optional).map(|input| input.name.clone()).collect();
     let (mut columns, mut empty) = (Vec::new(), Vec::new());
-    for (Input { name, .. }, Summary { numbers, categories }) in inputs.into_iter().zip(pooled) {
-        if categories.len() > MAX_CATEGORIES {
+    for (at, (Input { name, .. }, summary)) in inputs.into_iter().zip(pooled).enumerate() {
+        let Summary { numbers, categories: counts } = summary;
+        if counts.len() > MAX_CATEGORIES {
             return Err(DataError::TooManyCategories { column: name }.into());
         }
         let commonest =
-            categories.iter().rev().max_by(|a, b| a.1.total_cmp(b.1)).map(|(name, _)| name.clone());
+            counts.iter().rev().max_by(|a, b| a.1.total_cmp(b.1)).map(|(name, _)| name.clone());
         let categories =
-            categories.into_keys().sorted_by(|a, b| in_natural_order(a, b)).collect_vec();
-        notices.extend(lookalikes(&name, &categories));
+            counts.keys().cloned().sorted_by(|a, b| in_natural_order(a, b)).collect_vec();
+        let sites = shards.iter().zip(&each);
+        let sites =
+            sites.filter_map(|(shard, own)| Some((shard.site.as_deref()?, &own[at].categories)));
+        notices.extend(spellings::review(&name, &categories, &counts, sites));
         match commonest {
             Some(commonest) => columns.push(Column::Categories { name, categories, commonest }),
             None if numbers.count > 0.0 => {
@@ -113,15 +119,24 @@ fn agree(
             None => empty.push(name),
         }
     }
-    notices.extend(lookalikes(&labels.label, &labels.class_names));
+    notices.extend(spellings::review(
+        &labels.label,
+        &labels.class_names,
+        &Counts::new(),
+        std::iter::empty(),
+    ));
     notices.extend((!empty.is_empty()).then_some(Notice::EmptyColumns { columns: empty }));
+    let table = shards.first().and_then(|shard| shard.train.table());
+    let by_name =
+        |given: &[String], mark| table.map_or(given.to_vec(), |table| table.by_name(given, mark));
     let encoding = Encoding {
         layout,
         width: (layout == Layout::Numbered).then_some(width),
         labels,
         columns,
         optional,
-        missing: settings.missing.clone(),
+        missing: by_name(&settings.missing, '='),
+        same: by_name(&settings.same, ':'),
         zero_based: settings.zero_based,
         matrix_label: settings.label.clone().filter(|_| layout == Layout::Sparse),
         time,
@@ -162,12 +177,4 @@ fn summarize(rows: &Dataset, inputs: &[Input]) -> Result<Vec<Summary>, DataError
         summary.categories = named.collect();
     }
     Ok(summaries)
-}
-
-fn lookalikes(column: &str, names: &[String]) -> Option<Notice> {
-    let mut seen = HashMap::new();
-    names.iter().find_map(|name| {
-        let values = [seen.insert(folded(name), name)?.clone(), name.clone()];
-        Some(Notice::Lookalikes { column: column.to_owned(), values })
-    })
 }

@@ -41,6 +41,7 @@ impl Stream {
         settings: &TableSettings,
         keep: &[String],
     ) -> Result<Self> {
+        settings.check_same()?;
         let given =
             encoding.map_or_else(|| settings.clone(), |encoding| encoding.settings(settings));
         let mut source = match input {
@@ -80,6 +81,7 @@ impl Stream {
             keep.iter().map(|name| table.require(name)).collect::<Result<_, DataError>>()?;
         kept.iter().for_each(|&column| table.fields[column].spellings = Some(Vec::new()));
         encoding.mark(table)?;
+        table.recode(&given);
         Ok(Self { encoding, source, gaps: Gaps::default(), unscored: None, kept })
     }
 

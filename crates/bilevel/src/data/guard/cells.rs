@@ -15,7 +15,7 @@ use crate::data::{Dataset, Notice, Policy, Shard, Withheld};
 
 /// The shards' rows are still cells. Two totals may differ by any one of a shard's folds, so each of those is
 /// guarded by itself.
-pub(super) fn withhold(
+pub(in crate::data) fn withhold(
     shards: &mut [Shard],
     folds: Vec<Vec<Dataset>>,
     inputs: &[Input],

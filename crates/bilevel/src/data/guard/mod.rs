@@ -8,14 +8,14 @@
 //! All that is withheld goes before the first sum over cells. Else the difference of two totals would
 //! show it.
 
-mod cells;
+pub(super) mod cells;
 pub(super) mod folds;
 mod labels;
 pub(super) mod rows;
 pub(super) mod screen;
 
 use super::table::Agreement;
-use super::{Allow, Dataset, GuardError, Notice, Policy, Shard};
+use super::{Allow, GuardError, Notice, Policy, Shard};
 use crate::{Network, Result};
 
 /// What a shard keeps of its policy, for the problem that is made of it.
@@ -41,11 +41,10 @@ impl Guard {
     }
 }
 
-/// Takes what is rare out of dealt rows. Returns the labels that the hosted agents may name as numbers.
-pub(super) fn withhold(
+/// Takes rare classes out of dealt rows. Returns the labels that the hosted agents may name as numbers.
+pub(super) fn withhold_labels(
     shards: &mut [Shard],
     agreement: &Agreement,
-    folds_of: &dyn Fn(&[Shard]) -> Vec<Vec<Dataset>>,
     has_classes: Option<bool>,
     policy: &Policy,
     network: &mut Network,
@@ -69,7 +68,6 @@ pub(super) fn withhold(
     if has_classes {
         labels::withhold_lone_rows(shards, policy, network, notices)?;
     }
-    cells::withhold(shards, folds_of(shards), &agreement.inputs, policy, notices)?;
     Guard::put_on(shards, policy, has_classes);
     Ok(numbers.concat())
 }

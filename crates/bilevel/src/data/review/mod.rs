@@ -1,23 +1,100 @@
-//! A look at the dealt rows for what their owner would not have meant.
+//! A look at the rows for what their owner would not have meant.
 
 mod classes;
+mod codes;
+mod copies;
+mod file;
+mod headers;
+mod loss;
+mod people;
+pub(super) mod spellings;
+mod totals;
+mod units;
+mod values;
+mod wild;
 
-use super::table::Agreement;
-use super::{DataSettings, Dataset, Notice, Shard};
+use itertools::Itertools;
+
+pub(super) use classes::leave_out_untrained;
+use file::File;
+
+use super::files::Files;
+use super::table::{Agreement, folded};
+use super::{DataSettings, Dataset, Notice, Shard, TableSettings};
 use crate::{Network, Result};
 
-/// The rows are still cells, and any policy has withheld what it does. `files` are the whole training
-/// files, if each agent has its own.
-pub(super) fn review(
-    shards: &mut [Shard],
+/// Looks at the hosted agents' whole training, validation and test files. Nothing is sent.
+pub(super) fn of_files(
+    rows: &[Files<Dataset>; 3],
+    agreement: &Agreement,
+    settings: &TableSettings,
+    notices: &mut Vec<Notice>,
+) {
+    let mut files = rows
+        .each_ref()
+        .map(|each| each.all().iter().filter_map(|rows| File::new(rows, agreement)).collect_vec());
+    notices.extend(idle_recodings(&files, agreement, settings));
+    notices.extend(headers::unnamed_columns(&files[0], settings));
+    let rows = set_aside(&mut files, headers::second_headers);
+    notices.extend((!rows.is_empty()).then_some(Notice::SecondHeaders { rows }));
+    let rows = set_aside(&mut files, totals::find);
+    notices.extend((!rows.is_empty()).then_some(Notice::SummaryRows { rows }));
+    notices.extend(values::review(&files));
+
+    let [train, validation, test] = &files;
+    let training = copies::Training::new(train);
+    if settings.group.is_none() {
+        notices.extend(people::repeated(train).or_else(|| training.repeated()));
+    }
+    for (files, role) in [(validation, "validation"), (test, "test")] {
+        let shared = training.shared_with(files, role);
+        notices.extend(shared.or_else(|| people::shared(train, files, role)));
+    }
+    if agreement.labels.are_cells() {
+        notices.extend(loss::review(train));
+    }
+}
+
+/// The rows that `find` takes for no data, which would set off other checks too.
+fn set_aside(
+    files: &mut [Vec<File<'_>>; 3],
+    find: fn(&File<'_>) -> Vec<usize>,
+) -> Vec<super::Origin> {
+    let mut origins = Vec::new();
+    for file in files.iter_mut().flatten() {
+        let rows = find(file);
+        origins.extend(rows.iter().map(|&row| file.table.origin(row)));
+        file.leave_out(&rows);
+    }
+    origins
+}
+
+fn idle_recodings(
+    files: &[Vec<File<'_>>; 3],
+    agreement: &Agreement,
+    settings: &TableSettings,
+) -> Option<Notice> {
+    let settings = settings.idle_recodings(|column| {
+        files.iter().flatten().any(|file| file.table.find(column).is_some())
+            || agreement.names().any(|name| folded(name) == folded(column))
+    });
+    (!settings.is_empty()).then_some(Notice::IdleRecodings { settings })
+}
+
+/// The rows are dealt but still cells, and any policy has withheld what it does. `files` are the whole
+/// training files, if each agent has its own.
+pub(super) fn of_shards(
+    shards: &[Shard],
     files: Vec<Dataset>,
     agreement: &Agreement,
-    _: &DataSettings,
+    settings: &DataSettings,
     network: &mut Network,
     notices: &mut Vec<Notice>,
 ) -> Result<()> {
-    let name = |class: f64| agreement.labels.name(class).map_or(class.to_string(), str::to_owned);
-    notices.extend(classes::review(shards, files, name, network)?);
+    notices.extend(classes::review(shards, files, agreement, settings, network)?);
+    if settings.splits.held_out.is_none() {
+        notices.extend(units::review(shards, agreement, network)?);
+    }
     if agreement.time.is_some() {
         notices.extend(of_events(shards));
     }

@@ -115,9 +115,41 @@ pub(super) fn stray_label(table: &Table, row: usize, column: usize) -> DataError
     refuse_word(table, row, column, "if it is a class of its own, or ‹merge› to join it to another")
 }
 
+/// Whether a word is one by which a spreadsheet's row says that it sums up others.
+pub(in crate::data) fn is_summary(word: &str) -> bool {
+    const WORDS: [&str; 22] = [
+        "total",
+        "totals",
+        "grandtotal",
+        "subtotal",
+        "overall",
+        "sum",
+        "mean",
+        "average",
+        "avg",
+        "median",
+        "summe",
+        "gesamt",
+        "insgesamt",
+        "gesamtergebnis",
+        "mittelwert",
+        "durchschnitt",
+        "somme",
+        "moyenne",
+        "suma",
+        "promedio",
+        "totale",
+        "totaal",
+    ];
+    WORDS.contains(&&super::folded(word.trim_end_matches(':'))[..])
+}
+
 fn refuse_word(table: &Table, row: usize, column: usize, advice: &str) -> DataError {
     let other_ways = format!("‹categorical = {:?}› {advice}", table.fields[column].name);
     let word = table.text(column, table.row(row)[column]);
+    let is_on_top = table.first_row + row < 2
+        && table.row(row).iter().all(|cell| cell.number().is_none())
+        && table.column(column).filter(|&cell| cell == table.row(row)[column]).count() == 1;
     let reason = if is_dressed_number(&word) {
         let mark = "‹decimal = point› or ‹decimal = comma› to say which it has, ";
         let mark = if word.contains(',') { mark } else { "" };
@@ -128,8 +160,15 @@ fn refuse_word(table: &Table, row: usize, column: usize, advice: &str) -> DataEr
         )
     } else {
         let shown = crate::file::shortened(&word);
+        let no_data = if is_summary(&word) {
+            "delete the row if it sums up others, or "
+        } else if is_on_top {
+            "delete the row if it is a second header, such as one of units, or "
+        } else {
+            ""
+        };
         format!(
-            "is not a number, as others in the column are; pass ‹missing = {shown:?}› if it marks a missing value, {other_ways}"
+            "is not a number, as others in the column are; {no_data}pass ‹missing = {shown:?}› if it marks a missing value, {other_ways}"
         )
     };
     table.refuse(row, column, reason)

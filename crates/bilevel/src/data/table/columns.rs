@@ -120,6 +120,13 @@ impl Agreement {
         Ok(Self { layout, width, inputs: inputs.collect(), labels, site, time, exposure })
     }
 
+    /// Those of all columns that are read by their name.
+    pub(in crate::data) fn names(&self) -> impl Iterator<Item = &str> {
+        let others = [&self.site, &self.time, &self.exposure].into_iter().flatten();
+        let inputs = self.inputs.iter().map(|input| &input.name);
+        inputs.chain(others).chain([&self.labels.label]).map(String::as_str)
+    }
+
     pub(in crate::data) fn lacking_columns(&self, table: &Table) -> Option<Notice> {
         let optional = self.inputs.iter().filter(|input| input.is_optional);
         let columns =

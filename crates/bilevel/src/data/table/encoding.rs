@@ -74,6 +74,8 @@ pub struct Encoding {
     pub(in crate::data) optional: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(in crate::data) missing: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(in crate::data) same: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(in crate::data) zero_based: bool,
     /// Where a sparse matrix has its label, if not last.
@@ -107,6 +109,7 @@ impl Encoding {
             columns: (1..=features).map(number).collect(),
             optional: Vec::new(),
             missing: Vec::new(),
+            same: Vec::new(),
             zero_based: false,
             matrix_label: None,
             time: None,
@@ -157,6 +160,7 @@ impl Encoding {
             label: self.matrix_label.clone().or(self.width.map(|_| self.labels.label.clone())),
             header: given.header.or((self.layout == Layout::Named).then_some(Header::Yes)),
             missing: [&self.missing[..], &given.missing].concat(),
+            same: [&self.same[..], &given.same].concat(),
             zero_based: self.zero_based || given.zero_based,
             ..given.clone()
         }
@@ -175,6 +179,9 @@ impl Encoding {
                 _ => {}
             }
         }
+        let others = [&self.time, &self.exposure, &self.site].into_iter().flatten();
+        let others = others.chain([&self.labels.label]).map(String::as_str);
+        table.rename(table.respellings(self.columns.iter().map(Column::name).chain(others)));
         let columns = self.columns.iter().map(|column| (column.name(), column.categories()));
         let used: HashMap<&str, &[String]> =
             columns.chain([(&self.labels.label[..], &self.labels.class_names[..])]).collect();

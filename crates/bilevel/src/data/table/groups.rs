@@ -10,14 +10,10 @@ pub(super) fn code(name: &str) -> f64 {
 }
 
 impl Table {
-    fn group_column(&self) -> Option<usize> {
-        self.fields.iter().position(|field| field.purpose == Purpose::Group)
-    }
-
     /// A number for each row, which is the same for one group in every table.
     pub(in crate::data) fn groups(&self) -> Option<Vec<u64>> {
         let key = |cell: Cell| cell.number().map_or(0, |code| (code + 0.0).to_bits());
-        Some(self.column(self.group_column()?).map(key).collect())
+        Some(self.column(self.column_for(Purpose::Group)?).map(key).collect())
     }
 
     /// Refuses the first of these rows that names no group in the column of this name.
@@ -26,7 +22,7 @@ impl Table {
         name: &str,
         mut rows: impl Iterator<Item = usize>,
     ) -> Result<(), DataError> {
-        let column = self.group_column().ok_or_else(|| self.lacks(name))?;
+        let column = self.column_for(Purpose::Group).ok_or_else(|| self.lacks(name))?;
         let reason = "names no group, but with ‹group› every row must";
         let lacking = rows.find(|&row| self.row(row)[column] == Cell::MISSING);
         lacking.map_or(Ok(()), |row| Err(self.refuse(row, column, reason)))

@@ -19,8 +19,8 @@ pub(in crate::data) const UNKNOWN_CLASS: f64 = -1.0;
 /// Labels that count as one class, written `CLASS=LABEL,LABEL,...`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Merge {
-    class: String,
-    labels: Vec<String>,
+    pub(super) class: String,
+    pub(super) labels: Vec<String>,
 }
 
 impl FromStr for Merge {
@@ -162,6 +162,16 @@ impl Labels {
             None => cell.number().ok_or_else(|| checks::stray_label(table, row, column)),
         };
         table.column(column).enumerate().map(target).collect()
+    }
+
+    /// Whether each target is the number in its row's cell.
+    pub(in crate::data) fn are_cells(&self) -> bool {
+        self.class_names.is_empty() && self.merge.is_empty()
+    }
+
+    /// A class as a message has it.
+    pub(in crate::data) fn describe(&self, class: f64) -> String {
+        self.name(class).map_or(class.to_string(), str::to_owned)
     }
 
     pub(in crate::data) fn name(&self, target: f64) -> Option<&str> {

@@ -12,8 +12,11 @@ mod extent;
 mod groups;
 mod labels;
 mod layout;
+mod matching;
 mod outline;
+mod people;
 mod rare;
+mod recoding;
 mod settings;
 mod spans;
 
@@ -26,6 +29,7 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 pub use cell::Decimal;
 pub(super) use cell::{Cell, Content, Spelling, finite, has_thousands, in_natural_order};
+pub(super) use checks::is_summary;
 pub(super) use columns::{Agreement, Input};
 pub(super) use doubts::FirstRow;
 pub use encoding::{Column, Encoding};
@@ -39,6 +43,7 @@ pub(super) use rare::Changes;
 pub use settings::{Delimiter, Format, Header, TableSettings};
 
 use super::{DataError, Origin, SparseRows};
+use crate::fingerprint::fingerprint;
 use crate::limits::{self, MAX_CATEGORIES, MAX_CELLS, MAX_COLUMNS, MAX_ROWS};
 use crate::{Result, SettingError};
 
@@ -78,6 +83,9 @@ pub(super) struct Field {
     words: IndexSet<Box<str>>,
     /// Each row's text, if it is to be copied to the output.
     pub(super) spellings: Option<Vec<String>>,
+    /// A number for each row's person, if its name says that it identifies people.
+    pub(super) people: Option<Vec<f64>>,
+    recodings: Vec<recoding::Recoding>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -134,6 +142,8 @@ impl Table {
             name: field.name.clone(),
             words: IndexSet::new(),
             spellings: field.spellings.as_ref().map(|_| Vec::new()),
+            people: field.people.as_ref().map(|_| Vec::new()),
+            recodings: field.recodings.clone(),
             ..*field
         };
         let blank = |block: &SparseBlock| SparseBlock { rows: Arc::default(), ..*block };
@@ -158,6 +168,8 @@ impl Table {
             return self.push(column, Content::Word(&word.nfc().collect::<String>()));
         }
         let field = &mut self.fields[column];
+        let content = recoding::recoded(&field.recodings, content);
+        field.people.iter_mut().for_each(|all| all.push(people::code(content)));
         let cell = match content {
             _ if field.purpose == Purpose::Ignored => Cell::MISSING,
             Content::Missing => Cell::MISSING,
@@ -175,6 +187,7 @@ impl Table {
                         "is past the limit of {MAX_CATEGORIES} categories; pass ‹ignore = {:?}›",
                         field.name
                     );
+                    let word = word.to_owned();
                     return Err(self.refuse_value(self.rows, column, word, reason));
                 }
                 None => {
@@ -226,6 +239,22 @@ impl Table {
     pub(super) fn cell(&self, column: usize, text: &str) -> Option<Cell> {
         let word = self.fields[column].words.get_index_of(text).map(Cell::of_word);
         word.or_else(|| cell::finite(text).map(Cell::of_number))
+    }
+
+    /// For a row and a column, a number that equal cells have in every table. A column that the table
+    /// lacks has that of a missing cell.
+    pub(super) fn keys(&self) -> impl Fn(usize, Option<usize>) -> u64 + '_ {
+        let of_words = |field: &Field| field.words.iter().map(fingerprint).collect_vec();
+        let words = self.fields.iter().map(of_words).collect_vec();
+        move |row, column| {
+            let cell = column.map_or(Cell::MISSING, |column| self.row(row)[column]);
+            let word = || words[column?].get(cell.word()?).copied();
+            cell.number().map(f64::to_bits).or_else(word).unwrap_or(u64::MAX)
+        }
+    }
+
+    pub(super) fn column_for(&self, purpose: Purpose) -> Option<usize> {
+        self.fields.iter().position(|field| field.purpose == purpose)
     }
 
     pub(super) fn position(&self, name: &str) -> Option<usize> {

@@ -85,7 +85,8 @@ pub struct TableSettings {
     pub ignore: Vec<String>,
     /// Columns of categories, whatever their cells look like.
     pub categorical: Vec<String>,
-    /// What stands for a missing value, beside an empty cell, `?`, `NA` and their like.
+    /// What stands for a missing value, beside an empty cell, `?`, `NA` and their like. As
+    /// `COLUMN=TEXT` it does so in that column alone.
     pub missing: Vec<String>,
     /// Other spellings of a category, as `COLUMN:CATEGORY=TEXT,...`.
     pub same: Vec<String>,
@@ -133,6 +134,7 @@ impl TableSettings {
                 ("‹ignore›", !self.ignore.is_empty()),
                 ("‹categorical›", !self.categorical.is_empty()),
                 ("‹missing›", !self.missing.is_empty()),
+                ("‹same›", !self.same.is_empty()),
             ];
             let context = format!("with {}, whose rows are sparse", table.source);
             let given = flags.into_iter().find(|flag| flag.1);
@@ -186,6 +188,8 @@ impl TableSettings {
             }
             table.fields[column].purpose = Purpose::Span;
         }
+        table.recode(self);
+        table.note_people();
         Ok(table.check_names()?)
     }
 }

@@ -4,14 +4,10 @@ use super::{Purpose, Table};
 use crate::data::DataError;
 
 impl Table {
-    fn span_column(&self) -> Option<usize> {
-        self.fields.iter().position(|field| field.purpose == Purpose::Span)
-    }
-
     /// NaN stands for a cell that is no number.
     pub(in crate::data) fn spans(&self) -> Option<Vec<f64>> {
         Some(
-            self.column(self.span_column()?)
+            self.column(self.column_for(Purpose::Span)?)
                 .map(|cell| cell.number().unwrap_or(f64::NAN))
                 .collect(),
         )
@@ -24,7 +20,7 @@ impl Table {
         is_time: bool,
         mut rows: impl Iterator<Item = usize>,
     ) -> Result<(), DataError> {
-        let column = self.span_column().ok_or_else(|| self.lacks(name))?;
+        let column = self.column_for(Purpose::Span).ok_or_else(|| self.lacks(name))?;
         let is_sound = |span: f64| span > 0.0 || (is_time && span == 0.0);
         let reason = match is_time {
             true => {

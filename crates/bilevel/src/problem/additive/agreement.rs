@@ -8,7 +8,7 @@ use super::curve;
 use super::knots::{self, Sorted, Spread};
 use super::variable::{Centre, Line, Variable};
 use crate::data::{DataError, Shard};
-use crate::moments::Moments;
+use crate::moments::{Moments, ROUNDING};
 use crate::real::BLOCK_ROWS;
 use crate::schema::Schema;
 use crate::stack::dot;
@@ -18,8 +18,6 @@ const MOMENTS: &str = "moments of columns";
 /// A curve needs so many distinct values, and so many knots.
 const FEWEST_VALUES: usize = 8;
 const FEWEST_KNOTS: usize = 4;
-/// A column whose deviation is under this share of its mean is constant but for rounding.
-const ROUNDING: f64 = 1e-14;
 
 /// One agent's training rows, by column.
 struct Columns {

@@ -1,0 +1,115 @@
+//! Numbers such as -99 or 999 that stand for a missing value. A code has the look of one, and lies apart at
+//! an end of its column.
+
+use itertools::Itertools;
+
+/// Surveys use up to so many at one end, such as 97, 98 and 99.
+const MOST_CODES: usize = 3;
+/// With so many distinct values, a column is more than a short scale such as -1, 0, 1.
+const ENDS: usize = 6;
+/// A value that so many rows have is no stray measurement.
+const REPEATED: usize = 3;
+/// A gap tells only if so many values lie as close on its other side.
+const NEIGHBOURS: usize = 8;
+
+/// `sorted` is a sample of the values. A label of 0 is never taken for a code.
+pub(super) fn find(values: &[f64], sorted: &[f64], is_label: bool) -> Vec<f64> {
+    let [low, high] = [-1.0, 1.0].map(|side| End::new(values, side));
+    let mut codes = high.codes();
+    // A scale may run from -2 to 2 without a middle.
+    if low.outer.first().map(|own| own.0) != high.outer.first().map(|own| own.0) {
+        codes.extend(low.codes());
+    }
+    codes.extend((!is_label && low.has_lone_zeros(sorted)).then_some(0.0));
+    codes
+}
+
+/// One end of a column, mirrored if it is the low one, so that outward is always upward.
+struct End<'a> {
+    values: &'a [f64],
+    side: f64,
+    /// The outermost distinct values, from the outside in, each with its rows.
+    outer: Vec<(f64, usize)>,
+}
+
+impl<'a> End<'a> {
+    fn new(values: &'a [f64], side: f64) -> Self {
+        let mut outer: Vec<(f64, usize)> = Vec::new();
+        for value in values.iter().map(|value| side * value) {
+            if outer.len() == ENDS && value < outer[ENDS - 1].0 {
+                continue;
+            }
+            let at = outer.partition_point(|own| own.0 > value);
+            match outer.get_mut(at).filter(|own| own.0 == value) {
+                Some(own) => own.1 += 1,
+                None => outer.insert(at, (value, 1)),
+            }
+            outer.truncate(ENDS);
+        }
+        Self { values, side, outer }
+    }
+
+    fn codes(&self) -> Vec<f64> {
+        let is_code = |&(at, own): &(usize, &(f64, usize))| {
+            own.0 > 0.0 && looks_like_a_code(self.side * own.0, at > 0)
+        };
+        let most = self.outer.iter().enumerate().take(MOST_CODES).take_while(is_code).count();
+        let count = (1..=most).rfind(|&count| self.lie_apart(count)).unwrap_or(0);
+        self.outer[..count].iter().map(|own| self.side * own.0).collect()
+    }
+
+    /// Whether so many of the outermost values lie apart from the rest.
+    fn lie_apart(&self, count: usize) -> bool {
+        let (codes, rest) = self.outer.split_at(count);
+        let code = codes[count - 1].0;
+        let rows: usize = codes.iter().filter(|own| own.0 - code <= 2.0).map(|own| own.1).sum();
+        let &[(edge, edge_rows), (next, next_rows), ..] = rest else {
+            return code >= 99.0 && rows >= REPEATED;
+        };
+        let is_only_negative = self.side < 0.0 && edge <= 0.0;
+        if code == 1.0 && edge == 0.0 {
+            // Counts stop dead at 0, where a scale that goes on to -1 would thin out.
+            let is_wall = edge_rows >= next_rows.max(2 * rows);
+            let is_spike = rows >= (2 * edge_rows).max(NEIGHBOURS);
+            return count == 1 && self.outer.len() == ENDS && (is_wall || is_spike || next != -1.0);
+        } else if code == 1.0 && !is_only_negative {
+            return false;
+        } else if rows >= REPEATED && edge_rows == 1 && (is_only_negative || code >= 999.0) {
+            return true;
+        }
+        let gap = code - edge;
+        let inward =
+            || self.values.iter().map(|value| self.side * value).filter(|&own| own <= edge);
+        let (others, near) = (inward().count(), inward().filter(|&own| own >= edge - gap).count());
+        let (steps, enough) = match is_only_negative {
+            true => (2.0, others / 3),
+            false if code >= 97.0 => (3.5, others - others / 10),
+            false => (3.5, usize::MAX),
+        };
+        gap >= steps * (edge - next) && near >= NEIGHBOURS && (rows >= REPEATED || near >= enough)
+    }
+
+    /// Whether a few zeros lie below measurements that come nowhere near zero, as a pressure does not.
+    fn has_lone_zeros(&self, sorted: &[f64]) -> bool {
+        let &[(0.0, zeros), (least, _), ..] = &self.outer[..] else { return false };
+        let rest = &sorted[sorted.partition_point(|&value| value <= 0.0)..];
+        rest.iter().dedup().count() >= 20 && 7 * zeros <= self.values.len() && {
+            let (low, median) = (rest[rest.len() / 20], rest[rest.len() / 2]);
+            -least >= 0.3 * median && low >= 0.55 * median
+        }
+    }
+}
+
+/// 88 and 98 are common measurements, so they count only `beside` another code.
+fn looks_like_a_code(value: f64, beside: bool) -> bool {
+    let digits = value.abs().to_string().replace('.', "");
+    let is_all = |text: &str, digit: char| text.chars().all(|own| own == digit);
+    let (first, last) = digits.split_at(digits.len() - 1);
+    let is_whole = value.fract() == 0.0;
+    let is_variant = (is_all(first, '9') && "678".contains(last))
+        || is_all(&digits, '7')
+        || is_all(&digits, '8');
+    (is_all(&digits, '9') && (is_whole || value.abs() > 99.0 || value < 0.0))
+        || (is_whole && is_variant && (beside || !(0.0..100.0).contains(&value)))
+        || (is_whole && value < 0.0 && (value > -10.0 || digits.trim_end_matches('0') == "1"))
+}
