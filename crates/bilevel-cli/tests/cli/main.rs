@@ -18,6 +18,7 @@ mod known_answers;
 #[cfg(target_os = "linux")]
 mod memory;
 mod meta;
+mod misread;
 mod outcomes;
 mod overwrite;
 mod predict;

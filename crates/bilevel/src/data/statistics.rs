@@ -11,7 +11,7 @@ use super::review::spellings::{self, Counts};
 use super::table::{Agreement, Cell, Gaps, Input, Layout, in_natural_order};
 use super::{Column, DataError, DataSettings, Dataset, Encoding, Notice, Shard};
 use crate::limits::{self, MAX_CATEGORIES, MAX_FEATURES};
-use crate::moments::Moments;
+use crate::moments::{Moments, ROUNDING};
 use crate::network::Topic;
 use crate::{Network, Result};
 
@@ -68,14 +68,16 @@ pub(super) fn encode_shards(
     network: &mut Network,
     notices: &mut Vec<Notice>,
 ) -> Result<()> {
-    let encoding = Arc::new(agree(shards, agreement, settings, network, notices)?);
+    let (encoding, constants) = agree(shards, agreement, settings, network, notices)?;
+    let encoding = Arc::new(encoding);
     let mut gaps = Gaps::default();
     Shard::replace_stores(shards, |part| {
         let Some(table) = part.table() else { return Ok(None) };
         limits::check_memory(table.len().saturating_mul(encoding.bytes_per_row()), || {
             format!("{table:?}, with {} features", encoding.features().count())
         })?;
-        let features = encoded(&encoding, table, &mut gaps)?;
+        let levelled = table.levelled(&constants)?;
+        let features = encoded(&encoding, levelled.as_ref().unwrap_or(table), &mut gaps)?;
         let mut store = store_of(table, features, part.store().targets.clone());
         store.encoding = Some(Arc::clone(&encoding));
         Dataset::new(store).map(Some)
@@ -84,20 +86,21 @@ pub(super) fn encode_shards(
     Ok(())
 }
 
+/// With the encoding come the columns that are constant but for rounding, each with its constant.
 fn agree(
     shards: &[Shard],
     Agreement { layout, width, inputs, labels, site, time, exposure }: Agreement,
     DataSettings { table: settings, for_additive, .. }: &DataSettings,
     network: &mut Network,
     notices: &mut Vec<Notice>,
-) -> Result<Encoding> {
+) -> Result<(Encoding, Vec<(String, f64)>)> {
     let summaries = shards.par_iter().map(|shard| summarize(&shard.train, &inputs));
     let each = summaries.collect::<Result<Vec<_>, _>>()?;
     let pooled = pool(&each, &inputs, network)?;
 
     let optional =
         inputs.iter().filter(|input| input.is_optional).map(|input| input.name.clone()).collect();
-    let (mut columns, mut empty) = (Vec::new(), Vec::new());
+    let (mut columns, mut empty, mut constants) = (Vec::new(), Vec::new(), Vec::new());
     for (at, (Input { name, .. }, summary)) in inputs.into_iter().zip(pooled).enumerate() {
         let Summary { numbers, categories: counts } = summary;
         if counts.len() > MAX_CATEGORIES {
@@ -114,7 +117,15 @@ fn agree(
         match commonest {
             Some(commonest) => columns.push(Column::Categories { name, categories, commonest }),
             None if numbers.count > 0.0 => {
-                columns.push(Column::Number { name, mean: numbers.mean })
+                let Moments { count, mean, squares } = numbers;
+                // An additive model gives such a column no term by itself.
+                if squares > 0.0
+                    && (squares / count).sqrt() <= ROUNDING * mean.abs()
+                    && !for_additive
+                {
+                    constants.push((name.clone(), mean));
+                }
+                columns.push(Column::Number { name, mean })
             }
             None => empty.push(name),
         }
@@ -145,7 +156,7 @@ fn agree(
         keeps_gaps: *for_additive,
     };
     limits::check("features", encoding.features().count(), MAX_FEATURES)?;
-    Ok(encoding)
+    Ok((encoding, constants))
 }
 
 fn summarize(rows: &Dataset, inputs: &[Input]) -> Result<Vec<Summary>, DataError> {

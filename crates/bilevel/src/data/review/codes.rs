@@ -9,7 +9,8 @@ const MOST_CODES: usize = 3;
 const ENDS: usize = 6;
 /// A value that so many rows have is no stray measurement.
 const REPEATED: usize = 3;
-/// A gap tells only if so many values lie as close on its other side.
+/// A gap tells only if so many values lie as close on its other side, or twice as many if
+/// the sign does not tell too.
 const NEIGHBOURS: usize = 8;
 
 /// `sorted` is a sample of the values. A label of 0 is never taken for a code.
@@ -69,9 +70,15 @@ impl<'a> End<'a> {
         let is_only_negative = self.side < 0.0 && edge <= 0.0;
         if code == 1.0 && edge == 0.0 {
             // Counts stop dead at 0, where a scale that goes on to -1 would thin out.
-            let is_wall = edge_rows >= next_rows.max(2 * rows);
-            let is_spike = rows >= (2 * edge_rows).max(NEIGHBOURS);
-            return count == 1 && self.outer.len() == ENDS && (is_wall || is_spike || next != -1.0);
+            let exceeds = |more: usize, fewer: usize| {
+                more as f64 - fewer as f64 > 2.5 * ((more + fewer) as f64).sqrt()
+            };
+            let is_wall = edge_rows >= 2 * rows && exceeds(edge_rows, next_rows);
+            let is_spike = exceeds(rows, edge_rows);
+            let is_off_the_scale = next.fract() != 0.0 || next < -2.0;
+            return count == 1
+                && self.outer.len() == ENDS
+                && (is_wall || is_spike || is_off_the_scale);
         } else if code == 1.0 && !is_only_negative {
             return false;
         } else if rows >= REPEATED && edge_rows == 1 && (is_only_negative || code >= 999.0) {
@@ -82,18 +89,23 @@ impl<'a> End<'a> {
             || self.values.iter().map(|value| self.side * value).filter(|&own| own <= edge);
         let (others, near) = (inward().count(), inward().filter(|&own| own >= edge - gap).count());
         let (steps, enough) = match is_only_negative {
-            true => (2.0, others / 3),
+            true if count == 1 => (2.0, others / 3),
+            true => (3.5, others / 3),
             false if code >= 97.0 => (3.5, others - others / 10),
             false => (3.5, usize::MAX),
         };
-        gap >= steps * (edge - next) && near >= NEIGHBOURS && (rows >= REPEATED || near >= enough)
+        let neighbours = (others / 2).clamp(NEIGHBOURS, 2 * NEIGHBOURS);
+        let neighbours = if is_only_negative { NEIGHBOURS } else { neighbours };
+        gap >= steps * (edge - next) && near >= neighbours && (rows >= REPEATED || near >= enough)
     }
 
-    /// Whether a few zeros lie below measurements that come nowhere near zero, as a pressure does not.
+    /// Whether some zeros lie below measurements that come nowhere near zero, as a pressure does not.
     fn has_lone_zeros(&self, sorted: &[f64]) -> bool {
         let &[(0.0, zeros), (least, _), ..] = &self.outer[..] else { return false };
         let rest = &sorted[sorted.partition_point(|&value| value <= 0.0)..];
-        rest.iter().dedup().count() >= 20 && 7 * zeros <= self.values.len() && {
+        // One or two may be the end of a tail, and many are what a part of the people have.
+        let are_some = zeros >= REPEATED && (7 * zeros..=100 * zeros).contains(&self.values.len());
+        are_some && rest.iter().dedup().count() >= 20 && {
             let (low, median) = (rest[rest.len() / 20], rest[rest.len() / 2]);
             -least >= 0.3 * median && low >= 0.55 * median
         }

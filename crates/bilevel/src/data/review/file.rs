@@ -15,9 +15,8 @@ pub(super) struct File<'a> {
 }
 
 impl<'a> File<'a> {
-    /// `None` for sparse rows, which have no cells to look at.
     pub(super) fn new(rows: &'a Dataset, agreement: &Agreement) -> Option<Self> {
-        let table = rows.table().filter(|table| table.sparse.is_none())?;
+        let table = rows.table()?;
         let positions = table.positions();
         let position = |name: &str| positions.get(name).copied();
         let inputs = Vec::from_iter(agreement.inputs.iter().map(|input| position(&input.name)));

@@ -19,9 +19,14 @@ pub(super) use classes::leave_out_untrained;
 use file::File;
 
 use super::files::Files;
-use super::table::{Agreement, folded};
-use super::{DataSettings, Dataset, Notice, Shard, TableSettings};
+use super::table::{Agreement, Layout, folded};
+use super::{DataSettings, Dataset, Notice, Origin, Shard, TableSettings};
+use crate::limits::check_memory;
 use crate::{Network, Result};
+
+/// What the checks hold for each row, and for each value of a column that they are looking at.
+const BYTES_PER_ROW: usize = 40;
+const BYTES_PER_VALUE: usize = 16;
 
 /// Looks at the hosted agents' whole training, validation and test files. Nothing is sent.
 pub(super) fn of_files(
@@ -30,18 +35,38 @@ pub(super) fn of_files(
     settings: &TableSettings,
     notices: &mut Vec<Notice>,
 ) {
+    // A table that only just fits is learned from without these checks.
+    let all: usize = rows.iter().flat_map(Files::all).map(Dataset::len).sum();
+    let at_once = rayon::current_num_threads().min(agreement.inputs.len() + 1);
+    if check_memory(all * (BYTES_PER_ROW + at_once * BYTES_PER_VALUE), String::new).is_err() {
+        return;
+    }
     let mut files = rows
         .each_ref()
         .map(|each| each.all().iter().filter_map(|rows| File::new(rows, agreement)).collect_vec());
-    notices.extend(idle_recodings(&files, agreement, settings));
-    notices.extend(headers::unnamed_columns(&files[0], settings));
-    let rows = set_aside(&mut files, headers::second_headers);
-    notices.extend((!rows.is_empty()).then_some(Notice::SecondHeaders { rows }));
-    let rows = set_aside(&mut files, totals::find);
-    notices.extend((!rows.is_empty()).then_some(Notice::SummaryRows { rows }));
-    notices.extend(values::review(&files));
+    if agreement.layout != Layout::Sparse {
+        of_cells(&mut files, agreement, settings, notices);
+    }
+    if agreement.labels.are_cells() {
+        notices.extend(loss::review(&files[0]));
+    }
+}
 
-    let [train, validation, test] = &files;
+fn of_cells(
+    files: &mut [Vec<File<'_>>; 3],
+    agreement: &Agreement,
+    settings: &TableSettings,
+    notices: &mut Vec<Notice>,
+) {
+    notices.extend(idle_recodings(files, agreement, settings));
+    notices.extend(headers::unnamed_columns(&files[0], settings));
+    let rows = set_aside(files, headers::second_headers);
+    notices.extend((!rows.is_empty()).then_some(Notice::SecondHeaders { rows }));
+    let rows = set_aside(files, totals::find);
+    notices.extend((!rows.is_empty()).then_some(Notice::SummaryRows { rows }));
+    notices.extend(values::review(files));
+
+    let [train, validation, test] = &*files;
     let training = copies::Training::new(train);
     if settings.group.is_none() {
         notices.extend(people::repeated(train).or_else(|| training.repeated()));
@@ -50,16 +75,10 @@ pub(super) fn of_files(
         let shared = training.shared_with(files, role);
         notices.extend(shared.or_else(|| people::shared(train, files, role)));
     }
-    if agreement.labels.are_cells() {
-        notices.extend(loss::review(train));
-    }
 }
 
 /// The rows that `find` takes for no data, which would set off other checks too.
-fn set_aside(
-    files: &mut [Vec<File<'_>>; 3],
-    find: fn(&File<'_>) -> Vec<usize>,
-) -> Vec<super::Origin> {
+fn set_aside(files: &mut [Vec<File<'_>>; 3], find: fn(&File<'_>) -> Vec<usize>) -> Vec<Origin> {
     let mut origins = Vec::new();
     for file in files.iter_mut().flatten() {
         let rows = find(file);

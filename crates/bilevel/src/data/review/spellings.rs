@@ -98,6 +98,8 @@ fn foreign(own: &Counts, all: &Counts) -> Option<(f64, Vec<String>)> {
     let lacked = || all.iter().filter(|(name, _)| !own.contains_key(*name));
     let (own_rows, rows) = (own.values().sum::<f64>(), all.values().sum::<f64>());
     let share = lacked().map(|(_, rows)| rows).sum::<f64>() / (rows - own_rows);
-    (share >= 0.45 && share * own_rows >= TELLING_ROWS)
+    // Sites that share a spelling make two camps. Any more must all differ from this one.
+    let least = if all.len() == 2 * own.len() { 0.45 } else { 0.999 };
+    (share >= least && share * own_rows >= TELLING_ROWS)
         .then(|| (share, lacked().map(|(name, _)| name.clone()).collect()))
 }

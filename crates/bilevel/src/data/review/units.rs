@@ -16,8 +16,9 @@ const FEWEST_VALUES: usize = 10;
 const LEAST_FACTOR: f64 = 1.9;
 /// The shift must be so many deviations of the logarithms.
 const LEAST_DEVIATIONS: f64 = 1.5;
-/// A site does not stand out if over this share of the other rows is like its own.
-const LIKE_SHARE: f64 = 0.45;
+/// A site does not stand out if over this share of the other rows is like its own. Of three sites, two
+/// that agree each see a half, and of two pairs each sees a third.
+const LIKE_SHARE: f64 = 0.4;
 
 /// The number of a column's positive values, and the sums of their logarithms and of the squares of those.
 type Logs = [f64; 3];

@@ -34,7 +34,13 @@ pub(super) fn review(files: &[Vec<File<'_>>; 3]) -> impl Iterator<Item = Notice>
     for (role, each) in files.iter().enumerate() {
         for (index, file) in each.iter().enumerate() {
             let train = if role == 0 { &[] } else { partners(&files[0], index, each.len()) };
-            let all = file.numbers.par_iter().map(|&column| of_column(file, column, train.first()));
+            let train = train.first().map(|train| (train, train.table.positions()));
+            let all = file.numbers.par_iter().map(|&column| {
+                let same = train.as_ref().and_then(|(train, positions)| {
+                    Some((*train, *positions.get(file.name_of(column))?))
+                });
+                of_column(file, column, same)
+            });
             for (&column, found) in file.numbers.iter().zip(all.collect::<Vec<_>>()) {
                 let name = || file.name_of(column).to_owned();
                 let placed =
@@ -45,9 +51,7 @@ pub(super) fn review(files: &[Vec<File<'_>>; 3]) -> impl Iterator<Item = Notice>
             }
         }
     }
-    let codes =
-        codes.into_iter().unique_by(|own| (own.1.clone(), own.2.to_bits(), own.0.source.clone()));
-    let (codes, columns) = (codes.collect_vec(), columns.into_iter().unique().collect_vec());
+    let columns = columns.into_iter().unique().collect_vec();
     let notices = [
         (!codes.is_empty()).then_some(Notice::MissingCodes { codes }),
         (!cells.is_empty()).then_some(Notice::WildCells { cells }),
@@ -56,12 +60,12 @@ pub(super) fn review(files: &[Vec<File<'_>>; 3]) -> impl Iterator<Item = Notice>
     notices.into_iter().flatten()
 }
 
-fn of_column(file: &File<'_>, column: usize, train: Option<&File<'_>>) -> Findings {
+/// `same` is the same column of a training file.
+fn of_column(file: &File<'_>, column: usize, same: Option<(&File<'_>, usize)>) -> Findings {
     let mut values = Vec::with_capacity(file.rows.len());
     values.extend(file.values(column).map(|(_, value)| value));
-    if let Some(train) = train.filter(|_| values.len() < FEW) {
-        let same = train.table.position(file.name_of(column)).into_iter();
-        values.extend(same.flat_map(|column| train.values(column)).map(|own| own.1).take(SAMPLE));
+    if let Some((train, column)) = same.filter(|_| values.len() < FEW) {
+        values.extend(train.values(column).map(|(_, value)| value).take(SAMPLE));
     }
     let sorted = |values: &[f64]| {
         sample(values, SAMPLE).into_iter().sorted_unstable_by(f64::total_cmp).collect_vec()

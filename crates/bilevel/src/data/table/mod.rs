@@ -17,6 +17,7 @@ mod outline;
 mod people;
 mod rare;
 mod recoding;
+mod rounding;
 mod settings;
 mod spans;
 

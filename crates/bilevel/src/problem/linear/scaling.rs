@@ -2,7 +2,7 @@
 
 use super::{Scale, Scaling, Schema};
 use crate::data::{DataError, Dataset, Encoding, Shard};
-use crate::moments::{Moments, ROUNDING};
+use crate::moments::Moments;
 use crate::{Network, Result};
 
 impl Scaling {
@@ -21,12 +21,8 @@ impl Scaling {
         if let Some(column) = pooled.iter().position(|moments| !moments.squares.is_finite()) {
             return Err(DataError::Unscalable { feature: column + 1 }.into());
         }
-        let deviation = |&Moments { count, mean, squares }: &Moments| match (squares / count).sqrt()
-        {
-            deviation if deviation > ROUNDING * mean.abs() => deviation,
-            // Dividing by what rounding has left would blow it up into a feature.
-            _ if squares > 0.0 => mean.abs().max(1.0),
-            _ => 1.0,
+        let deviation = |moments: &Moments| {
+            if moments.squares > 0.0 { (moments.squares / moments.count).sqrt() } else { 1.0 }
         };
         let mean = pooled.iter().map(|moments| moments.mean).collect();
         let mut deviation: Vec<f64> = pooled.iter().map(deviation).collect();
