@@ -5,6 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use serde_json::Value;
 
+use crate::sites::{NAMES, federation, site};
 use crate::support::{Sandbox, cases, number, tensor};
 
 type Rows = Vec<Vec<String>>;
@@ -380,4 +381,33 @@ fn a_class_that_only_validates_does_not_change_the_model() {
         let y = |third| tensor(&sandbox.model_of(&format!("run {}", run(third))), "y");
         assert_eq!(y("e.csv"), y("d.csv"));
     }
+}
+
+#[test]
+fn sites_have_their_own_flags_and_only_their_own_users_hear_of_their_files() {
+    let sandbox = federation(3, "format_version = 2\n[settings]\nlabel = 'pressure'\n");
+    let coded = changed(people(0..200), 2, |at, _| (at % 10 == 0).then(|| "9999".into()));
+    let each = [
+        coded,
+        spelled(people(200..400), ["M", "F"]),
+        in_pounds(people(400..600)),
+        people(600..640),
+    ];
+    ('a'..)
+        .zip(&each)
+        .for_each(|(name, rows)| _ = sandbox.write(&format!("{name}.csv"), text(HEADER, rows)));
+    let flags = [
+        "--train a.csv --validation d.csv",
+        "--train b.csv --same sex:male=M --same sex:female=F",
+        "--train c.csv --missing age=0",
+    ];
+    let logs = [0, 1, 2].map(|at| site(&sandbox, NAMES[at], flags[at])).map(|own| own.exits(0));
+    let told = |part: &str| logs.each_ref().map(|log| log.contains(part));
+    assert_eq!(told("chol=9999"), [true, false, false], "{logs:#?}");
+    assert_eq!(told("other units"), [false, false, true], "{logs:#?}");
+    assert_eq!(told("spell"), [false; 3], "{logs:#?}");
+    assert_eq!(tensor(&sandbox.model_in(NAMES[0]), "y"), tensor(&sandbox.model_in(NAMES[1]), "y"));
+    let sent = sandbox.read(&format!("{}/sent.csv", NAMES[1]));
+    let of_logarithms = sent.lines().filter(|line| line.contains("logarithms")).collect_vec();
+    assert!(!of_logarithms.is_empty() && !of_logarithms.concat().contains(",no,"), "{sent}");
 }
