@@ -144,7 +144,19 @@ fn wild_cells_are_found_in_labels_and_in_short_test_files() {
 
 #[test]
 fn codes_are_found_and_the_advice_mends_them() {
-    for code in ["-1", "-9", "-99", "-999", "999", "9999", "999.9", "888", "0"] {
+    for code in [
+        "-1",
+        "-9",
+        "-99",
+        "-999",
+        "999",
+        "9999",
+        "999.9",
+        "999.9000244140625",
+        "32767",
+        "888",
+        "0",
+    ] {
         let with = |cell: &str| {
             changed(people(0..120), WEIGHT, |at, _| (at % 10 == 2).then(|| cell.into()))
         };

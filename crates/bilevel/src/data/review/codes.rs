@@ -12,6 +12,8 @@ const REPEATED: usize = 3;
 /// A gap tells only if so many values lie as close on its other side, or twice as many if
 /// the sign does not tell too.
 const NEIGHBOURS: usize = 8;
+/// A value that is so many times the range of the rest beyond them is a code, as 32767 may be.
+const FAR: f64 = 20.0;
 
 /// `sorted` is a sample of the values. A label of 0 is never taken for a code.
 pub(super) fn find(values: &[f64], sorted: &[f64], is_label: bool) -> Vec<f64> {
@@ -55,8 +57,20 @@ impl<'a> End<'a> {
             own.0 > 0.0 && looks_like_a_code(self.side * own.0, at > 0)
         };
         let most = self.outer.iter().enumerate().take(MOST_CODES).take_while(is_code).count();
-        let count = (1..=most).rfind(|&count| self.lie_apart(count)).unwrap_or(0);
+        let count = (1..=most)
+            .rfind(|&count| self.lie_apart(count))
+            .unwrap_or(self.is_a_far_spike().into());
         self.outer[..count].iter().map(|own| self.side * own.0).collect()
+    }
+
+    /// Whether many rows have one value, whatever its look, that dwarfs the range of the rest.
+    fn is_a_far_spike(&self) -> bool {
+        let &[(value, rows), (edge, _), ..] = &self.outer[..] else { return false };
+        let least = || self.values.iter().map(|own| self.side * own).fold(edge, f64::min);
+        self.outer.len() == ENDS
+            && value > 0.0
+            && rows >= REPEATED
+            && value - edge > FAR * (edge - least())
     }
 
     /// Whether so many of the outermost values lie apart from the rest.
@@ -114,7 +128,10 @@ impl<'a> End<'a> {
 
 /// 88 and 98 are common measurements, so they count only `beside` another code.
 fn looks_like_a_code(value: f64, beside: bool) -> bool {
-    let digits = value.abs().to_string().replace('.', "");
+    // Single precision holds 999.9 as 999.90002.
+    let (size, single) = (value.abs(), value.abs() as f32);
+    let digits = if f64::from(single) == size { single.to_string() } else { size.to_string() }
+        .replace('.', "");
     let is_all = |text: &str, digit: char| text.chars().all(|own| own == digit);
     let (first, last) = digits.split_at(digits.len() - 1);
     let is_whole = value.fract() == 0.0;
