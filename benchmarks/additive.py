@@ -37,7 +37,7 @@ def concordance(model: str, test: Path) -> float:
 
 def ours(folder: Path, case: dict[str, Any], problem: str) -> dict[str, Any]:
     files = ("--train", folder / "train.csv.gz", "--test", folder / "test.csv.gz")
-    flags = ("--problem", problem, *files, *case["flags"])
+    flags = ("--problem", problem, *files, *case["flags"], "--no-alone")
     seconds = min(run(*flags)["seconds"] for _ in range(REPEATS))
     with TemporaryDirectory() as model:
         summary = run(*flags, "--out", model)

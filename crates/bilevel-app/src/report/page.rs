@@ -109,10 +109,9 @@ fn render_study(
     section: &Section<'_>,
     galleries: &[Gallery],
 ) -> Markup {
-    let is_leading = |finding: &&Box<dyn Finding>| {
-        STUDY_FILES.contains(&finding.file()) || finding.file() == CURVES
-    };
-    let (leading, others): (Vec<_>, Vec<_>) = report.findings.iter().partition(is_leading);
+    let is_leading = |file| STUDY_FILES.contains(&file) || file == CURVES;
+    let (leading, others): (Vec<_>, Vec<_>) =
+        report.findings.iter().partition(|finding| is_leading(finding.file()));
     let trial = section.variants.iter().flat_map(|variant| &variant.trials).next();
     html! {
         @if let Some(trial) = trial.filter(|trial| trial.status != Status::Converged) {

@@ -141,8 +141,7 @@ impl Rows for Delimited {
             if let Some(spellings) = &mut field.spellings {
                 spellings.push(cell.to_string());
             }
-            let is_categorical =
-                matches!(field.purpose, Purpose::Categories | Purpose::Site | Purpose::Group);
+            let is_categorical = field.purpose.holds_names();
             let content = self.spelling.read(&cell, is_categorical);
             let fault = match (&cell, content) {
                 _ if field.purpose == Purpose::Ignored => None,

@@ -104,6 +104,13 @@ pub(super) enum Purpose {
     Ignored,
 }
 
+impl Purpose {
+    /// Whether a word such as `NA` is a name there, and not a missing value.
+    pub(super) fn holds_names(self) -> bool {
+        matches!(self, Self::Categories | Self::Site | Self::Group)
+    }
+}
+
 impl Table {
     /// No rows yet, and these columns. An empty name gives way to the column's position.
     pub(super) fn blank(source: String, names: Option<Vec<String>>, width: usize) -> Result<Self> {

@@ -116,7 +116,7 @@ impl Rows for Parquet {
             if let Some(spellings) = &mut field.spellings {
                 spellings.push(value.to_string());
             }
-            let is_categorical = matches!(field.purpose, Purpose::Categories | Purpose::Site);
+            let is_categorical = field.purpose.holds_names();
             let content = match &value {
                 Value::Null => Content::Missing,
                 &Value::Float(number) => self.spelling.number(number),
