@@ -37,8 +37,8 @@ def study(loss: str, people: int, visits: int, seed: int) -> pd.DataFrame:
 
 
 def solve(frame: pd.DataFrame, loss: str, **settings: Any) -> bilevel.Result:
-    usual = {"site": "site", "loss": loss, "no_alone": True, "threads": 1}
-    return bilevel.solve(train=frame, **usual, **SPANS.get(loss, {}), **settings)
+    settings |= SPANS.get(loss, {})
+    return bilevel.solve(train=frame, site="site", loss=loss, no_alone=True, threads=1, **settings)
 
 
 def coverage(studies: int) -> Iterator[list[str]]:
