@@ -150,7 +150,7 @@ pub(super) fn calibration(study: &Study) -> Option<Table> {
 
 pub(super) fn roc(study: &Study) -> Option<Table> {
     let introduction = format!(
-        "What comes of answering {} above each probability. To predict with another cut than one half, give predict a --threshold from",
+        "What comes of answering {} above each probability. To predict with another cut than one half, give predict a threshold from",
         study.schema.label(*study.schema.classes.get(1)?)
     );
     let excerpt = Excerpt { heading: "ROC curve", introduction, table: Vec::new() };
