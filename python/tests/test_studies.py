@@ -307,16 +307,19 @@ def test_a_site_is_told_whether_it_gains():
 
 
 def test_groups_keep_a_person_from_being_learned_and_then_scored():
-    rng = np.random.default_rng(0)
-    people = pd.DataFrame(rng.normal(size=(80, 30))).add_prefix("c")
-    people = people.assign(person=[f"p{at}" for at in range(80)], label=rng.integers(0, 2, 80))
-    frame = pd.concat([people] * 5)
+    def area(seed, key, splitting):
+        rng = np.random.default_rng(seed)
+        people = pd.DataFrame(rng.normal(size=(80, 30))).add_prefix("c")
+        people["person"], people["label"] = [f"p{at}" for at in range(80)], rng.integers(0, 2, 80)
+        result = bilevel.solve(train=pd.concat([people] * 5), **splitting, **{key: "person"})
+        return scores(result).loc["auc"].estimate
+
     for splitting in ({"folds": 5}, {"test_fraction": 0.4}):
         apart, together = (
-            scores(bilevel.solve(train=frame, **splitting, **{key: "person"})).loc["auc"]
+            pd.Series([area(seed, key, splitting) for seed in range(20)])
             for key in ("ignore", "group")
         )
-        assert apart.low > 0.5 and together.low < 0.5 < together.high
+        assert apart.min() > 0.5 and abs(together.mean() - 0.5) < 3 * together.sem()
         assert together.rows % 5 == 0
 
 

@@ -230,6 +230,27 @@ fn rows_of_sums_and_means_are_found_with_or_without_a_word() {
 }
 
 #[test]
+fn a_total_of_named_classes_is_refused_as_a_sum() {
+    let mut rows = with_first(people(0..120), |row| row.to_string());
+    rows.push(["Total", "6000", "9000", "26000", "61", "16000"].map(String::from).into());
+    files(&format!("id,{HEADER}"), &[rows])
+        .refuses("run --train a.csv --label sex --group id", &["line 122", "sums up"]);
+}
+
+#[test]
+fn predictions_warn_of_other_units_and_codes_but_not_of_clean_rows() {
+    let new = || people(200..320);
+    let coded = changed(new(), WEIGHT, |row, _| (row % 20 == 0).then(|| "-99".into()));
+    let sandbox = files(HEADER, &[people(0..120), new(), in_pounds(new()), coded]);
+    sandbox.model_of("run --train a.csv");
+    let said = |flags: &str| sandbox.exits(0, &format!("predict model {flags}")).1;
+    assert!(said("c.csv").contains("in column weight); if they are in other units"));
+    assert!(said("d.csv").contains("(6 in column weight)"));
+    assert!(!said("b.csv").contains("warning"));
+    assert!(!said("d.csv --missing weight=-99").contains("other units"));
+}
+
+#[test]
 fn a_row_of_units_is_refused_as_a_second_header() {
     let sandbox = files(&format!("{HEADER}\nyears,kg,mg/dL,,mmHg"), &[people(0..120)]);
     sandbox.refuses("run --train a.csv", &["a.csv, line 2", "second header"]);

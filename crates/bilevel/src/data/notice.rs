@@ -57,6 +57,7 @@ pub enum Notice {
     LikelyClasses { column: String },
     UntrainedClasses { classes: Vec<String>, rows: usize, first: Origin },
     UntrustedClasses { classes: Vec<String> },
+    FarValues { counts: Vec<(String, u64)> },
 }
 
 impl Display for Notice {
@@ -79,6 +80,10 @@ impl Display for Notice {
             Self::OutOfRange { counts } => {
                 format!("values beyond the range of the training rows count as the end of that range: {}", by_column(counts))
             }
+            Self::FarValues { counts } => format!(
+                "values lie far from those of the training rows: {}; if they are in other units, convert them, and if they are codes, pass ‹missing›",
+                by_column(counts)
+            ),
             Self::UnknownSites { rows } => format!("rows of no site that the model knows get the common model: {rows}"),
             Self::NoEvents { rows } => format!("no training row of {rows} has an event, so it adds nothing to the model"),
             Self::NoCensoring => "every training row has an event, and none is censored; see that the label is 0 for those that are".into(),

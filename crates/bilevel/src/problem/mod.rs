@@ -213,7 +213,7 @@ pub enum ProblemError {
     )]
     WrongDerivative { agent: usize, term: &'static str, given: f64, measured: f64 },
     #[error(
-        "the labels are separated{}: in some rows they follow without fail, so no finite effects fit best; leave out the column, join categories by ‹same›, mend any wild cell, or drop ‹penalty = none›",
+        "the labels are separated{}: in some rows they follow without fail, so no finite effects fit best; leave out the column, join categories by ‹same›, mend any wild cell or stray label, or drop ‹penalty = none›",
         if terms.is_empty() { String::new() } else { format!(" by {}", terms[..terms.len().min(10)].join(", ")) }
     )]
     Separated { terms: Vec<String> },

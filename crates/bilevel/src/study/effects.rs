@@ -68,10 +68,9 @@ impl References {
             found.map(|&(_, column, at)| (column.to_owned(), at)).ok_or_else(|| {
                 let of_column =
                     choices.iter().filter(|choice| text.starts_with(&format!("{}=", choice.1)));
-                let firsts = choices.iter().filter(|choice| choice.2 == 0);
                 let shown = Some(of_column.collect_vec())
                     .filter(|some| !some.is_empty())
-                    .unwrap_or(firsts.collect());
+                    .unwrap_or(choices.iter().collect());
                 match shown.iter().take(20).map(|choice| &choice.0[..]).collect_vec()[..] {
                     [] => SettingError::conflict("‹reference›", "without a column of categories"),
                     ref names => SettingError::unknown("reference", text, names),

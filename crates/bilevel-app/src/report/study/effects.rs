@@ -30,7 +30,7 @@ pub(super) fn outcome(schema: &Schema) -> String {
     let label = schema.table.as_ref().and_then(|table| table.label()).unwrap_or("the label");
     match schema.classes[..] {
         [first, second] => {
-            format!("{label} ({} against {})", schema.label(second), schema.label(first))
+            format!("{label} = {} against {}", schema.label(second), schema.label(first))
         }
         [first, ..] => format!("{label} (each class against {})", schema.label(first)),
         [] => label.to_owned(),

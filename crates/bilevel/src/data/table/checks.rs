@@ -73,9 +73,10 @@ impl Inspection<'_> {
             let stray = if self.is_label { stray_label } else { stray_word };
             return row.map_or(Ok(()), |row| Err(stray(table, row, column)));
         } else if all.numbers > 0 {
-            let reason =
-                format!("is a number in a column of text; if it is a category too, pass {keep}");
-            (first(&|cell| cell.number().is_some()), reason)
+            let row = first(&|cell| cell.number().is_some());
+            let no_data = row.map_or("", |row| advice_on_summary(table, row));
+            let advice = format!("{no_data}if it is a category too, pass {keep}");
+            (row, format!("is a number in a column of text; {advice}"))
         } else if all.words >= FEWEST_IDENTIFIERS && 10 * all.distinct > 9 * all.words {
             let reason = format!(
                 "is like an identifier, as nearly every row has its own; pass {leave}, or {keep}"
@@ -144,6 +145,14 @@ pub(in crate::data) fn is_summary(word: &str) -> bool {
     WORDS.contains(&&super::folded(word.trim_end_matches(':'))[..])
 }
 
+fn advice_on_summary(table: &Table, row: usize) -> &'static str {
+    let mut cells = table.row(row).iter().enumerate();
+    match cells.any(|(column, &cell)| is_summary(&table.text(column, cell))) {
+        true => "delete the row if it sums up others, or ",
+        false => "",
+    }
+}
+
 fn refuse_word(table: &Table, row: usize, column: usize, advice: &str) -> DataError {
     let other_ways = format!("‹categorical = {:?}› {advice}", table.fields[column].name);
     let word = table.text(column, table.row(row)[column]);
@@ -160,12 +169,9 @@ fn refuse_word(table: &Table, row: usize, column: usize, advice: &str) -> DataEr
         )
     } else {
         let shown = crate::file::shortened(&word);
-        let no_data = if is_summary(&word) {
-            "delete the row if it sums up others, or "
-        } else if is_on_top {
-            "delete the row if it is a second header, such as one of units, or "
-        } else {
-            ""
+        let no_data = match advice_on_summary(table, row) {
+            "" if is_on_top => "delete the row if it is a second header, such as one of units, or ",
+            advice => advice,
         };
         format!(
             "is not a number, as others in the column are; {no_data}pass ‹missing = {shown:?}› if it marks a missing value, {other_ways}"

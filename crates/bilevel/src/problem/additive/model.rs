@@ -58,7 +58,7 @@ impl AdditiveModel {
         self.check()?;
         let out_of_range =
             cells::columns(&self.schema).into_iter().map(|(name, _)| (name, 0)).collect();
-        let reading = Reading { site: site.map(str::to_owned), out_of_range, of_unknown_sites: 0 };
+        let reading = Reading { site: site.map(str::to_owned), out_of_range, ..Reading::default() };
         PredictionStream::open(self, input, settings, keep, reading)
     }
 

@@ -3,6 +3,7 @@
 mod admission;
 mod agreement;
 mod empty;
+mod far;
 mod magnitudes;
 mod model;
 pub(super) mod outcomes;

@@ -84,7 +84,11 @@ impl Predict for LinearModel {
         &self.schema
     }
 
-    fn predict(&self, part: &Part, _: &mut Reading) -> Result<Predictions> {
+    fn predict(&self, part: &Part, reading: &mut Reading) -> Result<Predictions> {
+        let has_columns = self.schema.table.as_ref().is_some_and(|table| !table.is_sparse());
+        if let Some(scaling) = self.schema.scaling.as_ref().filter(|_| has_columns) {
+            reading.far.count(&part.rows, scaling);
+        }
         self.predict(&part.rows)
     }
 }

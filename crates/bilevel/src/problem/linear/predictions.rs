@@ -1,6 +1,7 @@
 //! What a model of tables makes of new rows, a part of a file at a time.
 
 use super::Schema;
+use super::far::FarValues;
 use super::scoring::{Fit, Judged};
 use crate::Result;
 use crate::data::{DataError, Dataset, Input, Kind, Notice, Part, Stream, TableSettings};
@@ -64,7 +65,7 @@ impl Predictions {
     }
 }
 
-/// What an additive model is told of a file, and what it finds odd there.
+/// What a model is told of a file, and what it finds odd there.
 #[derive(Default)]
 pub(in crate::problem) struct Reading {
     /// That of all its rows.
@@ -72,6 +73,7 @@ pub(in crate::problem) struct Reading {
     /// For each column, the values beyond its range.
     pub(in crate::problem) out_of_range: Vec<(String, u64)>,
     pub(in crate::problem) of_unknown_sites: u64,
+    pub(in crate::problem) far: FarValues,
 }
 
 pub(in crate::problem) trait Predict {
@@ -112,11 +114,12 @@ impl<'a> PredictionStream<'a> {
 
     /// The missing values, unknown categories and their like so far.
     pub fn notices(&self) -> Vec<Notice> {
-        let (Reading { out_of_range, of_unknown_sites: rows, .. }, mut notices) =
+        let (Reading { out_of_range, of_unknown_sites: rows, far, .. }, mut notices) =
             (&self.reading, self.stream.notices());
         let counts = Vec::from_iter(out_of_range.iter().filter(|own| own.1 > 0).cloned());
         notices.extend((!counts.is_empty()).then_some(Notice::OutOfRange { counts }));
         notices.extend((*rows > 0).then_some(Notice::UnknownSites { rows: *rows }));
+        notices.extend(far.notice(self.model.schema().feature_names()));
         notices
     }
 }
