@@ -312,7 +312,9 @@ def test_groups_keep_a_person_from_being_learned_and_then_scored():
         people = pd.DataFrame(rng.normal(size=(80, 30))).add_prefix("c")
         people["person"], people["label"] = [f"p{at}" for at in range(80)], rng.integers(0, 2, 80)
         result = bilevel.solve(train=pd.concat([people] * 5), **splitting, **{key: "person"})
-        return scores(result).loc["auc"].estimate
+        auc = scores(result).loc["auc"]
+        assert key != "group" or auc.rows % 5 == 0
+        return auc.estimate
 
     for splitting in ({"folds": 5}, {"test_fraction": 0.4}):
         apart, together = (
@@ -320,7 +322,6 @@ def test_groups_keep_a_person_from_being_learned_and_then_scored():
             for key in ("ignore", "group")
         )
         assert apart.min() > 0.5 and abs(together.mean() - 0.5) < 3 * together.sem()
-        assert together.rows % 5 == 0
 
 
 def test_an_estimator_has_the_effects_of_the_plain_model():
