@@ -70,9 +70,8 @@ pub(in crate::data) fn leave_out_untrained(
     let is_trained = |label: f64| trained.binary_search_by(|own| own.total_cmp(&label)).is_ok();
     // Both may differ from site to site, so they decide nothing until all has been sent.
     let is_inherited = settings.policy.as_ref().is_some_and(|policy| policy.is_inherited);
-    if is_inherited || settings.validation.is_empty() {
-        return Ok(None);
-    } else if trained.len() < 2 || !validated.into_iter().any(is_trained) {
+    let would_leave_too_little = trained.len() < 2 || !validated.into_iter().any(is_trained);
+    if is_inherited || settings.validation.is_empty() || would_leave_too_little {
         return Ok(None);
     }
     let (mut rows, mut origins) = (0, Vec::new());
