@@ -34,7 +34,10 @@ def main(rehearse: bool) -> None:
     if not rehearse and any("software adapter" in warning for warning in warnings):
         raise SystemExit("there is no real GPU, so nothing can be measured; see --rehearse")
     rounds, repeats, device = (10, 1, "cpu") if rehearse else (500, 5, "gpu")
-    peers = {"in_jax": ["batched"], "in_torch": ["batched"] if rehearse else ["batched", "graph"]}
+    peers = {
+        "in_jax": ["batched", "unrolled"],
+        "in_torch": ["batched"] if rehearse else ["graph", "compiled-graph"],
+    }
     with TemporaryDirectory() as root:
         write_images(folder := Path(root))
         common = (

@@ -101,7 +101,7 @@ def race(
         (
             [
                 name,
-                f"{times[name]:.2f}",
+                f"{times[name]:.{2 if times[name] >= 1 else 3}f}",
                 f"{times[name] / first:.2f}",
                 f"{result['test_accuracy']:.2%}",
                 result.get("adapter", "cpu"),

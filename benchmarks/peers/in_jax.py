@@ -15,6 +15,8 @@ from .mnist import CLASSES, FEATURES, M0, PENALTY_FACTOR, Job, draw_batches, rea
 State = tuple[Array, Array, Array, Array]
 # Pixels and labels.
 Rows = tuple[Array, Array]
+# On a GPU, XLA launches the body of a loop as one CUDA graph.
+UNROLLED_ROUNDS = 10
 
 
 def step_agent(state: State, batches: list[Rows]) -> State:
@@ -58,7 +60,7 @@ def solve(job: Job, batches: Array | None, pixels: Array, labels: Array) -> Stat
             return step_agent(carried[0], carried[1] if rows is None else fetch(carried[1]))
 
         agents = state, full if rows is None else rows.swapaxes(0, 1)
-        stepped = jax.vmap(step)(agents) if job.form == "batched" else jax.lax.map(step, agents)
+        stepped = jax.lax.map(step, agents) if job.form == "in-turn" else jax.vmap(step)(agents)
         return jax.tree.map(lambda stack: jnp.tensordot(ring(job.agents), stack, 1), stepped), None
 
     start = (
@@ -67,7 +69,8 @@ def solve(job: Job, batches: Array | None, pixels: Array, labels: Array) -> Stat
         jnp.zeros((job.agents, 2 * CLASSES)),
         jnp.full((job.agents, 3), M0),
     )
-    return jax.lax.scan(one_round, start, batches, job.rounds)[0]
+    unroll = UNROLLED_ROUNDS if job.form == "unrolled" else 1
+    return jax.lax.scan(one_round, start, batches, job.rounds, unroll=unroll)[0]
 
 
 def main(job: Job) -> None:

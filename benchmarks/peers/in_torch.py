@@ -37,6 +37,8 @@ class Directions:
         if self.full:
             return self.full[side][0][agents], self.full[side][1][agents]
         chosen = rows[side, agents]
+        if torch.compiler.is_compiling():
+            return self.pixels[chosen].float(), self.onehot[chosen].mT
         torch.index_select(self.pixels, 0, chosen.flatten(), out=self.gathered)
         return self.widened.copy_(self.gathered).view(-1, BATCH, FEATURES), self.onehot[chosen].mT
 
@@ -113,9 +115,19 @@ def main(job: Job) -> None:
     one_round: Callable[[State, Tensor], State] = partial(
         step, directions=directions, mixing=mixing
     )
+    if job.form == "compiled-graph":
+        one_round = torch.compile(one_round, fullgraph=True)
     one_round(state, batches[0])[0].cpu()
-    if job.form == "graph":
+    if job.form.endswith("graph"):
         one_round = as_graph(one_round, state, batches[0])
+    if is_gpu:
+        # A card that has been idle runs at a low clock.
+        start = [stack.clone() for stack in state]
+        for rows in batches:
+            one_round(state, rows)
+        for stack, first in zip(state, start, strict=True):
+            stack.copy_(first)
+        torch.cuda.synchronize()
 
     started = time.perf_counter()
     for rows in batches:

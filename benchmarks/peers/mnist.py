@@ -59,7 +59,7 @@ class Job:
     rounds: int
     # "u8" or "f32".
     storage: str
-    # "batched", "in-turn", or for PyTorch on a GPU "graph".
+    # "batched" or "in-turn"; on a GPU also JAX's "unrolled", PyTorch's "graph" and "compiled-graph".
     form: str
     device: str = "cpu"
     # This many agents read all their rows, in place of five that read batches.

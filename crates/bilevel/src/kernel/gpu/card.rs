@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pollster::block_on;
 use wgpu::{Buffer, BufferUsages};
@@ -15,6 +15,8 @@ use crate::loss::Loss;
 /// Part of the name of the adapter to use, as in other programs on `wgpu`.
 const ADAPTER_VARIABLE: &str = "WGPU_ADAPTER_NAME";
 const DEADLINE: Duration = Duration::from_secs(3_600);
+/// A thread that sleeps wakes late, so a short wait is spent asking.
+const SPIN: Duration = Duration::from_millis(1);
 /// Of the shader's buffers, the first this many are only read.
 const INPUTS: u32 = 4;
 pub(super) const BINDINGS: usize = 7;
@@ -127,24 +129,32 @@ impl Card {
     /// A buffer for a shader.
     pub(super) fn storage(&self, bytes: usize) -> Result<Buffer, DeviceError> {
         self.limit("bytes in one buffer", bytes, self.binding_bytes)?;
-        self.allocate(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC)
+        self.allocate(
+            bytes,
+            BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
+        )
     }
 
     /// A buffer that the processor can read.
     pub(super) fn window(&self, bytes: usize) -> Result<Buffer, DeviceError> {
         self.limit("bytes of results", bytes, self.device.limits().max_buffer_size)?;
-        self.allocate(bytes, BufferUsages::MAP_READ)
+        self.allocate(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
+    }
+
+    /// A buffer that the processor can write, at once.
+    pub(super) fn staging(&self, bytes: usize) -> Result<Buffer, DeviceError> {
+        self.allocate(bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)
     }
 
     fn allocate(&self, bytes: usize, usage: BufferUsages) -> Result<Buffer, DeviceError> {
         // No binding may be smaller than one entry of its type.
-        let (size, usage) = (bytes.max(128) as u64, usage | BufferUsages::COPY_DST);
+        let size = bytes.max(128) as u64;
         self.allocated.fetch_add(size, Ordering::Relaxed);
         let buffer = self.device.create_buffer(&wgpu::BufferDescriptor {
             label: None,
             size,
             usage,
-            mapped_at_creation: false,
+            mapped_at_creation: usage.contains(BufferUsages::MAP_WRITE),
         });
         self.check().map(|()| buffer)
     }
@@ -196,6 +206,14 @@ impl Card {
 
     /// Waits for all that has been submitted.
     pub(super) fn wait(&self) -> Result<(), DeviceError> {
+        let start = Instant::now();
+        // A software adapter needs the core itself.
+        while !self.adapter.is_software
+            && start.elapsed() < SPIN
+            && self.device.poll(wgpu::PollType::Poll).is_ok_and(|status| !status.is_queue_empty())
+        {
+            std::thread::yield_now();
+        }
         let waited = self
             .device
             .poll(wgpu::PollType::Wait { submission_index: None, timeout: Some(DEADLINE) });
@@ -235,7 +253,7 @@ fn compile(
         ("QUADS", shape.quads() as f64),
         ("OUTPUTS", layout.outputs as f64),
         ("IS_SQUARED", f64::from(layout.loss == Loss::Squared)),
-        ("LANES", shape.lanes() as f64),
+        ("ACROSS", shape.across() as f64),
     ];
     let stages = STAGES.map(|stage| {
         device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {

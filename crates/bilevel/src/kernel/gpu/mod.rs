@@ -25,6 +25,7 @@ use super::request::Request;
 use super::{Adapter, DeviceError, Inputs, Kernel, Weighting};
 use crate::data::Dataset;
 use crate::query::{Query, Terms};
+use crate::stack::rows_per_task;
 use crate::{Result, SettingError};
 use card::Card;
 use pass::Pass;
@@ -48,6 +49,8 @@ pub(super) struct Gpu {
     window: wgpu::Buffer,
     /// How many of v's vectors go in one submission.
     most_tangents: usize,
+    /// Those of the latest call, as a guess at the work of the next.
+    rows_read: usize,
 }
 
 impl Gpu {
@@ -80,6 +83,7 @@ impl Gpu {
             weighting: inputs.weighting,
             // y takes as many columns as a tangent, and `arrange` has left room for the two.
             most_tangents: (most_columns / layout.outputs).max(2) - 1,
+            rows_read: 0,
             batches,
             card,
             shape,
@@ -94,45 +98,68 @@ impl Gpu {
         terms: &mut [Terms],
     ) -> Result<(), DeviceError> {
         let Self {
-            card, shape, layout, weighting, affine, batches, weights, segments, window, ..
+            card,
+            shape,
+            layout,
+            weighting,
+            affine,
+            batches,
+            weights,
+            segments,
+            window,
+            rows_read,
+            ..
         } = self;
         let (arch, layout) = (Arch::new(), *layout);
+        let numbers = query.y.row(0).len() * (1 + tangents.len());
+        let least = rows_per_task(numbers + *rows_read / terms.len().max(1));
         let agents =
             (batches.as_chunks_mut::<2>().0, weights, &mut *terms).into_par_iter().enumerate();
-        let passes = agents.flat_map_iter(|(index, (batches, weights, terms))| {
-            let [inner, outer] = Request::both(query, index, *weighting, terms);
-            let requests = [inner.with_tangents(&tangents), outer];
-            requests[0].load(weights, arch, layout, affine);
-            let weights = &*weights;
-            itertools::izip!(requests, batches, [weights.len(), layout.outputs]).map(
-                move |(request, batches, columns)| {
-                    let wanted = Some(request.wanted()).filter(|wanted| !wanted.is_nothing())?;
-                    let (batch, summed) =
-                        (batches.draw(query.sample), wanted.summed(layout.outputs, columns));
-                    Some(Pass { request, batch, weights, columns, summed })
-                },
-            )
-        });
+        let passes =
+            agents.with_min_len(least).flat_map_iter(|(index, (batches, weights, terms))| {
+                let [inner, outer] = Request::both(query, index, *weighting, terms);
+                let requests = [inner.with_tangents(&tangents), outer];
+                requests[0].load(weights, arch, layout, affine);
+                let weights = &*weights;
+                itertools::izip!(requests, batches, [weights.len(), layout.outputs]).map(
+                    move |(request, batches, columns)| {
+                        let wanted =
+                            Some(request.wanted()).filter(|wanted| !wanted.is_nothing())?;
+                        let (batch, summed) =
+                            (batches.draw(query.sample), wanted.summed(layout.outputs, columns));
+                        Some(Pass { request, batch, weights, columns, summed })
+                    },
+                )
+            });
         let passes: Vec<_> = passes.collect();
         compute(card, *shape, segments, window, &passes)?;
 
-        let parts: Vec<_> = segments.iter().flat_map(|segment| &segment.parts).collect();
-        let rows_read = passes.into_par_iter().enumerate().map(|(side, pass)| {
-            let Some(Pass { request, batch, .. }) = pass else { return 0 };
-            let of_side = parts[parts.partition_point(|part| part.side < side)..]
-                .iter()
-                .take_while(|part| part.side == side);
-            request.answer(of_side.map(|part| &part.sums), batch, arch, layout, affine);
-            batch.rows.len() as u64
+        let view = window.get_mapped_range(..).map_err(|cause| card.failure(cause))?;
+        let mut results: &[Quad] =
+            bytemuck::try_cast_slice(&view).map_err(|cause| card.failure(cause))?;
+        let mut sides: Vec<_> = passes.into_iter().map(|pass| (pass, Vec::new())).collect();
+        for segment in segments {
+            let own = results.split_off(..segment.wanted_quads).unwrap_or_default();
+            segment.parts.iter_mut().for_each(|part| sides[part.side].1.push((part, own)));
+        }
+        let counts = sides.into_par_iter().with_min_len(least).map(|(pass, mut parts)| {
+            let Some(pass) = pass else { return 0 };
+            parts.par_iter_mut().for_each(|(part, results)| part.read(*shape, &pass, results));
+            let Pass { request, batch, .. } = pass;
+            request.answer(parts.iter().map(|(part, _)| &part.sums), batch, arch, layout, affine);
+            batch.rows.len()
         });
-        let rows_read: Vec<_> = rows_read.collect();
-        let agents = terms.iter_mut().zip(rows_read.chunks(2));
-        agents.for_each(|(terms, rows)| terms.rows_read = rows.iter().sum());
+        let counts: Vec<usize> = counts.collect();
+        drop(view);
+        window.unmap();
+        *rows_read = counts.iter().sum();
+        let agents = terms.iter_mut().zip(counts.chunks(2));
+        agents.for_each(|(terms, rows)| terms.rows_read = rows.iter().sum::<usize>() as u64);
         Ok(())
     }
 }
 
-/// One submission and one read-back, after which each part has its sums.
+/// One submission and one read-back, after which `window` is mapped and has each segment's results.
 fn compute(
     card: &Card,
     shape: Shape,
@@ -152,19 +179,12 @@ fn compute(
         commands.copy_buffer_to_buffer(segment.results(), 0, window, filled, size(segment) as u64);
         filled += size(segment) as u64;
     }
+    let staging = || segments.iter().flat_map(Segment::staging);
+    staging().for_each(wgpu::Buffer::unmap);
     card.queue.submit([commands.finish()]);
+    staging().for_each(|buffer| buffer.map_async(wgpu::MapMode::Write, .., drop));
     window.map_async(wgpu::MapMode::Read, .., drop);
-    card.wait()?;
-
-    let view = window.get_mapped_range(..).map_err(|cause| card.failure(cause))?;
-    let mut results: &[Quad] =
-        bytemuck::try_cast_slice(&view).map_err(|cause| card.failure(cause))?;
-    for segment in segments {
-        segment.read(shape, passes, results.split_off(..segment.wanted_quads).unwrap_or_default());
-    }
-    drop(view);
-    window.unmap();
-    Ok(())
+    card.wait()
 }
 
 impl Kernel for Gpu {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use wgpu::WriteOnly;
+
 use super::plan::{Quad, Shape};
 use crate::kernel::batch::Drawn;
 use crate::kernel::columns::Columns;
@@ -22,11 +24,20 @@ impl Pass<'_> {
         self.request.row_odds.map_or(1.0, |odds| sigmoid(odds[row as usize]))
     }
 
-    pub(super) fn append_weights(&self, shape: Shape, quads: &mut Vec<Quad>) {
+    pub(super) fn write_weights(&self, shape: Shape, mut target: WriteOnly<'_, [u8]>) {
         let columns = self.weights.values.chunks(self.weights.stride).zip(&self.weights.constants);
         for (values, &constant) in columns {
-            quads.extend(&values.as_chunks().0[..shape.quads()]);
-            quads.push([constant as f32, 0.0, 0.0, 0.0]);
+            let last: Quad = [constant as f32, 0.0, 0.0, 0.0];
+            for quads in [&values.as_chunks().0[..shape.quads()], &[last]] {
+                take(&mut target, size_of_val(quads)).copy_from_slice(bytemuck::cast_slice(quads));
+            }
         }
     }
+}
+
+/// Splits off the first bytes.
+pub(super) fn take<'a>(target: &mut WriteOnly<'a, [u8]>, bytes: usize) -> WriteOnly<'a, [u8]> {
+    let first;
+    (first, *target) = std::mem::take(target).split_at(bytes);
+    first
 }

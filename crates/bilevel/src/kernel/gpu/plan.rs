@@ -6,12 +6,13 @@ use bytemuck::{Pod, Zeroable};
 
 // These are the shader's constants.
 const THREADS: usize = 64;
-const CHUNK_ROWS: usize = 256;
+const CHUNK_STEPS: usize = 16;
 const TILE_COLUMNS: usize = 12;
+pub(super) const BAND_ROWS: usize = 4;
 pub(super) const GRID_WIDTH: u32 = 32_768;
 pub(super) const STAGES: [&str; 4] = ["forward", "link", "backward", "reduce"];
 
-/// Four features, or a row's loss, curvature and slope along v.
+/// Four features, a band's outputs, or a row's loss, curvature and slope along v.
 pub(super) type Quad = [f32; 4];
 
 /// What is the same in all of a problem's jobs.
@@ -35,8 +36,9 @@ impl Shape {
         self.quads() * if self.is_bytes { 4 } else { size_of::<Quad>() }
     }
 
-    pub(super) fn lanes(self) -> usize {
-        (THREADS / self.width().next_power_of_two()).max(1)
+    /// The threads of a workgroup that have the same band, and quads that lie side by side.
+    pub(super) fn across(self) -> usize {
+        self.width().next_power_of_two().min(16)
     }
 }
 
@@ -44,7 +46,7 @@ impl Shape {
 #[repr(C)]
 pub(super) struct Job {
     first_task: [u32; 4],
-    rows: u32,
+    bands: u32,
     columns: u32,
     first_summed: u32,
     pub(super) summed: u32,
@@ -57,20 +59,20 @@ pub(super) struct Job {
     padding: [u32; 2],
 }
 
-/// A row of a batch.
+/// Four rows of a batch. Its last band is filled up with rows that weigh nothing.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Entry {
-    pub(super) row: u32,
-    pub(super) label: f32,
-    pub(super) weight: f32,
+pub(super) struct Band {
+    pub(super) rows: [u32; BAND_ROWS],
+    pub(super) labels: [f32; BAND_ROWS],
+    pub(super) weights: [f32; BAND_ROWS],
 }
 
 /// The workgroups of each stage, and the entries of each buffer, that some jobs take.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Extent {
     pub(super) tasks: [usize; 4],
-    pub(super) rows: usize,
+    pub(super) bands: usize,
     pub(super) outputs: usize,
     pub(super) partials: usize,
     pub(super) sums: usize,
@@ -86,41 +88,45 @@ impl Extent {
         summed: Range<usize>,
         weights: usize,
     ) -> Job {
+        let bands = rows.div_ceil(BAND_ROWS);
         let job = Job {
             first_task: self.tasks.map(|count| count as u32),
-            rows: rows as u32,
+            bands: bands as u32,
             columns: columns as u32,
             first_summed: summed.start as u32,
             summed: summed.len() as u32,
-            batch: self.rows as u32,
+            batch: self.bands as u32,
             weights: weights as u32,
             outputs: self.outputs as u32,
             partials: self.partials as u32,
             sums: self.sums as u32,
-            row_terms: self.rows as u32,
+            row_terms: self.rows() as u32,
             padding: [0; 2],
         };
-        let (blocks, chunks, sums) =
-            (rows.div_ceil(THREADS), rows.div_ceil(CHUNK_ROWS), summed.len() * shape.width());
-        let strips = shape.width().div_ceil(THREADS / shape.lanes());
+        let lanes = THREADS / shape.across();
+        let (chunks, sums) = (bands.div_ceil(lanes * CHUNK_STEPS), summed.len() * shape.width());
         let tasks = [
-            blocks * columns.div_ceil(TILE_COLUMNS),
-            blocks,
-            chunks * summed.len().div_ceil(TILE_COLUMNS) * strips,
+            bands.div_ceil(lanes) * columns.div_ceil(TILE_COLUMNS),
+            bands.div_ceil(THREADS),
+            chunks * summed.len().div_ceil(TILE_COLUMNS) * shape.width().div_ceil(shape.across()),
             sums.div_ceil(THREADS),
         ];
         self.tasks.iter_mut().zip(tasks).for_each(|(total, more)| *total += more);
-        self.rows += rows;
-        self.outputs += rows * columns;
-        self.partials += chunks * shape.lanes() * sums;
+        self.bands += bands;
+        self.outputs += bands * columns;
+        self.partials += chunks * sums;
         self.sums += sums;
         job
     }
 
+    pub(super) fn rows(&self) -> usize {
+        self.bands * BAND_ROWS
+    }
+
     /// The bytes of the buffers `outputs`, `partials` and `results`.
     pub(super) fn scratch_bytes(&self) -> [usize; 3] {
-        let quad = size_of::<Quad>();
-        [self.outputs * size_of::<f32>(), self.partials * quad, (self.sums + self.rows) * quad]
+        [self.outputs, self.partials, self.sums + self.rows()]
+            .map(|quads| quads * size_of::<Quad>())
     }
 
     /// The bytes of the buffer `plan`. The rows' terms follow all sums, so that they can stay unread.

@@ -25,7 +25,7 @@ pub(super) fn arrange(
     let with = |mut extent: Extent, rows: usize| {
         extent.push(shape, rows, 2 * outputs, 0..2 * outputs, 0);
         let largest =
-            extent.scratch_bytes().into_iter().fold(extent.rows * shape.row_bytes(), usize::max);
+            extent.scratch_bytes().into_iter().fold(extent.rows() * shape.row_bytes(), usize::max);
         (largest as u64 <= binding_bytes).then_some(extent)
     };
     let mut most = MOST_PART_ROWS.min(MOST_PART_BYTES / shape.row_bytes());

@@ -3,15 +3,17 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
+use wgpu::WriteOnly;
 
 use super::card::{BINDINGS, Card};
-use super::pass::Pass;
-use super::plan::{Entry, Extent, Job, Quad, Shape};
+use super::pass::{Pass, take};
+use super::plan::{BAND_ROWS, Band, Extent, Job, Quad, Shape};
 use super::rows::{Cuts, stored};
 use crate::Result;
 use crate::data::Dataset;
 use crate::kernel::request::Sums;
 use crate::kernel::{DeviceError, Encoder};
+use crate::stack::rows_per_task;
 
 /// Consecutive rows of one side, which is one agent's rows for one loss.
 pub(super) struct Part {
@@ -30,10 +32,18 @@ pub(super) struct Segment {
     /// In the order of the shader's bindings. The first holds the rows.
     buffers: Vec<wgpu::Buffer>,
     bound: wgpu::BindGroup,
-    entries: Vec<Entry>,
-    weights: Vec<Quad>,
+    /// For the plan, the batch and the weights. They are mapped between calls.
+    staging: [wgpu::Buffer; 3],
+    /// The parts in the batch on the card, if that has all their rows and no weights.
+    whole_parts: Option<Vec<usize>>,
     /// The quads of results that the latest call wants back.
     pub(super) wanted_quads: usize,
+}
+
+/// What one thread writes for the card.
+enum Piece<'a> {
+    Weights(&'a Pass<'a>),
+    Batch(&'a Part, &'a Pass<'a>, &'a [u32]),
 }
 
 impl Segment {
@@ -64,8 +74,8 @@ impl Segment {
             parts,
             bound: card.bind(&buffers),
             buffers,
-            entries: Vec::new(),
-            weights: Vec::new(),
+            staging: [card.staging(0)?, card.staging(0)?, card.staging(0)?],
+            whole_parts: None,
             wanted_quads: 0,
         })
     }
@@ -79,39 +89,36 @@ impl Segment {
         commands: &mut wgpu::CommandEncoder,
     ) -> Result<(), DeviceError> {
         let (mut extent, mut jobs, mut wants_rows) = (Extent::default(), Vec::new(), false);
-        let (mut loaded, mut first_weight) = (None, 0);
-        self.entries.clear();
-        self.weights.clear();
-        for part in &self.parts {
+        let (mut loaded, mut first_weight, mut weights) = (None, 0, 0);
+        let (mut pieces, mut whole_parts) = (Vec::new(), Some(Vec::new()));
+        for (index, part) in self.parts.iter().enumerate() {
             let Some((pass, rows)) = part.batch(passes) else { continue };
             // Both sides of an agent have the same y.
             if loaded.replace(part.side / 2) != Some(part.side / 2) {
-                first_weight = self.weights.len();
-                pass.append_weights(shape, &mut self.weights);
+                first_weight = weights;
+                weights += pass.weights.len() * shape.width();
+                pieces.push(Piece::Weights(pass));
             }
-            self.entries.extend(rows.iter().map(|&row| {
-                let at = row as usize - part.rows.start;
-                Entry {
-                    row: (part.offset + at) as u32,
-                    label: part.labels[at],
-                    weight: pass.row_weight(row) as f32,
-                }
-            }));
+            pieces.push(Piece::Batch(part, pass, rows));
+            let is_whole = rows.len() == part.rows.len() && pass.request.row_odds.is_none();
+            match &mut whole_parts {
+                Some(parts) if is_whole => parts.push(index),
+                _ => whole_parts = None,
+            }
             let summed = pass.summed.clone();
             jobs.push(extent.push(shape, rows.len(), pass.columns, summed, first_weight));
             let wanted = pass.request.wanted();
             wants_rows |= wanted.loss || wanted.curvature || wanted.influences;
         }
-        self.wanted_quads = extent.sums + if wants_rows { extent.rows } else { 0 };
+        self.wanted_quads = extent.sums + if wants_rows { extent.rows() } else { 0 };
 
         let plan = extent.finish(&mut jobs);
-        let mut jobs = jobs.into_iter();
-        for part in &mut self.parts {
-            part.job = part.batch(passes).and_then(|_| jobs.next());
+        let mut sent = [plan.len(), extent.bands * size_of::<Band>(), weights * size_of::<Quad>()];
+        if whole_parts.is_some() && whole_parts == self.whole_parts {
+            pieces.retain(|piece| matches!(piece, Piece::Weights(_)));
+            sent[1] = 0;
         }
-        let inputs =
-            [&plan[..], bytemuck::cast_slice(&self.entries), bytemuck::cast_slice(&self.weights)];
-        let sizes = inputs.iter().map(|bytes| bytes.len()).chain(extent.scratch_bytes());
+        let sizes = sent.into_iter().chain(extent.scratch_bytes());
         let mut has_grown = false;
         for (buffer, bytes) in self.buffers[1..].iter_mut().zip(sizes) {
             has_grown |= card.grow(buffer, bytes, Card::storage)?;
@@ -119,39 +126,62 @@ impl Segment {
         if has_grown {
             self.bound = card.bind(&self.buffers);
         }
-        for (buffer, bytes) in self.buffers[1..].iter().zip(inputs) {
-            card.queue.write_buffer(buffer, 0, bytes);
+        for (staging, buffer, bytes) in
+            itertools::izip!(&mut self.staging, &self.buffers[1..], sent)
+        {
+            card.grow(staging, bytes, Card::staging)?;
+            commands.copy_buffer_to_buffer(staging, 0, buffer, 0, bytes as u64);
         }
+        let numbers = sent.iter().sum::<usize>() / size_of::<f32>();
+        self.stage(shape, &plan, pieces, numbers).map_err(|cause| card.failure(cause))?;
         card.record(commands, &self.bound, extent.tasks);
+
+        self.whole_parts = whole_parts;
+        let mut jobs = jobs.into_iter();
+        for part in &mut self.parts {
+            part.job = part.batch(passes).and_then(|_| jobs.next());
+        }
         Ok(())
+    }
+
+    /// Writes a call's inputs, which are this many numbers in all, to where the card fetches them.
+    fn stage(
+        &self,
+        shape: Shape,
+        plan: &[u8],
+        pieces: Vec<Piece<'_>>,
+        numbers: usize,
+    ) -> Result<(), wgpu::MapRangeError> {
+        let [plan_view, batch, weights] =
+            self.staging.each_ref().map(|buffer| buffer.get_mapped_range_mut(..));
+        plan_view?.slice(..plan.len()).copy_from_slice(plan);
+        let (mut batch, mut weights) = (batch?, weights?);
+        let (mut batch, mut weights) = (batch.slice(..), weights.slice(..));
+        let targets = pieces.iter().map(|piece| match piece {
+            Piece::Weights(pass) => {
+                take(&mut weights, pass.weights.len() * shape.width() * size_of::<Quad>())
+            }
+            Piece::Batch(.., rows) => {
+                take(&mut batch, rows.len().div_ceil(BAND_ROWS) * size_of::<Band>())
+            }
+        });
+        let targets: Vec<_> = targets.collect();
+        let least = rows_per_task(numbers / pieces.len().max(1));
+        (pieces, targets).into_par_iter().with_min_len(least).for_each(
+            |(piece, target)| match piece {
+                Piece::Weights(pass) => pass.write_weights(shape, target),
+                Piece::Batch(part, pass, rows) => part.write_batch(pass, rows, target),
+            },
+        );
+        Ok(())
+    }
+
+    pub(super) fn staging(&self) -> &[wgpu::Buffer] {
+        &self.staging
     }
 
     pub(super) fn results(&self) -> &wgpu::Buffer {
         &self.buffers[BINDINGS - 1]
-    }
-
-    /// Fills in the parts' sums from the results that have come back.
-    pub(super) fn read(&mut self, shape: Shape, passes: &[Option<Pass<'_>>], results: &[Quad]) {
-        self.parts.par_iter_mut().for_each(|part| {
-            let Some(pass) = &passes[part.side] else { return };
-            part.sums.reset(pass.summed.len());
-            let (Some(job), Some((_, rows))) = (part.job, part.batch(passes)) else { return };
-            let Sums { columns, loss, curvature, influences } = &mut part.sums;
-            let sums = results[job.sums as usize..].chunks(shape.width()).take(job.summed as usize);
-            for (at, column) in sums.enumerate() {
-                columns.values[at * columns.stride..][..shape.features]
-                    .copy_from_slice(&column.as_flattened()[..shape.features]);
-                columns.constants[at] = column[shape.quads()][0].into();
-            }
-            let row_terms = results.get(job.row_terms as usize..).unwrap_or_default();
-            for (&row, terms) in rows.iter().zip(row_terms) {
-                let (weight, [own_loss, own_curvature, slope, _]) =
-                    (pass.row_weight(row), terms.map(f64::from));
-                *loss += weight * own_loss;
-                *curvature += weight * own_curvature;
-                influences.push(weight * (1.0 - weight) * slope);
-            }
-        });
     }
 }
 
@@ -159,8 +189,49 @@ impl Part {
     /// Its side's pass, and the rows of that batch which it has, if there are any.
     fn batch<'p, 'a>(&self, passes: &'p [Option<Pass<'a>>]) -> Option<(&'p Pass<'a>, &'a [u32])> {
         let pass = passes[self.side].as_ref()?;
+        Some((pass, self.own_rows(pass))).filter(|(_, rows)| !rows.is_empty())
+    }
+
+    fn own_rows<'a>(&self, pass: &Pass<'a>) -> &'a [u32] {
         let [start, end] = [self.rows.start, self.rows.end]
             .map(|edge| pass.batch.rows.partition_point(|&row| (row as usize) < edge));
-        (start < end).then(|| (pass, &pass.batch.rows[start..end]))
+        &pass.batch.rows[start..end]
+    }
+
+    fn write_batch(&self, pass: &Pass<'_>, rows: &[u32], target: WriteOnly<'_, [u8]>) {
+        let bands = rows.chunks(BAND_ROWS).map(|rows| {
+            let at: [_; BAND_ROWS] = std::array::from_fn(|at| {
+                *rows.get(at).unwrap_or(&rows[0]) as usize - self.rows.start
+            });
+            bytemuck::cast(Band {
+                rows: at.map(|at| (self.offset + at) as u32),
+                labels: at.map(|at| self.labels[at]),
+                weights: std::array::from_fn(|at| {
+                    rows.get(at).map_or(0.0, |&row| pass.row_weight(row) as f32)
+                }),
+            })
+        });
+        target.into_chunks::<{ size_of::<Band>() }>().0.write_iter(bands);
+    }
+
+    /// Fills in its sums from its segment's results.
+    pub(super) fn read(&mut self, shape: Shape, pass: &Pass<'_>, results: &[Quad]) {
+        self.sums.reset(pass.summed.len());
+        let (Some(job), rows) = (self.job, self.own_rows(pass)) else { return };
+        let Sums { columns, loss, curvature, influences } = &mut self.sums;
+        let sums = results[job.sums as usize..].chunks(shape.width()).take(job.summed as usize);
+        for (at, column) in sums.enumerate() {
+            columns.values[at * columns.stride..][..shape.features]
+                .copy_from_slice(&column.as_flattened()[..shape.features]);
+            columns.constants[at] = column[shape.quads()][0].into();
+        }
+        let row_terms = results.get(job.row_terms as usize..).unwrap_or_default();
+        for (&row, terms) in rows.iter().zip(row_terms) {
+            let (weight, [own_loss, own_curvature, slope, _]) =
+                (pass.row_weight(row), terms.map(f64::from));
+            *loss += weight * own_loss;
+            *curvature += weight * own_curvature;
+            influences.push(weight * (1.0 - weight) * slope);
+        }
     }
 }
