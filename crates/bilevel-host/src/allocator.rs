@@ -6,11 +6,14 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 
+/// A block of this size holds a whole huge page, wherever it starts.
+const LARGE_BYTES: usize = 4 << 20;
+
 /// 0 leaves a failure to the caller, as a library must.
 static EXIT_STATUS: AtomicU8 = AtomicU8::new(0);
 static IS_ENDING: AtomicBool = AtomicBool::new(false);
 
-/// The system's allocator, which after [`exit_when_out_of_memory`] ends the process if it fails.
+/// The system's allocator, with huge pages for large blocks. After [`exit_when_out_of_memory`] it ends the process if it fails.
 pub struct Allocator;
 
 /// From now on, a failure of [`Allocator`] ends the process with this status.
@@ -22,8 +25,27 @@ pub fn exit_when_out_of_memory(status: u8) {
 fn checked(memory: *mut u8, bytes: usize) -> *mut u8 {
     if memory.is_null() {
         give_up(bytes);
+    } else if bytes >= LARGE_BYTES {
+        prefer_huge_pages(memory, bytes);
     }
     memory
+}
+
+/// They spare a large array most of its page faults and misses of the TLB. A refusal does no harm.
+#[cold]
+fn prefer_huge_pages(memory: *mut u8, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the advice changes no contents, and the pages that hold the block are all mapped.
+    unsafe {
+        let into_page = memory.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        libc::madvise(
+            memory.wrapping_sub(into_page).cast(),
+            into_page + bytes,
+            libc::MADV_HUGEPAGE,
+        );
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (memory, bytes);
 }
 
 /// Nothing here allocates.
