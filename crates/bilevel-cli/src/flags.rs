@@ -45,17 +45,21 @@ fn flag(setting: &Setting) -> Arg {
 }
 
 fn help(Setting { help, absent, .. }: &Setting) -> String {
+    let default = absent.filter(|_| !help.contains("[default"));
+    let default = default.map_or(String::new(), |value| format!(" [default: {value}]"));
+    let help = help.trim();
+    (if help.contains('{') { with_choices(help) } else { help.to_owned() }) + &default
+}
+
+fn with_choices(help: &str) -> String {
     let either = |names: &[&str]| match names {
         [others @ .., last] => format!("{} or {last}", others.join(", ")),
         [] => String::new(),
     };
     let own = OWN_SOLVERS.get().into_iter().flatten().map(Solver::name);
-    let help =
-        help.trim().replace("{solvers}", &Solver::NAMES.iter().copied().chain(own).join(", "));
-    let help = help.replace("{problems}", &either(&problems::names()));
-    let default = absent.filter(|_| !help.contains("[default"));
-    let default = default.map_or(String::new(), |value| format!(" [default: {value}]"));
-    help.replace("{losses}", &either(Loss::NAMES)) + &default
+    help.replace("{solvers}", &Solver::NAMES.iter().copied().chain(own).join(", "))
+        .replace("{problems}", &either(&problems::names()))
+        .replace("{losses}", &either(Loss::NAMES))
 }
 
 /// The values of those flags that a command has.

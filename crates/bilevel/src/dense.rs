@@ -7,7 +7,7 @@
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use crate::stack::{add_scaled, dot};
+use crate::vector::{add_scaled, dot};
 
 /// The rows and the columns that are worked on together, so that each number loaded serves several sums.
 const ROWS: usize = 4;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
+use std::string::FromUtf8Error;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
@@ -176,6 +177,10 @@ pub(crate) struct Lines {
     next: usize,
 }
 
+fn before(mark: u8, text: &str) -> &str {
+    memchr::memchr(mark, text.as_bytes()).map_or(text, |end| &text[..end])
+}
+
 impl Lines {
     pub(crate) fn new(path: &Path, reader: Box<dyn BufRead>, skipped: usize) -> Self {
         Self { path: path.to_owned(), reader, line: skipped, text: String::new(), next: 0 }
@@ -190,8 +195,8 @@ impl Lines {
             if self.next >= self.text.len() && !self.refill()? {
                 return Ok(None);
             }
-            let part = self.text[self.next..].split('\r').next().unwrap_or_default();
-            let content = part.split('#').next().unwrap_or_default().trim_end();
+            let part = before(b'\r', &self.text[self.next..]);
+            let content = before(b'#', part).trim_end();
             let range = self.next..self.next + content.len();
             self.next += part.len() + 1;
             if !range.is_empty() {
@@ -202,11 +207,13 @@ impl Lines {
     }
 
     fn refill(&mut self) -> Result<bool, FileError> {
-        let mut bytes = Vec::new();
+        let mut bytes = std::mem::take(&mut self.text).into_bytes();
+        bytes.clear();
         let read = self.reader.by_ref().take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut bytes);
         let length = read.map_err(|cause| FileError::from_io(&self.path, cause))?;
+        let lossy = |error: FromUtf8Error| String::from_utf8_lossy(error.as_bytes()).into_owned();
         (self.text, self.next, self.line) =
-            (String::from_utf8_lossy(&bytes).into_owned(), 0, self.line + 1);
+            (String::from_utf8(bytes).unwrap_or_else(lossy), 0, self.line + 1);
         if length == MAX_LINE_BYTES {
             let place = Place { path: &self.path, line: self.line };
             return Err(place.refuse(&self.text, format!("starts a line of over {length} bytes")));

@@ -15,6 +15,7 @@
 //! Work is spread over the current [`rayon`] thread pool. Results depend on the seed alone, on one
 //! machine and build: not on the threads, and not on which process hosts which agents.
 
+mod cache;
 pub mod checkpoint;
 pub mod data;
 mod dense;
@@ -38,6 +39,7 @@ pub mod solver;
 mod stack;
 #[doc(hidden)]
 pub mod study;
+mod vector;
 
 pub use file::FileError;
 pub use graph::{Graph, Topology};

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Encoding;
 use crate::loss::{Labels, Loss};
+use crate::vector::{weighted_dot, widely};
 
 /// Feature j is read as `(a[j] - mean[j]) / deviation[j]`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,15 +112,20 @@ impl Schema {
     /// `sum[:, j] += strengths[j] * vector[:, j]` for each feature j.
     pub(crate) fn add_ridge(&self, strengths: &[f64], vector: &[f64], sum: &mut [f64]) {
         for (sum, vector) in sum.chunks_mut(self.inputs()).zip(vector.chunks(self.inputs())) {
-            for ((sum, strength), value) in sum.iter_mut().zip(strengths).zip(vector) {
-                *sum += strength * value;
-            }
+            widely(
+                #[inline(always)]
+                || {
+                    for ((sum, strength), value) in sum.iter_mut().zip(strengths).zip(vector) {
+                        *sum += strength * value;
+                    }
+                },
+            );
         }
     }
 
     /// The sum over features j of `strengths[j] * a[:, j] . b[:, j]`.
     pub(crate) fn ridge_product(&self, strengths: &[f64], a: &[f64], b: &[f64]) -> f64 {
         let rows = a.chunks(self.inputs()).zip(b.chunks(self.inputs()));
-        rows.flat_map(|(a, b)| strengths.iter().zip(a).zip(b)).map(|((s, a), b)| s * a * b).sum()
+        rows.map(|(a, b)| weighted_dot(a, b, strengths)).sum()
     }
 }

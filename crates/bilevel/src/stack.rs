@@ -3,6 +3,8 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::vector::{add_scaled, is_finite, norm, widely};
+
 /// The fewest rows of this width that are worth handing to another thread.
 pub(crate) fn rows_per_task(width: usize) -> usize {
     const NUMBERS_PER_TASK: usize = 7_000;
@@ -121,9 +123,14 @@ impl Stack {
     ) {
         self.for_each_row(&|index, row| {
             let others = others.map(|other| &other.rows[index][..row.len()]);
-            for (at, entry) in row.iter_mut().enumerate() {
-                *entry = formula(*entry, std::array::from_fn(|other| others[other][at]));
-            }
+            widely(
+                #[inline(always)]
+                || {
+                    for (at, entry) in row.iter_mut().enumerate() {
+                        *entry = formula(*entry, std::array::from_fn(|other| others[other][at]));
+                    }
+                },
+            );
         });
     }
 
@@ -136,9 +143,14 @@ impl Stack {
     ) {
         self.for_each_row_with(second, &|index, first, second| {
             let others = others.map(|other| &other.rows[index][..first.len()]);
-            for (at, (first, second)) in first.iter_mut().zip(second).enumerate() {
-                formula(first, second, std::array::from_fn(|other| others[other][at]));
-            }
+            widely(
+                #[inline(always)]
+                || {
+                    for (at, (first, second)) in first.iter_mut().zip(second).enumerate() {
+                        formula(first, second, std::array::from_fn(|other| others[other][at]));
+                    }
+                },
+            );
         });
     }
 
@@ -173,45 +185,4 @@ impl Stack {
         let per_task = rows_per_task(self.rows.first().map_or(0, Vec::len));
         self.rows.par_iter().with_min_len(per_task).position_first(|row| !is_finite(row))
     }
-}
-
-pub(crate) fn is_finite(values: &[f64]) -> bool {
-    // A fold has no early exit, so it vectorizes.
-    values.iter().fold(true, |all, value| all & value.is_finite())
-}
-
-/// The inner product, summed in a fixed order that vectorizes.
-pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a_groups, a_rest), (b_groups, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a_groups.iter().zip(b_groups) {
-        for lane in 0..8 {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
-}
-
-/// The sum of `weights * a * a`, in a fixed order that vectorizes.
-pub(crate) fn weighted_square(a: &[f64], weights: &[f64]) -> f64 {
-    let mut sums = [0.0; 8];
-    for (a, weights) in a.chunks(8).zip(weights.chunks(8)) {
-        sums.iter_mut().zip(a).zip(weights).for_each(|((sum, a), weight)| *sum += weight * a * a);
-    }
-    sums.iter().sum()
-}
-
-/// The maximum norm.
-pub(crate) fn largest(a: &[f64]) -> f64 {
-    a.iter().fold(0.0, |most, entry| entry.abs().max(most))
-}
-
-pub(crate) fn norm(a: &[f64]) -> f64 {
-    dot(a, a).sqrt()
-}
-
-/// `sum += factor * term`.
-#[inline(always)]
-pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
-    sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
 }

@@ -1,30 +1,54 @@
-//! A 3 x 3 convolution of stride 2, with its bias and ReLU.
+//! A convolution of stride 2 with its bias and any ReLU. A dense layer is one on an image of a single pixel.
 //!
-//! It unfolds a few images at a time into a matrix of patches that stays in the cache, and leaves the
-//! rest to one matrix product. Images have their channels last, so a patch is three runs of numbers.
+//! A few images at a time are copied into a frame of zeros, which stays in the cache. Images have their
+//! channels last, so a window is a few runs of numbers, and the products read those in place.
 
-use std::ops::Range;
-
-use faer::{Accum, MatRef};
-
-use super::matrix::{Real, matrix, multiply};
+use super::product::{Padded, Real, Scattered, add, add_product};
 use crate::Shape;
 
-const SIDE: usize = 3;
 const STRIDE: usize = 2;
-/// The patches that are unfolded at a time, or those of one image if it has more.
-const PATCHES: usize = 256;
+/// The windows that are taken at a time, or those of one image if it has more.
+const WINDOWS: usize = 192;
 
 #[derive(Clone, Copy)]
 pub(super) struct Convolution {
     input: Shape,
     output: Shape,
+    /// That of a window.
+    side: usize,
+    has_relu: bool,
+}
+
+/// Some images inside a border of zeros.
+struct Frame<T> {
+    values: Vec<T>,
+    /// Where each line of an image starts, where each window does, and each of a window's inputs from there.
+    lines: Vec<usize>,
+    windows: Vec<usize>,
+    taps: Vec<usize>,
+    /// The length of an image's line.
+    line: usize,
+}
+
+impl<T: Real> Frame<T> {
+    fn fill(&mut self, images: &[T]) {
+        for (line, &start) in images.chunks(self.line).zip(&self.lines) {
+            self.values[start..][..self.line].copy_from_slice(line);
+        }
+    }
 }
 
 impl Convolution {
+    /// Of 3 x 3 windows, with a ReLU.
     pub(super) fn new(input: Shape, channels: usize) -> Self {
         let [height, width] = [input.height, input.width].map(|side| side.div_ceil(STRIDE));
-        Self { input, output: Shape { height, width, channels } }
+        Self { input, output: Shape { height, width, channels }, side: 3, has_relu: true }
+    }
+
+    pub(super) fn dense(inputs: usize, outputs: usize, has_relu: bool) -> Self {
+        let [input, output] =
+            [inputs, outputs].map(|channels| Shape { height: 1, width: 1, channels });
+        Self { input, output, side: 1, has_relu }
     }
 
     pub(super) fn output(self) -> Shape {
@@ -33,95 +57,136 @@ impl Convolution {
 
     /// The inputs that one output reads.
     pub(super) fn patch(self) -> usize {
-        SIDE * SIDE * self.input.channels
+        self.side * self.side * self.input.channels
     }
 
-    fn images_at_a_time(self) -> usize {
-        (PATCHES / (self.output.height * self.output.width)).max(1)
+    fn images_at_a_time(self, inputs: usize) -> usize {
+        (WINDOWS / (self.output.height * self.output.width)).min(inputs / self.input.size()).max(1)
     }
 
-    /// A row for each patch. The padding stays 0, and the last column, for the bias, stays 1.
-    fn blank_patches<T: Real>(self) -> Vec<T> {
-        let mut row = vec![T::zero(); self.patch()];
-        row.push(T::one());
-        row.repeat(self.images_at_a_time() * self.output.height * self.output.width)
-    }
-
-    /// Calls `visit` with each run's place among the patches of some images, and among their inputs.
-    fn for_each_run(self, images: usize, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
-        let Shape { height, width, channels } = self.input;
-        // The taps that fall inside the image. Tap t of output o reads input 2 o + t - 1.
-        let taps = |at: usize, side: usize| usize::from(at == 0)..SIDE.min(side + 1 - STRIDE * at);
-        let mut patch = 0;
-        for image in 0..images {
-            for row in 0..self.output.height {
-                for column in 0..self.output.width {
-                    let across = taps(column, width);
-                    let length = across.len() * channels;
-                    for tap in taps(row, height) {
-                        let line = image * height + STRIDE * row + tap - 1;
-                        let from = (line * width + STRIDE * column + across.start - 1) * channels;
-                        let to = patch + (tap * SIDE + across.start) * channels;
-                        visit(to..to + length, from..from + length);
-                    }
-                    patch += self.patch() + 1;
-                }
-            }
+    fn frame<T: Real>(self, images: usize) -> Frame<T> {
+        let (Shape { height, width, channels }, border) = (self.input, self.side / 2);
+        let pitch = (width + 2 * border) * channels;
+        let size = (height + 2 * border) * pitch;
+        let Shape { height: rows, width: columns, .. } = self.output;
+        let (stride, corner) = (STRIDE * channels, border * (pitch + channels));
+        Frame {
+            values: vec![T::zero(); images * size],
+            lines: grid(&[(images, size), (height, pitch)], corner),
+            windows: grid(&[(images, size), (rows, STRIDE * pitch), (columns, stride)], 0),
+            taps: grid(&[(self.side, pitch), (self.side * channels, 1)], 0),
+            line: width * channels,
         }
     }
 
-    fn unfold<'a, T: Real>(self, inputs: &[T], patches: &'a mut [T]) -> MatRef<'a, T> {
-        let images = inputs.len() / self.input.size();
-        self.for_each_run(images, |to, from| patches[to].copy_from_slice(&inputs[from]));
-        let (rows, columns) = (images * self.output.height * self.output.width, self.patch() + 1);
-        matrix(&patches[..rows * columns], columns)
-    }
-
     pub(super) fn forward<T: Real>(self, inputs: &[T], weights: &[T]) -> Vec<T> {
-        let (step, weights) = (self.images_at_a_time(), matrix(weights, self.output.channels));
-        let mut outputs = vec![T::zero(); inputs.len() / self.input.size() * self.output.size()];
-        let mut patches = self.blank_patches();
-        let blocks = outputs.chunks_mut(step * self.output.size());
-        for (inputs, outputs) in inputs.chunks(step * self.input.size()).zip(blocks) {
-            multiply(outputs, Accum::Replace, self.unfold(inputs, &mut patches), weights);
-            outputs
-                .iter_mut()
-                .for_each(|sum| *sum = if *sum < T::zero() { T::zero() } else { *sum });
+        let (step, channels) = (self.images_at_a_time(inputs.len()), self.output.channels);
+        let (mut frame, mut kernel) = (self.frame(step), Padded::zeros(self.patch(), channels));
+        kernel
+            .rows_mut()
+            .zip(weights.chunks(channels))
+            .for_each(|(row, own)| row.copy_from_slice(own));
+        let biases = weights[self.patch() * channels..].repeat(frame.windows.len());
+        let starts = grid(&[(frame.windows.len(), channels)], 0);
+        let mut outputs = Vec::with_capacity(inputs.len() / self.input.size() * self.output.size());
+        for inputs in inputs.chunks(step * self.input.size()) {
+            frame.fill(inputs);
+            let (done, count) =
+                (outputs.len(), inputs.len() / self.input.size() * self.output.size());
+            outputs.extend(&biases[..count]);
+            let rows = &frame.windows[..count / channels];
+            let windows = Scattered { values: &frame.values, rows, columns: &frame.taps };
+            add_product(&mut outputs[done..], &starts, windows, &kernel);
+            if self.has_relu {
+                // Unlike `max`, this lets a NaN through.
+                let sums = outputs[done..].iter_mut();
+                sums.for_each(|sum| *sum = if *sum < T::zero() { T::zero() } else { *sum });
+            }
         }
         outputs
     }
 
-    /// The cotangents of the inputs, if they are wanted, and of the weights.
+    /// Adds to the cotangent of the weights, and returns that of the inputs if it is wanted.
     pub(super) fn backward<T: Real>(
         self,
         [inputs, weights, outputs, cotangent]: [&[T]; 4],
+        by_weights: &mut [T],
         wants_inputs: bool,
-    ) -> [Vec<T>; 2] {
-        let (step, channels) = (self.images_at_a_time(), self.output.channels);
-        let mut by_inputs = vec![T::zero(); if wants_inputs { inputs.len() } else { 0 }];
-        let mut by_weights = vec![T::zero(); weights.len()];
-        let (mut patches, mut by_patches) = (self.blank_patches(), self.blank_patches());
-        let (mut gated, weights) = (Vec::new(), matrix(weights, channels));
+    ) -> Vec<T> {
+        let (step, channels) = (self.images_at_a_time(inputs.len()), self.output.channels);
+        let (by_kernel, by_biases) = by_weights.split_at_mut(self.patch() * channels);
+        let mut by_inputs = Vec::with_capacity(if wants_inputs { inputs.len() } else { 0 });
+        let transposed = if wants_inputs { self.transposed(weights) } else { Vec::new() };
+        let mut frame = self.frame(step);
+        let mut by_frame = vec![T::zero(); if wants_inputs { frame.values.len() } else { 0 }];
+        let mut gated = Padded::zeros(frame.windows.len(), channels);
+        let [gated_rows, gated_columns, kernel_rows] =
+            [(frame.windows.len(), gated.stride), (channels, 1), (self.patch(), channels)]
+                .map(|axis| grid(&[axis], 0));
+
         let [outputs, cotangent] =
             [outputs, cotangent].map(|all| all.chunks(step * self.output.size()));
-        let blocks = inputs.chunks(step * self.input.size()).zip(outputs.zip(cotangent));
-        for (block, (inputs, (outputs, cotangent))) in blocks.enumerate() {
-            let gate = |(&output, &by): (&T, &T)| if output > T::zero() { by } else { T::zero() };
-            gated.clear();
-            gated.extend(outputs.iter().zip(cotangent).map(gate));
-            let (patches, gated) = (self.unfold(inputs, &mut patches), matrix(&gated, channels));
-            multiply(&mut by_weights, Accum::Add, patches.transpose(), gated);
-            if wants_inputs {
-                let by_inputs = &mut by_inputs[block * step * self.input.size()..];
-                multiply(&mut by_patches, Accum::Replace, gated, weights.transpose());
-                self.for_each_run(inputs.len() / self.input.size(), |to, from| {
-                    let terms = by_inputs[from].iter_mut().zip(&by_patches[to]);
-                    terms.for_each(|(sum, &term)| *sum += term);
-                });
+        for (inputs, (outputs, cotangent)) in
+            inputs.chunks(step * self.input.size()).zip(outputs.zip(cotangent))
+        {
+            self.gate([outputs, cotangent], &mut gated, by_biases);
+            frame.fill(inputs);
+            let windows = &frame.windows[..outputs.len() / channels];
+            let taps = Scattered { values: &frame.values, rows: &frame.taps, columns: windows };
+            add_product(by_kernel, &kernel_rows, taps, &gated);
+            if !wants_inputs {
+                continue;
             }
+            by_frame.fill(T::zero());
+            let rows = &gated_rows[..windows.len()];
+            let gated = Scattered { values: &gated.values, rows, columns: &gated_columns };
+            for (run, &start) in transposed.iter().zip(frame.taps.iter().step_by(self.run())) {
+                add_product(&mut by_frame[start..], windows, gated, run);
+            }
+            let lines = &frame.lines[..inputs.len() / frame.line];
+            lines.iter().for_each(|&start| by_inputs.extend(&by_frame[start..][..frame.line]));
         }
-        [by_inputs, by_weights]
+        by_inputs
     }
+
+    /// The inputs in one line of a window.
+    fn run(self) -> usize {
+        self.side * self.input.channels
+    }
+
+    /// The weights of each line of a window, with a row for each output.
+    fn transposed<T: Real>(self, weights: &[T]) -> Vec<Padded<T>> {
+        let channels = self.output.channels;
+        let of_run = |weights: &[T]| {
+            let mut run = Padded::zeros(channels, self.run());
+            for (output, row) in run.rows_mut().enumerate() {
+                row.iter_mut()
+                    .zip(weights.chunks(channels))
+                    .for_each(|(own, all)| *own = all[output]);
+            }
+            run
+        };
+        weights.chunks(self.run() * channels).take(self.side).map(of_run).collect()
+    }
+
+    /// Writes the cotangent as it is before any ReLU, and adds that to the biases'.
+    fn gate<T: Real>(self, known: [&[T]; 2], gated: &mut Padded<T>, by_biases: &mut [T]) {
+        let [outputs, cotangent] = known.map(|all| all.chunks(self.output.channels));
+        let least = if self.has_relu { T::zero() } else { T::neg_infinity() };
+        for (gated, (outputs, cotangent)) in gated.rows_mut().zip(outputs.zip(cotangent)) {
+            for (gated, (&output, &by)) in gated.iter_mut().zip(outputs.iter().zip(cotangent)) {
+                *gated = if output <= least { T::zero() } else { by };
+            }
+            add(by_biases, gated);
+        }
+    }
+}
+
+/// The offsets of a grid's points, given each axis's count and step. The last axis runs fastest.
+fn grid(axes: &[(usize, usize)], origin: usize) -> Vec<usize> {
+    axes.iter().fold(vec![origin], |starts, &(count, step)| {
+        starts.iter().flat_map(|start| (0..count).map(move |at| start + at * step)).collect()
+    })
 }
 
 #[cfg(test)]

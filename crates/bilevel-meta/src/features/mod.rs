@@ -2,8 +2,8 @@
 
 mod convolution;
 mod layer;
-mod matrix;
 mod pass;
+mod product;
 
 use bilevel::SettingError;
 use bilevel::limits::MAX_PARAMETERS;
@@ -67,7 +67,7 @@ impl FeatureMap {
     pub(crate) fn numbers_in_a_chunk(&self) -> usize {
         let outputs = |layer| match layer {
             Layer::Convolution(convolution) => convolution.output().size(),
-            other => other.inputs_and_outputs().1,
+            Layer::Normalization(_) => 0,
         };
         2 * pass::CHUNK * self.layers().into_iter().map(outputs).sum::<usize>()
     }
@@ -97,12 +97,13 @@ impl FeatureMap {
             }
             Architecture::Mlp => {
                 let outputs = HIDDEN_UNITS * self.width;
-                layers.extend([Layer::Dense { inputs: shape.size(), outputs }, Layer::Relu]);
+                layers.push(Layer::Convolution(Convolution::dense(shape.size(), outputs, true)));
                 outputs
             }
         };
         let outputs = self.features;
-        layers.extend([Layer::Dense { inputs, outputs }, Layer::Normalization(outputs)]);
+        let last = Convolution::dense(inputs, outputs, false);
+        layers.extend([Layer::Convolution(last), Layer::Normalization(outputs)]);
         layers
     }
 }

@@ -6,7 +6,7 @@ use bilevel::problem::Precision;
 use faer::MatRef;
 use rayon::prelude::*;
 
-use super::matrix::Real;
+use super::product::Real;
 use super::{FeatureMap, Layer};
 use crate::Shape;
 use crate::images::Images;
@@ -47,12 +47,14 @@ impl<T: Real> Layers for Vec<(Layer, Vec<T>)> {
         let features = widened(&values[self.len()]);
         let tape = move |cotangent: &[f64]| {
             let mut cotangent: Vec<T> = cotangent.iter().copied().map(T::of).collect();
-            let mut gradients = vec![Vec::new(); self.len()];
+            let mut gradient = vec![T::zero(); self.iter().map(|(_, weights)| weights.len()).sum()];
+            let mut rest = &mut gradient[..];
             for (at, (layer, weights)) in self.iter().enumerate().rev() {
                 let known = [&values[at], weights, &values[at + 1], &cotangent];
-                [cotangent, gradients[at]] = layer.backward(known.map(Vec::as_slice), at == 0);
+                let own = rest.split_off_mut(rest.len() - weights.len()..).unwrap_or_default();
+                cotangent = layer.backward(known.map(Vec::as_slice), own, at == 0);
             }
-            widened(&gradients.concat())
+            widened(&gradient)
         };
         (features, Arc::new(tape))
     }

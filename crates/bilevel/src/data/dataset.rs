@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{DataError, Encoding, Origin, SparseRows, Table};
 use crate::Result;
+use crate::cache::prefetch_all;
 use crate::limits::{self, MAX_FEATURES, MAX_ROWS};
 use crate::real::MAX_LANES;
 
@@ -347,7 +348,21 @@ impl Dataset {
         }
     }
 
+    /// Rows are mostly read in turn, so this fetches one that comes a little later.
+    fn look_past(&self, row: usize) {
+        const AHEAD: usize = 4;
+        let Some(&later) = self.rows.get(row + AHEAD) else { return };
+        let (later, width) = (later as usize, self.width());
+        match &self.store.values {
+            Values::Bytes(bytes) => prefetch_all(&bytes[later * width..][..width]),
+            Values::Dense(values) => prefetch_all(&values[later * width..][..width]),
+            Values::Sparse(sparse) => sparse.prefetch(later),
+            Values::Cells(_) => {}
+        }
+    }
+
     pub(crate) fn for_each_nonzero(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        self.look_past(row);
         let (row, width) = (self.rows[row] as usize, self.width());
         let visit = |(column, value): (usize, f64)| {
             if value != 0.0 {
@@ -370,6 +385,7 @@ impl Dataset {
     /// All of a row's features, if they are stored so.
     pub(crate) fn dense_row(&self, row: usize) -> Option<&[f64]> {
         let Values::Dense(values) = &self.store.values else { return None };
+        self.look_past(row);
         Some(&values[self.rows[row] as usize * self.width()..][..self.width()])
     }
 
@@ -425,7 +441,12 @@ impl Dataset {
 
         let cells = 0..targets.len() * width;
         let values = match kind {
-            Kind::Image(_) => Values::Bytes(cells.map(|_| rng.random()).collect()),
+            // A flat image is inked all over, and another mostly in its first third.
+            Kind::Image([height, _]) => {
+                let is_inked =
+                    |at: usize| height == 1 || at % width < width / 3 || at.is_multiple_of(101);
+                Values::Bytes(cells.map(|at| u8::from(is_inked(at)) * rng.random::<u8>()).collect())
+            }
             Kind::Sparse => {
                 let mut sparse = SparseRows::with_capacity(0);
                 for _ in &targets {

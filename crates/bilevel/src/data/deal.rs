@@ -102,9 +102,11 @@ impl Dealer<'_> {
                 self.deal_built_in(train, uses_own_test.then_some(test), network, notices)?
             }
             Source::Folder(folder) => {
-                let train = Dataset::read_idx(folder, "train")?;
-                let test = uses_own_test.then(|| Dataset::read_idx(folder, "t10k")).transpose()?;
-                self.deal_built_in(train, test, network, notices)?
+                let (train, test) = rayon::join(
+                    || Dataset::read_idx(folder, "train"),
+                    || uses_own_test.then(|| Dataset::read_idx(folder, "t10k")).transpose(),
+                );
+                self.deal_built_in(train?, test?, network, notices)?
             }
             Source::Files(paths) => return self.deal_tables(paths, network, notices),
         };
@@ -167,11 +169,11 @@ impl Dealer<'_> {
         notices: &mut Vec<Notice>,
     ) -> Result<(Vec<Shard>, Vec<f64>)> {
         let DataSettings { table: settings, policy, validation, test, .. } = self.settings;
-        let mut files = [
-            self.read(paths, Role::Train)?,
-            self.read(validation, Role::Validation)?,
-            self.read(test, Role::Test)?,
-        ];
+        let (train, (validation, test)) = rayon::join(
+            || self.read(paths, Role::Train),
+            || (self.read(validation, Role::Validation), self.read(test, Role::Test)),
+        );
+        let mut files = [train?, validation?, test?];
         if let Some(policy) = policy {
             guard::screen::screen(&mut files, settings, policy, network, notices)?;
         }

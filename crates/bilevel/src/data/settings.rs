@@ -75,13 +75,19 @@ pub struct DataSettings {
 
 impl DataSettings {
     /// The number of agents, if there is a file or a site for each. A file that a column splits into
-    /// sites is read for that, and kept for [`deal`](Self::deal).
+    /// sites is read for that, beside any test file, and kept for [`deal`](Self::deal).
     pub fn count_agents(&mut self) -> Result<Option<usize>> {
         self.check()?;
         if let (Source::Files(files), Some(site)) = (&self.source, &self.table.site) {
-            let table = self.read(&files[0])?;
-            let sites = Sites::new(&table, site, None)?;
-            self.kept = vec![(files[0].clone(), self.table.clone(), table)];
+            let kept = |input: &Input| Ok((input.clone(), self.table.clone(), self.read(input)?));
+            let shared_test = Some(&self.test).filter(|files| files.len() == 1);
+            let (train, test): (Result<_>, Result<_>) = rayon::join(
+                || kept(&files[0]),
+                || shared_test.map(|files| kept(&files[0])).transpose(),
+            );
+            let train = train?;
+            let sites = Sites::new(&train.2, site, None)?;
+            self.kept = [train].into_iter().chain(test?).collect();
             return Ok(Some(sites.names.len()));
         }
         let files = [self.training_files(), self.validation.len(), self.test.len()];

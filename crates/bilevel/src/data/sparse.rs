@@ -1,5 +1,7 @@
 //! Rows that store only their non-zeros.
 
+use crate::cache::prefetch_all;
+
 /// Compressed sparse rows, built one entry at a time.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SparseRows<T> {
@@ -49,6 +51,26 @@ impl<T: Copy> SparseRows<T> {
 
     pub(crate) fn has_column(&self, column: u32) -> bool {
         self.columns.contains(&column)
+    }
+
+    /// If at most so many of the columns are used, renumbers those from 0 and returns their old numbers.
+    pub(crate) fn drop_unused_columns(&mut self, width: usize, most: usize) -> Option<Vec<u32>> {
+        let mut places = vec![None; width];
+        self.columns.iter().for_each(|&column| places[column as usize] = Some(0));
+        let used = Vec::from_iter((0..width as u32).filter(|&at| places[at as usize].is_some()));
+        if used.len() > most {
+            return None;
+        }
+        places.iter_mut().flatten().zip(0..).for_each(|(place, number)| *place = number);
+        self.columns.iter_mut().for_each(|column| *column = places[*column as usize].unwrap_or(0));
+        Some(used)
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, row: usize) {
+        let entries = self.bounds[row]..self.bounds[row + 1];
+        prefetch_all(&self.columns[entries.clone()]);
+        prefetch_all(&self.values[entries]);
     }
 
     /// The (column, value) entries of a row.

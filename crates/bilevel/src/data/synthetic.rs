@@ -7,7 +7,7 @@ use super::{Dataset, Kind};
 use crate::Result;
 use crate::random::{Purpose, stream};
 use crate::setting::Positive;
-use crate::stack::dot;
+use crate::vector::dot;
 
 const LABEL_NOISE: f64 = 0.1;
 

@@ -1,31 +1,43 @@
 //! Vectors over the features, laid out for the tiles, and their conversion from and to `f64`.
 
-use aligned_vec::AVec;
+use std::sync::Arc;
 
-use super::CACHE_LINE;
+use aligned_vec::AVec;
+use itertools::izip;
+
+use crate::cache::CACHE_LINE;
 use crate::loss::{Labels, Loss};
 use crate::real::{MAX_LANES, Real};
 use crate::schema::Schema;
-use crate::stack::{add_scaled, dot};
+use crate::vector::{add_scaled, dot};
 
-/// The model sees stored feature j as `stored * factor[j] - offset[j]`.
+/// The model sees feature j as `stored * factor[j] - offset[j]`.
 ///
 /// Bytes and sparse rows cannot be scaled in place, so the kernel scales the weights instead.
+#[derive(Clone)]
 pub(super) struct Affine {
-    pub(super) factor: Vec<f64>,
-    pub(super) offset: Option<Vec<f64>>,
+    factor: Arc<[f64]>,
+    pub(super) offset: Option<Arc<[f64]>>,
+    /// The feature that is stored in each place, unless all are there in order. The others are zero.
+    pub(super) stored: Option<Vec<u32>>,
 }
 
 impl Affine {
     /// For features that are stored as `unit` times their value.
     pub(super) fn new(schema: &Schema, unit: f64) -> Self {
         let Some(scaling) = &schema.scaling else {
-            return Self { factor: vec![1.0 / unit; schema.features], offset: None };
+            let factor = vec![1.0 / unit; schema.features].into();
+            return Self { factor, offset: None, stored: None };
         };
         let factor = scaling.deviation.iter().map(|deviation| 1.0 / (unit * deviation)).collect();
         let offset =
             scaling.mean.iter().zip(&scaling.deviation).map(|(mean, deviation)| mean / deviation);
-        Self { factor, offset: Some(offset.collect()) }
+        Self { factor, offset: Some(offset.collect()), stored: None }
+    }
+
+    /// For features that are stored as the model sees them, but for any offset.
+    pub(super) fn unscaled(features: usize, offset: Option<Vec<f64>>) -> Self {
+        Self { factor: vec![1.0; features].into(), offset: offset.map(Arc::from), stored: None }
     }
 }
 
@@ -65,12 +77,8 @@ pub(super) struct Columns<T> {
 
 impl<T: Real> Columns<T> {
     pub(super) fn new(features: usize) -> Self {
-        let stride = Self::stride_for(features);
+        let stride = features.max(1).next_multiple_of(MAX_LANES);
         Self { values: AVec::new(CACHE_LINE), constants: Vec::new(), stride }
-    }
-
-    pub(super) fn stride_for(features: usize) -> usize {
-        features.next_multiple_of(MAX_LANES)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -96,28 +104,36 @@ impl<T: Real> Columns<T> {
         &mut self,
         models: impl IntoIterator<Item = &'a [f64]>,
         layout: Layout,
-        Affine { factor, offset }: &Affine,
+        Affine { factor, offset, stored }: &Affine,
     ) {
         let constant = |row: &[f64]| {
             let (weights, intercept) = row.split_at(factor.len().min(row.len()));
             intercept.iter().sum::<f64>() - offset.as_ref().map_or(0.0, |by| dot(weights, by))
         };
         self.resize(0);
+        let mut in_order = vec![T::zero(); if stored.is_some() { factor.len() } else { 0 }];
         for model in models {
             let (reference, rows) = model.split_at(layout.reference_length());
+            let of_reference = constant(reference);
             for row in rows.chunks(layout.inputs) {
                 let column = self.len();
                 self.resize(column + 1);
-                self.constants[column] = constant(row) - constant(reference);
-                let weights = self.values[column * self.stride..].iter_mut().zip(factor).zip(row);
+                self.constants[column] = constant(row) - of_reference;
+                let own = &mut self.values[column * self.stride..];
+                let weights = if stored.is_some() { &mut in_order[..] } else { &mut *own };
                 if reference.is_empty() {
-                    for ((weight, factor), entry) in weights {
+                    for (weight, factor, entry) in izip!(weights, &**factor, row) {
                         *weight = T::from_f64(entry * factor);
                     }
                 } else {
-                    for (((weight, factor), entry), base) in weights.zip(reference) {
+                    for (weight, factor, entry, base) in izip!(weights, &**factor, row, reference) {
                         *weight = T::from_f64((entry - base) * factor);
                     }
+                }
+                if let Some(stored) = stored {
+                    own.iter_mut()
+                        .zip(stored)
+                        .for_each(|(weight, &at)| *weight = in_order[at as usize]);
                 }
             }
         }
@@ -131,7 +147,7 @@ impl<T: Real> Columns<T> {
         first: usize,
         scale: f64,
         layout: Layout,
-        Affine { factor, offset }: &Affine,
+        Affine { factor, offset, stored }: &Affine,
         model: &mut [f64],
     ) {
         model.fill(0.0);
@@ -140,12 +156,16 @@ impl<T: Real> Columns<T> {
             let (weights, intercept) = row.split_at_mut(factor.len());
             let mut constant = 0.0;
             for part in parts.clone() {
-                for (total, sum) in weights.iter_mut().zip(&part.values[column * part.stride..]) {
-                    *total += sum.as_f64();
+                let sums = part.values[column * part.stride..].iter().map(|sum| sum.as_f64());
+                match stored {
+                    Some(stored) => {
+                        sums.zip(stored).for_each(|(sum, &at)| weights[at as usize] += sum)
+                    }
+                    None => sums.zip(&mut *weights).for_each(|(sum, total)| *total += sum),
                 }
                 constant += scale * part.constants[column];
             }
-            for (total, factor) in weights.iter_mut().zip(factor) {
+            for (total, factor) in weights.iter_mut().zip(&**factor) {
                 *total *= scale * factor;
             }
             if let Some(offset) = offset {

@@ -72,7 +72,7 @@ impl Side {
         let mut blocks = vec![[0.0; BLOCK_ROWS]; weights.len()];
         let mut outputs = vec![Vec::new(); weights.len()];
         for block in rows.chunks(BLOCK_ROWS) {
-            matrix.forward(Scalar, block, &[], &weights, &mut blocks);
+            matrix.block(block, &[]).forward(Scalar, &weights, &mut blocks);
             outputs.iter_mut().zip(&blocks).for_each(|(all, own)| all.extend(&own[..block.len()]));
         }
 
@@ -87,7 +87,7 @@ impl Side {
                 own.fill(0.0);
                 own[..block.len()].copy_from_slice(&all[block[0] as usize..][..block.len()]);
             }
-            matrix.backward(Scalar, block, &blocks[summed.clone()], &mut sums.columns);
+            matrix.block(block, &[]).backward(Scalar, &blocks[summed.clone()], &mut sums.columns);
         }
         let drawn = Drawn { rows, scale: self.row_weight };
         request.answer(std::iter::once(&sums), drawn, Arch::Scalar, layout, &matrix.affine);

@@ -35,16 +35,18 @@ impl<T: Real> Cpu<T> {
     pub(super) fn new(arch: Arch, inputs: &Inputs<'_>) -> Result<Self, DataError> {
         let Inputs { encoder, weighting, .. } = *inputs;
         let side = |(rows, batches): (&Dataset, _)| {
+            let matrix = encoder.matrix(rows)?;
             Ok(Side {
-                matrix: encoder.matrix(rows)?,
                 targets: encoder.targets(rows)?,
                 row_weights: rows.has_weights().then(|| rows.weights().collect()),
                 batches,
-                weights: Columns::new(encoder.schema.features),
+                weights: Columns::new(matrix.features),
+                matrix,
                 chunks: Vec::new(),
             })
         };
-        let sides = inputs.sides().map(side).collect::<Result<_, _>>()?;
+        let sides: Vec<_> = Vec::from_iter(inputs.sides()).into_par_iter().map(side).collect();
+        let sides = sides.into_iter().collect::<Result<_, _>>()?;
         Ok(Self { arch, layout: Layout::new(encoder.schema), weighting, sides })
     }
 }

@@ -1,13 +1,13 @@
 //! Turns an agent's rows into the form that the kernel reads fastest.
 
-use std::sync::Arc;
-
 use super::columns::Affine;
 use super::matrix::{Matrix, Storage};
+use super::packed::{self, Packed};
+use crate::cache::{self, Aligned};
 use crate::data::{DataError, Dataset, Kind, PIXEL_RANGE, SparseRows};
 use crate::real::{MAX_LANES, Real};
 use crate::schema::Schema;
-use crate::stack::add_scaled;
+use crate::vector::add_scaled;
 
 /// Sparse rows are stored densely from this share of non-zeros on, where the tiles are faster and
 /// take at most twice the memory.
@@ -15,9 +15,9 @@ pub(super) const DENSE_SHARE: f64 = 0.25;
 
 pub(crate) struct Encoder<'a> {
     pub(crate) schema: &'a Schema,
-    pub(super) for_pixels: Arc<Affine>,
-    for_sparse: Arc<Affine>,
-    pub(super) for_dense: Arc<Affine>,
+    pub(super) for_pixels: Affine,
+    for_sparse: Affine,
+    pub(super) for_dense: Affine,
     /// The features whose mean exceeds their deviation, with that mean. More than half their values
     /// are non-zero, so sparse rows store them centred, and lose no digits to the offset.
     centred: Vec<(usize, f64)>,
@@ -30,15 +30,15 @@ impl<'a> Encoder<'a> {
         let far = moments.filter(|(_, (mean, deviation))| mean.abs() > **deviation);
         let centred: Vec<_> = far.map(|(column, (&mean, _))| (column, mean)).collect();
         let mut for_sparse = Affine::new(schema, 1.0);
-        if let Some(offset) = &mut for_sparse.offset {
+        if let Some(offset) = for_sparse.offset.as_mut().map(std::sync::Arc::make_mut) {
             centred.iter().for_each(|&(column, _)| offset[column] = 0.0);
         }
         Self {
             schema,
             centred,
-            for_pixels: Arc::new(Affine::new(schema, PIXEL_RANGE)),
-            for_sparse: Arc::new(for_sparse),
-            for_dense: Arc::new(Affine { factor: vec![1.0; schema.features], offset: None }),
+            for_pixels: Affine::new(schema, PIXEL_RANGE),
+            for_sparse,
+            for_dense: Affine::unscaled(schema.features, None),
         }
     }
 
@@ -50,20 +50,28 @@ impl<'a> Encoder<'a> {
         }
         let mut offset = vec![0.0; schema.features];
         centred.iter().for_each(|&(column, mean)| offset[column] = -mean);
-        let affine = Arc::new(Affine { factor: vec![1.0; schema.features], offset: Some(offset) });
-        Self { centred, for_sparse: Arc::clone(&affine), for_dense: affine, ..Self::new(schema) }
+        let affine = Affine::unscaled(schema.features, Some(offset));
+        Self { centred, for_sparse: affine.clone(), for_dense: affine, ..Self::new(schema) }
     }
 
     pub(super) fn matrix<T: Real>(&self, rows: &Dataset) -> Result<Matrix<T>, DataError> {
         let features = self.schema.features;
-        let (storage, affine) = match rows.kind() {
-            Kind::Image(_) => (Storage::Pixels(rows.clone()), &self.for_pixels),
+        let (storage, affine, stored) = match rows.kind() {
+            Kind::Image(_) => match Packed::new(rows) {
+                Some((packed, order)) => (Storage::Packed(packed), &self.for_pixels, Some(order)),
+                None => (Storage::Pixels(rows.clone()), &self.for_pixels, None),
+            },
             _ if stays_sparse(rows, features) => {
-                (Storage::Sparse(self.sparse(rows)?), &self.for_sparse)
+                let mut sparse = self.sparse(rows)?;
+                // With more of them, putting the weights in their places would cost more than it saves.
+                let used = sparse.drop_unused_columns(features, features / 2);
+                (Storage::Sparse(sparse), &self.for_sparse, used)
             }
-            _ => (Storage::Dense(self.dense(rows)?), &self.for_dense),
+            _ => (Storage::Dense(self.dense(rows)?), &self.for_dense, None),
         };
-        Ok(Matrix { storage, rows: rows.len(), features, affine: Arc::clone(affine) })
+        let (features, mut affine) = (stored.as_ref().map_or(features, Vec::len), affine.clone());
+        affine.stored = stored;
+        Ok(Matrix { storage, rows: rows.len(), features, affine })
     }
 
     pub(super) fn targets<T: Real>(&self, rows: &Dataset) -> Result<Vec<T>, DataError> {
@@ -72,9 +80,9 @@ impl<'a> Encoder<'a> {
     }
 
     /// Scales in `f64` before rounding, so a feature far from zero keeps its digits.
-    pub(super) fn dense<T: Real>(&self, rows: &Dataset) -> Result<Vec<T>, DataError> {
+    pub(super) fn dense<T: Real>(&self, rows: &Dataset) -> Result<Aligned<T>, DataError> {
         let features = self.schema.features;
-        let mut values = Vec::with_capacity(rows.len() * features + MAX_LANES);
+        let mut values = cache::aligned(rows.len() * features + MAX_LANES);
         let mut unscaled = vec![0.0; features];
         for row in 0..rows.len() {
             unscaled.fill(0.0);
@@ -94,7 +102,7 @@ impl<'a> Encoder<'a> {
                 values.push(narrow(scaled, rows, row)?);
             }
         }
-        values.extend([T::zero(); MAX_LANES]);
+        values.extend_from_slice(&[T::zero(); MAX_LANES]);
         Ok(values)
     }
 
@@ -127,7 +135,9 @@ fn stays_sparse(rows: &Dataset, features: usize) -> bool {
 /// The memory of these rows' matrix and targets, with numbers of `size` bytes.
 pub(crate) fn encoded_bytes(rows: &Dataset, features: usize, size: usize) -> usize {
     let values = match rows.kind() {
-        Kind::Image(_) => size_of::<u32>() * rows.len(),
+        Kind::Image(_) => {
+            (size_of::<usize>() + (packed::MOST_SHARE * features as f64) as usize) * rows.len()
+        }
         _ if stays_sparse(rows, features) => (size + size_of::<u32>()) * rows.nonzeros(),
         _ => size * rows.len() * features,
     };

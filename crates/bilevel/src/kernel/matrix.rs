@@ -1,26 +1,29 @@
 //! An agent's rows as the kernel stores them, with the two products of a block.
 
-use std::sync::Arc;
-
 use pulp::Simd;
 
 use super::columns::{Affine, Columns};
+use super::packed::{self, Packed};
+use super::rows::Rows;
 use super::{sparse, tiles};
+use crate::cache::Aligned;
 use crate::data::{Dataset, SparseRows};
-use crate::real::{BLOCK_ROWS, Block, Real};
+use crate::real::{Block, MAX_LANES, Real};
 
 pub(super) enum Storage<T> {
     /// Bytes, read in place from the data set that all agents share.
     Pixels(Dataset),
-    Dense(Vec<T>),
+    Packed(Packed),
+    Dense(Aligned<T>),
     Sparse(SparseRows<T>),
 }
 
 pub(super) struct Matrix<T> {
     pub(super) storage: Storage<T>,
     pub(super) rows: usize,
+    /// Those that it has a place for.
     pub(super) features: usize,
-    pub(super) affine: Arc<Affine>,
+    pub(super) affine: Affine,
 }
 
 impl<T: Real> Matrix<T> {
@@ -28,72 +31,101 @@ impl<T: Real> Matrix<T> {
     pub(super) fn row_size(&self) -> usize {
         match &self.storage {
             Storage::Sparse(sparse) => sparse.nonzeros() / self.rows.max(1),
+            Storage::Packed(packed) => packed.width,
             _ => self.features,
         }
     }
 
-    /// `outputs[c][r] = weights[c] . row r` for a block of rows. The rows `ahead` are prefetched.
+    /// A block of rows. While it is multiplied, the rows `ahead` are fetched into cache.
+    #[inline(always)]
+    pub(super) fn block<'a>(&'a self, rows: &'a [u32], ahead: &[u32]) -> RowBlock<'a, T> {
+        let (width, padded) = (self.features, self.features.next_multiple_of(MAX_LANES));
+        let stored = match &self.storage {
+            Storage::Pixels(images) => Stored::Pixels(Rows::new(rows, ahead, width, |row| {
+                &images.pixels_from(row)[..padded]
+            })),
+            Storage::Packed(images) => {
+                Stored::Packed(Rows::new(rows, ahead, images.width, |row| images.row(row)))
+            }
+            Storage::Dense(values) => {
+                Stored::Dense(Rows::new(rows, ahead, width, |row| &values[row * width..][..padded]))
+            }
+            Storage::Sparse(matrix) => Stored::Sparse(matrix),
+        };
+        RowBlock { rows, stored }
+    }
+}
+
+pub(super) struct RowBlock<'a, T> {
+    rows: &'a [u32],
+    stored: Stored<'a, T>,
+}
+
+enum Stored<'a, T> {
+    Pixels(Rows<'a, u8>),
+    Packed(Rows<'a, u8>),
+    Dense(Rows<'a, T>),
+    Sparse(&'a SparseRows<T>),
+}
+
+impl<T: Real> RowBlock<'_, T> {
+    /// For a block that was not ahead of another.
+    #[inline(always)]
+    pub(super) fn fetch(&self) {
+        match &self.stored {
+            Stored::Pixels(rows) | Stored::Packed(rows) => rows.fetch_own(),
+            Stored::Dense(rows) => rows.fetch_own(),
+            Stored::Sparse(_) => {}
+        }
+    }
+
+    /// `outputs[c][r] = weights[c] . row r`.
     #[inline(always)]
     pub(super) fn forward<S: Simd>(
-        &self,
+        &mut self,
         simd: S,
-        rows: &[u32],
-        ahead: &[u32],
         weights: &Columns<T>,
         outputs: &mut [Block<T>],
     ) {
-        let width = self.features;
-        match &self.storage {
-            Storage::Pixels(images) => {
-                let row = |row: usize| images.pixels_from(row);
-                let (rows, ahead) = (gather(rows, row), gather(ahead, row));
-                tiles::forward(simd, &rows, &ahead, width, weights, outputs);
+        match &mut self.stored {
+            Stored::Pixels(rows) | Stored::Packed(rows) => {
+                tiles::forward(simd, rows, weights, outputs)
             }
-            Storage::Dense(values) => {
-                let row = |row: usize| &values[row * width..];
-                let (rows, ahead) = (gather(rows, row), gather(ahead, row));
-                tiles::forward(simd, &rows, &ahead, width, weights, outputs);
-            }
-            Storage::Sparse(matrix) => sparse::forward(matrix, rows, weights, outputs),
+            Stored::Dense(rows) => tiles::forward(simd, rows, weights, outputs),
+            Stored::Sparse(matrix) => sparse::forward(matrix, self.rows, weights, outputs),
+        }
+        if let Stored::Packed(rows) = &self.stored {
+            packed::forward(rows, weights, outputs);
         }
         for (outputs, &constant) in outputs.iter_mut().zip(&weights.constants) {
-            outputs[..rows.len()].iter_mut().for_each(|output| *output += T::from_f64(constant));
-            outputs[rows.len()..].fill(T::zero());
+            let (used, unused) = outputs.split_at_mut(self.rows.len());
+            used.iter_mut().for_each(|output| *output += T::from_f64(constant));
+            unused.fill(T::zero());
         }
     }
 
     /// `sums[c] += sum over r of coefficients[c][r] * row r`.
     #[inline(always)]
     pub(super) fn backward<S: Simd>(
-        &self,
+        &mut self,
         simd: S,
-        rows: &[u32],
         coefficients: &[Block<T>],
         sums: &mut Columns<T>,
     ) {
-        let width = self.features;
-        match &self.storage {
-            Storage::Pixels(images) => {
-                let rows = gather(rows, |row| images.pixels_from(row));
-                tiles::backward(simd, &rows, width, coefficients, sums);
+        match &mut self.stored {
+            Stored::Pixels(rows) | Stored::Packed(rows) => {
+                tiles::backward(simd, rows, coefficients, sums)
             }
-            Storage::Dense(values) => {
-                let rows = gather(rows, |row| &values[row * width..]);
-                tiles::backward(simd, &rows, width, coefficients, sums);
-            }
-            Storage::Sparse(matrix) => sparse::backward(matrix, rows, coefficients, sums),
+            Stored::Dense(rows) => tiles::backward(simd, rows, coefficients, sums),
+            Stored::Sparse(matrix) => sparse::backward(matrix, self.rows, coefficients, sums),
+        }
+        if let Stored::Packed(rows) = &self.stored {
+            packed::backward(rows, coefficients, sums);
         }
         for (constant, coefficients) in sums.constants.iter_mut().zip(coefficients) {
-            *constant += sum(&coefficients[..rows.len()]).as_f64();
+            *constant += sum(&coefficients[..self.rows.len()]).as_f64();
         }
     }
-}
-
-#[inline(always)]
-fn gather<'a, E>(rows: &[u32], start_of: impl Fn(usize) -> &'a [E]) -> tiles::Rows<'a, E> {
-    let mut starts = [&[][..]; BLOCK_ROWS];
-    starts.iter_mut().zip(rows).for_each(|(start, &row)| *start = start_of(row as usize));
-    tiles::Rows { starts, count: rows.len() }
 }
 
 /// A sum in a fixed order that vectorizes.

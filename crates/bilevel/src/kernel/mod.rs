@@ -15,9 +15,11 @@ mod encode;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod matrix;
+mod packed;
 mod pass;
 mod predictor;
 mod request;
+mod rows;
 mod sparse;
 #[cfg(test)]
 mod tests;
@@ -34,8 +36,6 @@ use crate::query::{Query, Terms};
 use crate::random::Purpose;
 use batch::Batches;
 use cpu::Cpu;
-
-const CACHE_LINE: usize = 64;
 
 /// What each training row counts for.
 #[derive(Clone, Copy, PartialEq)]

@@ -77,16 +77,18 @@ impl<T: Real> WithSimd for Task<'_, T> {
         let Self { pass, rows, chunk } = self;
         let summed = pass.wanted.summed(pass.layout.outputs, pass.weights.len());
         chunk.outputs.resize(pass.weights.len(), [T::zero(); BLOCK_ROWS]);
+        pass.matrix.block(&rows[..rows.len().min(BLOCK_ROWS)], &[]).fetch();
         chunk.sums.reset(summed.len());
 
         let mut blocks = rows.chunks(BLOCK_ROWS).peekable();
         while let Some(block) = blocks.next() {
             let ahead = blocks.peek().copied().unwrap_or_default();
-            pass.matrix.forward(simd, block, ahead, pass.weights, &mut chunk.outputs);
+            let mut rows = pass.matrix.block(block, ahead);
+            rows.forward(simd, pass.weights, &mut chunk.outputs);
             pass.link(block, chunk);
             if !summed.is_empty() {
                 let coefficients = &chunk.outputs[summed.clone()];
-                pass.matrix.backward(simd, block, coefficients, &mut chunk.sums.columns);
+                rows.backward(simd, coefficients, &mut chunk.sums.columns);
             }
         }
     }

@@ -49,6 +49,6 @@ impl WithSimd for Forward<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        self.matrix.forward(simd, self.block, &[], self.weights, self.outputs);
+        self.matrix.block(self.block, &[]).forward(simd, self.weights, self.outputs);
     }
 }

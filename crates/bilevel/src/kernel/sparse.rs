@@ -17,13 +17,17 @@ pub(super) fn forward<T: Real>(
     let stride = weights.stride;
     for (weights, outputs) in weights.values.chunks(2 * stride).zip(outputs.chunks_mut(2)) {
         // A last column without a partner is paired with itself.
-        let [first, second] = [0, outputs.len() - 1].map(|at| &weights[at * stride..][..stride]);
+        let last = outputs.len() - 1;
+        let [first, second] = [0, last].map(|at| &weights[at * stride..][..stride]);
         for (at, &row) in rows.iter().enumerate() {
-            let sums =
-                matrix.row(row as usize).fold([T::zero(); 2], |[one, other], (column, value)| {
-                    [one + first[column] * value, other + second[column] * value]
-                });
-            outputs.iter_mut().zip(sums).for_each(|(output, sum)| output[at] = sum);
+            // In an array, the two sums would be packed into an integer register at every step.
+            let (mut one, mut other) = (T::zero(), T::zero());
+            for (column, value) in matrix.row(row as usize) {
+                one += first[column] * value;
+                other += second[column] * value;
+            }
+            outputs[0][at] = one;
+            outputs[last][at] = other;
         }
     }
 }

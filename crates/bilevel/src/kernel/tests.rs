@@ -4,12 +4,13 @@ use pulp::Arch;
 use rand::RngExt;
 
 use super::cpu::Cpu;
+use super::matrix::Storage;
 use super::{Encoder, Inputs, Kernel, Weighting};
 use crate::data::{Dataset, Kind, Shard};
 use crate::problem::{Loss, Query, Sample, Scaling, Schema, Terms, Wanted};
 use crate::random::{Purpose, Rng, Sampler, stream};
 use crate::real::Real;
-use crate::stack::{add_scaled, dot, norm};
+use crate::vector::{add_scaled, dot, norm};
 use crate::{Batch, Stack};
 
 /// Every instruction set that this machine has.
@@ -177,9 +178,15 @@ fn every_instruction_set_agrees_with_the_plain_formulas() {
         (67, 113, 1),
         (701, 397, 13),
     ];
+    let mut rearranged = Vec::new();
     for (rows, features, outputs) in shapes {
-        for kind in [Kind::Table, Kind::Sparse, Kind::Image([1, features])] {
+        for kind in
+            [Kind::Table, Kind::Sparse, Kind::Image([1, features]), Kind::Image([features, 1])]
+        {
             let case = Case::new(kind, rows, features, outputs, &mut rng);
+            let matrix = Encoder::new(&case.schema).matrix::<f32>(&case.rows).unwrap();
+            rearranged
+                .extend(matrix.affine.stored.map(|_| matches!(matrix.storage, Storage::Packed(_))));
             for arch in instruction_sets() {
                 for batch in [Batch::Full, Batch::Rows(rows.div_ceil(2).try_into().unwrap())] {
                     case.check::<f64>(arch, batch, 1e-12);
@@ -188,6 +195,7 @@ fn every_instruction_set_agrees_with_the_plain_formulas() {
             }
         }
     }
+    assert!(rearranged.contains(&true) && rearranged.contains(&false));
 }
 
 #[test]

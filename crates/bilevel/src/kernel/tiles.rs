@@ -10,28 +10,23 @@ use bytemuck::Zeroable;
 use pulp::Simd;
 
 use super::columns::Columns;
+use super::rows::Rows;
 use crate::real::{BLOCK_ROWS, Block, Element, Real};
 
 /// The most columns in a tile. With 2 rows that is 12 sums in 16 registers, and with 4, 24 in 32.
 const TILE_COLUMNS: usize = 6;
 
-/// The rows of a block, each as a slice that starts with it and runs on past its end.
-pub(super) struct Rows<'a, E> {
-    pub(super) starts: [&'a [E]; BLOCK_ROWS],
-    pub(super) count: usize,
-}
-
 /// Calls a method of [`Tiles`] with the lanes of a vector as a constant, which lets a row be a slice
 /// of vectors and takes the bounds checks out of the inner loop.
 macro_rules! with_lanes {
-    ($simd:expr, $width:expr, $method:ident $arguments:tt) => {
-        with_lanes!(@ $simd, $width, $method $arguments, 16 8 4 2)
+    ($simd:expr, $sizes:expr, $method:ident $arguments:tt) => {
+        with_lanes!(@ $simd, $sizes, $method $arguments, 16 8 4 2)
     };
-    (@ $simd:expr, $width:expr, $method:ident $arguments:tt, $($lanes:literal)+) => {
+    (@ $simd:expr, $sizes:expr, $method:ident $arguments:tt, $($lanes:literal)+) => {
         $(if const { size_of::<T::Lanes<S>>() == $lanes * size_of::<T>() } {
-            Tiles::<S, T, $lanes>::new($simd, $width).$method $arguments
+            Tiles::<S, T, $lanes>::new($simd, $sizes).$method $arguments
         } else)+ {
-            Tiles::<S, T, 1>::new($simd, $width).$method $arguments
+            Tiles::<S, T, 1>::new($simd, $sizes).$method $arguments
         }
     };
 }
@@ -60,29 +55,26 @@ fn group_size(columns: usize) -> usize {
     columns.div_ceil(columns.div_ceil(TILE_COLUMNS))
 }
 
-/// `outputs[c][r] = weights[c] . rows[r]`. Meanwhile the rows `ahead` are fetched into cache.
+/// `outputs[c][r] = weights[c] . rows[r]`.
 #[inline(always)]
 pub(super) fn forward<S: Simd, T: Real, E: Element<T>>(
     simd: S,
-    rows: &Rows<'_, E>,
-    ahead: &Rows<'_, E>,
-    width: usize,
+    rows: &mut Rows<'_, E>,
     weights: &Columns<T>,
     outputs: &mut [Block<T>],
 ) {
-    with_lanes!(simd, width, forward(rows, ahead, weights, outputs));
+    with_lanes!(simd, [rows.width, weights.stride], forward(rows, weights, outputs));
 }
 
 /// `sums[c] += sum over r of coefficients[c][r] * rows[r]`.
 #[inline(always)]
 pub(super) fn backward<S: Simd, T: Real, E: Element<T>>(
     simd: S,
-    rows: &Rows<'_, E>,
-    width: usize,
+    rows: &mut Rows<'_, E>,
     coefficients: &[Block<T>],
     sums: &mut Columns<T>,
 ) {
-    with_lanes!(simd, width, backward(rows, coefficients, sums));
+    with_lanes!(simd, [rows.width, sums.stride], backward(rows, coefficients, sums));
 }
 
 #[derive(Clone, Copy)]
@@ -97,9 +89,8 @@ struct Tiles<S, T, const LANES: usize> {
 
 impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
     #[inline(always)]
-    fn new(simd: S, width: usize) -> Self {
-        let stride = Columns::<T>::stride_for(width) / LANES;
-        Self { simd, vectors: width.div_ceil(LANES), stride, real: PhantomData }
+    fn new(simd: S, [width, stride]: [usize; 2]) -> Self {
+        Self { simd, vectors: width.div_ceil(LANES), stride: stride / LANES, real: PhantomData }
     }
 
     #[inline(always)]
@@ -115,30 +106,24 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
     #[inline(always)]
     fn forward<E: Element<T>>(
         self,
-        rows: &Rows<'_, E>,
-        ahead: &Rows<'_, E>,
+        rows: &mut Rows<'_, E>,
         weights: &Columns<T>,
         outputs: &mut [Block<T>],
     ) {
         let weights: &[T::Lanes<S>] = bytemuck::cast_slice(&weights.values);
         let size = group_size(outputs.len());
-        // Each group of columns fetches its share of the next block, which spreads out the misses.
-        let share = ahead.count.div_ceil(outputs.len().div_ceil(size));
+        // Each group sweeps the block forward and backward. The last sweep is left for what is late.
+        rows.set_pace(2 * outputs.len().div_ceil(size) - 1, 4 * LANES);
         for (group, outputs) in outputs.chunks_mut(size).enumerate() {
             let weights = &weights[group * size * self.stride..];
-            let fetched = (group * share).min(ahead.count)..((group + 1) * share).min(ahead.count);
-            longest_tile!(
-                outputs.len(),
-                self.forward_group(rows, &ahead.starts[fetched], weights, outputs)
-            );
+            longest_tile!(outputs.len(), self.forward_group(rows, weights, outputs));
         }
     }
 
     #[inline(always)]
     fn forward_group<E: Element<T>, const ROWS: usize, const COLUMNS: usize>(
         self,
-        rows: &Rows<'_, E>,
-        ahead: &[&[E]],
+        rows: &mut Rows<'_, E>,
         weights: &[T::Lanes<S>],
         outputs: &mut [Block<T>],
     ) {
@@ -146,12 +131,8 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
         for column in 0..COLUMNS {
             columns[column] = &weights[column * self.stride..][..self.vectors];
         }
-        let mut fetched = 0;
+        let mut cursor = rows.cursor;
         for first in (0..rows.count).step_by(ROWS) {
-            while fetched < ahead.len() && fetched * rows.count < (first + ROWS) * ahead.len() {
-                prefetch(&ahead[fetched][..self.vectors * LANES]);
-                fetched += 1;
-            }
             // A tile that hangs over the block's end repeats the last row.
             let at_row = |row: usize| (first + row).min(rows.count - 1);
             let mut tile: [&[[E; LANES]]; ROWS] = [&[]; ROWS];
@@ -160,6 +141,7 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
             }
             let mut sums = [[T::Lanes::<S>::zeroed(); ROWS]; COLUMNS];
             for at in 0..self.vectors {
+                rows.fetch(&mut cursor);
                 let mut features = [T::Lanes::<S>::zeroed(); ROWS];
                 for row in 0..ROWS {
                     features[row] = Self::widen(&tile[row][at]);
@@ -178,12 +160,13 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
                 }
             }
         }
+        rows.cursor = cursor;
     }
 
     #[inline(always)]
     fn backward<E: Element<T>>(
         self,
-        rows: &Rows<'_, E>,
+        rows: &mut Rows<'_, E>,
         coefficients: &[Block<T>],
         sums: &mut Columns<T>,
     ) {
@@ -199,7 +182,7 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
     #[inline(always)]
     fn backward_group<E: Element<T>, const VECTORS: usize, const COLUMNS: usize>(
         self,
-        rows: &Rows<'_, E>,
+        rows: &mut Rows<'_, E>,
         coefficients: &[Block<T>],
         sums: &mut [T::Lanes<S>],
     ) {
@@ -215,14 +198,15 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
     #[inline(always)]
     fn backward_tile<E: Element<T>, const VECTORS: usize, const COLUMNS: usize>(
         self,
-        rows: &Rows<'_, E>,
+        rows: &mut Rows<'_, E>,
         first: usize,
         coefficients: &[Block<T>],
         sums: &mut [T::Lanes<S>],
     ) {
-        let coefficients = &coefficients[..COLUMNS];
+        let (coefficients, mut cursor) = (&coefficients[..COLUMNS], rows.cursor);
         let mut tile = [[T::Lanes::<S>::zeroed(); VECTORS]; COLUMNS];
         for row in 0..rows.count.min(BLOCK_ROWS) {
+            rows.fetch(&mut cursor);
             let stored = rows.starts[row][first * LANES..(first + VECTORS) * LANES].as_chunks().0;
             let mut features = [T::Lanes::<S>::zeroed(); VECTORS];
             for at in 0..VECTORS {
@@ -236,6 +220,7 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
                 }
             }
         }
+        rows.cursor = cursor;
         for column in 0..COLUMNS {
             let sums = &mut sums[column * self.stride + first..][..VECTORS];
             for at in 0..VECTORS {
@@ -243,21 +228,4 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
             }
         }
     }
-}
-
-/// Asks for these values to be brought into cache. A batch's rows are scattered, so the processor
-/// cannot guess them.
-#[inline(always)]
-fn prefetch<E>(values: &[E]) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
-        let line_starts = values.iter().step_by(super::CACHE_LINE / size_of::<E>());
-        for value in line_starts.chain(values.last()) {
-            sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
-                std::ptr::from_ref(value).cast(),
-            );
-        }
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = values;
 }

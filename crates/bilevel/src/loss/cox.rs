@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::poisson::Poisson;
 use super::{Family, Labels, Outputs, Scores, Tally};
 use crate::real::{Block, Real};
-use crate::stack::add_scaled;
+use crate::vector::add_scaled;
 
 /// A row by itself is a Poisson count of events, whose output includes its log baseline hazard.
 pub(super) struct Cox;
@@ -240,10 +240,10 @@ mod tests {
             {
                 assert!((given - (up - down) / (2.0 * STEP)).abs() < 1e-8);
             }
-            let mut curvature = crate::stack::weighted_square(&change, &here.expected);
+            let mut curvature = crate::vector::weighted_square(&change, &here.expected);
             let read = |row: usize, feature: &mut [f64]| feature[0] = change[row];
             here.for_each_mean(1, read, |weight, mean| curvature -= weight * mean[0] * mean[0]);
-            assert!((curvature - crate::stack::dot(&product, &change)).abs() < 1e-12);
+            assert!((curvature - crate::vector::dot(&product, &change)).abs() < 1e-12);
         }
     }
 }

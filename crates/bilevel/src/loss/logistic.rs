@@ -10,8 +10,9 @@ impl Family for Logistic {
     const LABELS: Labels = Labels::TwoClasses;
     const IS_ON_GPU: bool = true;
 
-    fn value(outputs: impl Outputs, target: f64) -> f64 {
-        Softmax::value(outputs, target)
+    fn value(mut outputs: impl Outputs, target: f64) -> f64 {
+        let output = outputs.next().unwrap_or(f64::NAN);
+        (1.0 + (-output.abs()).exp()).ln() + (output.max(0.0) - target * output)
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::moments::Moments;
 use crate::network::{Network, NetworkError};
-use crate::stack::add_scaled;
+use crate::vector::add_scaled;
 
 /// How good a point is on held-out data. A problem fills in what applies to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

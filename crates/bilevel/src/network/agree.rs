@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use super::ledger::Label;
 use super::remote::find;
 use super::{Masking, Network, NetworkError, Topic};
+use crate::graph::SpanningTree;
 
 /// Sees the sender, the receiver's value, and what came from another process.
 pub(super) type Check<T> = fn(usize, &T, &T) -> Result<(), NetworkError>;
@@ -100,6 +101,9 @@ impl Network {
             Content::Numbers(kind) => (kind, None),
             Content::Text(topic, about) => (topic.kind(), Some(about)),
         };
+        if self.is_local() {
+            return Ok(merged_up(&self.layout.tree, values, merge));
+        }
         let Self { layout, hosted, remote, .. } = self;
         let is_local = |agent: usize| hosted.contains(&agent);
         for hop in 0..layout.tree.round_trip() {
@@ -143,6 +147,17 @@ impl Network {
         let cause = format!("{values} values were given for {} agents", self.hosted.len());
         Err(NetworkError::Transport(cause.into()))
     }
+}
+
+/// Where one process has all the values, none need be copied, or come back down.
+fn merged_up<T>(tree: &SpanningTree, values: Vec<T>, merge: &dyn Fn(&mut T, T)) -> T {
+    let mut values = Vec::from_iter(values.into_iter().map(Some));
+    for (from, to) in (0..tree.round_trip() / 2).flat_map(|hop| tree.moves(hop)) {
+        if let (Some(arrived), Some(held)) = (values[from].take(), &mut values[to]) {
+            merge(held, arrived);
+        }
+    }
+    values.swap_remove(tree.root()).expect("the root sends nothing")
 }
 
 pub(super) fn check_length(peer: usize, expected: usize, found: usize) -> Result<(), NetworkError> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::remote::find;
 use super::{Network, NetworkError};
 use crate::Stack;
+use crate::vector::add_scaled;
 
 /// One row of numbers for each hosted agent, on its way to being that of the whole network.
 #[derive(Serialize, Deserialize)]
@@ -165,12 +166,12 @@ impl Network {
             } else {
                 &self.remote.inboxes[find(&self.remote.links, to, from)][offset..]
             };
-            for (at, (entry, &arrived)) in held.iter_mut().zip(arrived).enumerate() {
-                *entry = match (ascends, at < reduction.maxima) {
-                    (true, true) => entry.max(arrived),
-                    (true, false) => *entry + arrived,
-                    (false, _) => arrived,
-                };
+            if ascends {
+                let (maxima, sums) = held.split_at_mut(reduction.maxima);
+                maxima.iter_mut().zip(arrived).for_each(|(most, other)| *most = most.max(*other));
+                add_scaled(sums, 1.0, &arrived[reduction.maxima..]);
+            } else {
+                held.iter_mut().zip(arrived).for_each(|(entry, arrived)| *entry = *arrived);
             }
             reduction.rows.rows_mut()[to - self.hosted.start] = held;
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::ledger::Label;
 use super::{Ledger, Link, NetworkError, Transport};
 use crate::graph::Graph;
-use crate::stack::is_finite;
+use crate::vector::is_finite;
 
 #[derive(Default)]
 pub(super) struct Remote {

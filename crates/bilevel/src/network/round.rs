@@ -3,7 +3,11 @@
 use super::ledger::Label;
 use super::remote::{Remote, find};
 use super::{AllReduce, ITERATES, Masking, Network, NetworkError, SOLVER_SUMS};
-use crate::stack::{Stack, add_scaled};
+use crate::stack::Stack;
+use crate::vector::add_scaled;
+
+/// A row is mixed in pieces of so many numbers, which stay in the nearest cache.
+const PIECE: usize = 1_024;
 
 impl Network {
     /// One round: `a = W a` for each stack, all in one message. A private stack stays as it is.
@@ -133,18 +137,20 @@ impl Network {
         let Self { layout, hosted, remote: Remote { links, inboxes, .. }, changing, .. } = self;
         sums.for_each_row(&|index, sum| {
             let agent = hosted.start + index;
-            sum.fill(0.0);
             let weights =
                 changing.as_ref().map_or(layout.graph.weights(agent), |now| now.weights(agent));
-            for &(other, weight) in
-                weights.iter().filter(|&&(other, weight)| weight != 0.0 || other == agent)
-            {
-                let row = if hosted.contains(&other) {
-                    stack.row(other - hosted.start)
-                } else {
-                    &inboxes[find(links, agent, other)][offset..]
-                };
-                add(sum, stack.row(index), row, weight, other == agent);
+            for (start, sum) in (0..).step_by(PIECE).zip(sum.chunks_mut(PIECE)) {
+                sum.fill(0.0);
+                for &(other, weight) in
+                    weights.iter().filter(|&&(other, weight)| weight != 0.0 || other == agent)
+                {
+                    let row = if hosted.contains(&other) {
+                        stack.row(other - hosted.start)
+                    } else {
+                        &inboxes[find(links, agent, other)][offset..]
+                    };
+                    add(sum, &stack.row(index)[start..], &row[start..], weight, other == agent);
+                }
             }
         });
     }

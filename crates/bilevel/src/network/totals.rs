@@ -3,7 +3,7 @@
 use super::agree::{Content, check_length};
 use super::masked::Width;
 use super::{Network, NetworkError};
-use crate::stack::{add_scaled, is_finite};
+use crate::vector::{add_scaled, is_finite};
 
 impl Network {
     /// The sum of one row from every agent, entry by entry. `kind` says what they hold, for a

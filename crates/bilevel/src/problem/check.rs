@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::{Problem, ProblemError, Query, Sample, Terms, Wanted, starting_stacks};
 use crate::Stack;
 use crate::random::{Purpose, stream};
-use crate::stack::{dot, norm};
+use crate::vector::{dot, norm};
 
 /// Central differences in f64 are most accurate near the cube root of the machine's epsilon.
 const STEP: f64 = 1e-5;

@@ -1,8 +1,8 @@
 //! A block of rows in `f64`, and its products. With sparse rows their cost follows the non-zeros.
 
-use crate::dense::{add_gram, triangle};
+use crate::dense::triangle;
 use crate::real::{BLOCK_ROWS, Block};
-use crate::stack::{add_scaled, dot};
+use crate::vector::{add_scaled, dot};
 
 /// Rows are multiplied out in full unless under this share of their entries is not zero.
 pub(super) const SPARSE_SHARE: f64 = 0.2;
@@ -109,28 +109,13 @@ impl Chunk {
         }
     }
 
-    /// The same as [`add_squares`](Self::add_squares) but for rounding, and [quicker](super::gram).
-    pub(super) fn add_fused_squares(&self, triangles: &mut [f64], weights: &[Block<f64>]) {
-        if self.features.is_some() {
-            return self.add_squares(triangles, weights);
-        }
-        let each = triangles.chunks_mut(triangle(self.columns.len())).zip(weights);
-        each.for_each(|(sum, weights)| super::gram::add(sum, &self.columns, weights));
-    }
-
     /// `triangles[t] += weights[t][r] a_r a_r^T` for each row r.
     pub(super) fn add_squares(&self, triangles: &mut [f64], weights: &[Block<f64>]) {
-        let mut weighted = Vec::new();
+        if self.features.is_none() {
+            return super::gram::add(triangles, &self.columns, weights);
+        }
         for (sum, weights) in triangles.chunks_mut(triangle(self.columns.len())).zip(weights) {
-            let Some(rows) = self.sparse_rows() else {
-                weighted.clear();
-                weighted.extend(self.columns.iter().map(|column| -> Block<f64> {
-                    std::array::from_fn(|row| weights[row] * column[row])
-                }));
-                add_gram(sum, weighted.as_flattened(), self.columns.as_flattened(), BLOCK_ROWS);
-                continue;
-            };
-            for (row, features) in rows {
+            for (row, features) in self.sparse_rows().into_iter().flatten() {
                 for (count, &one) in (1..).zip(features) {
                     let factor = weights[row] * self.columns[one][row];
                     for &other in &features[..count] {

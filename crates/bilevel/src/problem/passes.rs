@@ -11,8 +11,8 @@ use crate::Result;
 use crate::limits::check_memory;
 use crate::loss::Risks;
 use crate::real::BLOCK_ROWS;
-use crate::stack::add_scaled;
 use crate::study::numbered;
+use crate::vector::add_scaled;
 
 /// One agent's rows are shared among the threads in segments, which the rows alone determine.
 const SEGMENT_ROWS: usize = 64 * BLOCK_ROWS;
@@ -86,7 +86,7 @@ impl Matrix<'_> {
                 let derivatives = fitted.derivatives(rows);
                 let parts = gradient.chunks_mut(self.inputs).zip(&derivatives.slopes);
                 parts.for_each(|(part, slopes)| chunk.add_rows(part, slopes));
-                chunk.add_fused_squares(hessian, &derivatives.curvatures);
+                chunk.add_squares(hessian, &derivatives.curvatures);
             })
         };
         let of_means = || fitted.risks.as_ref().map(|risks| self.squares_of_means(risks, blocks));
@@ -152,11 +152,11 @@ impl Matrix<'_> {
             mean.iter().enumerate().for_each(|(feature, &value)| means.push(feature, value));
             means.end_row(0.0);
             if means.len() == BLOCK_ROWS {
-                means.add_fused_squares(&mut sum, &[means.weights]);
+                means.add_squares(&mut sum, &[means.weights]);
                 means.clear();
             }
         });
-        means.add_fused_squares(&mut sum, &[means.weights]);
+        means.add_squares(&mut sum, &[means.weights]);
         sum
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Objective, Point, ProblemError, check_length};
 use crate::file::{self, FileError, open_text};
 use crate::limits::check_memory;
-use crate::stack::{add_scaled, dot};
+use crate::vector::{add_scaled, dot};
 use crate::{Result, memory};
 
 /// One agent of the quadratic problem:

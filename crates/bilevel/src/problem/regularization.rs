@@ -19,8 +19,8 @@ use crate::data::Shard;
 use crate::limits::{self, MAX_NEWTON_PARAMETERS};
 use crate::loss::{Labels, Loss};
 use crate::setting::{Finite, named_choices};
-use crate::stack::largest;
 use crate::study::{Case, Effects, Model, References};
+use crate::vector::{largest, widely};
 use crate::{Network, Result, Stack};
 
 named_choices! {
@@ -89,8 +89,25 @@ pub struct Regularization {
     held_x: Option<Vec<f64>>,
     /// The least and the greatest of the features' typical curvatures.
     curvature_range: [f64; 2],
-    /// For each hosted agent, k exp(x_j) for each feature.
-    strengths: Vec<Vec<f64>>,
+    /// Those of each hosted agent.
+    strengths: Vec<Strengths>,
+}
+
+/// k exp(x_j) for each feature, which is worked out again only once x has moved.
+#[derive(Clone)]
+struct Strengths {
+    x: Vec<f64>,
+    values: Vec<f64>,
+}
+
+impl Strengths {
+    fn at(&mut self, k: f64, x: &[f64]) -> &[f64] {
+        if self.x != x {
+            x.clone_into(&mut self.x);
+            fill_strengths(k, x, &mut self.values);
+        }
+        &self.values
+    }
 }
 
 impl Regularization {
@@ -118,7 +135,8 @@ impl Regularization {
         let features = linear.schema.features;
         let plentiful = linear.judged_rows() >= (10 * all_features(&linear)).max(1_000);
         let default = if plentiful { Penalty::PerFeature } else { Penalty::Shared };
-        let strengths = vec![vec![0.0; features]; network.hosted().len()];
+        let strengths =
+            vec![Strengths { x: Vec::new(), values: vec![0.0; features] }; network.hosted().len()];
         let penalty = settings.penalty.unwrap_or(default);
         let prior = match penalty {
             Penalty::Shrunk => Prior::new(&linear.schema, linear.judged_rows()),
@@ -209,7 +227,7 @@ impl Problem for Regularization {
         let agents = self.strengths.par_iter_mut().zip(terms).enumerate();
         agents.with_min_len(crate::stack::rows_per_task(schema.parameters())).for_each(
             |(index, (strengths, terms))| {
-                fill_strengths(k, query.x.row(index), strengths);
+                let strengths = strengths.at(k, query.x.row(index));
                 linear.add_penalty(strengths, query, index, terms);
                 if query.wanted.mixed_product {
                     let [y, v] = [query.y, query.v].map(|stack| stack.row(index));
@@ -249,7 +267,7 @@ impl Problem for Regularization {
         for (index, (strengths, terms)) in self.strengths.iter_mut().zip(terms).enumerate() {
             let (x, y, residual) =
                 (query.x.row(index), query.y.row(index), &mut terms.hessian_product);
-            fill_strengths(self.ridge.k, x, strengths);
+            let strengths = strengths.at(self.ridge.k, x);
             schema.add_ridge(strengths, query.v.row(index), residual);
             // Column j of J^T is k exp(x_j) y[:, j]; a shared penalty has their sum.
             for (feature, strength) in strengths.iter().enumerate() {
@@ -360,9 +378,10 @@ fn write_mixed_product(schema: &Schema, strengths: &[f64], [y, v]: [&[f64]; 2], 
     }
     terms.mixed_product.fill(0.0);
     for (y, v) in y.chunks(schema.inputs()).zip(v.chunks(schema.inputs())) {
-        for (((sum, strength), y), v) in terms.mixed_product.iter_mut().zip(strengths).zip(y).zip(v)
-        {
-            *sum += strength * y * v;
-        }
+        let entries = itertools::izip!(&mut terms.mixed_product, strengths, y, v);
+        widely(
+            #[inline(always)]
+            || entries.for_each(|(sum, strength, y, v)| *sum += strength * y * v),
+        );
     }
 }

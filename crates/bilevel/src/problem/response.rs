@@ -7,7 +7,7 @@ use crate::data::Dataset;
 use crate::loss::{Loss, Risks, Stratum};
 use crate::real::{BLOCK_ROWS, Block, combine};
 use crate::schema::Schema;
-use crate::stack::add_scaled;
+use crate::vector::add_scaled;
 
 pub(super) struct Response {
     loss: Loss,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scoring::{centre, norm_of_mean};
 use crate::solver::{Oracle, Triple};
-use crate::stack::norm;
+use crate::vector::norm;
 use crate::{Network, Result};
 
 #[derive(Serialize, Deserialize)]

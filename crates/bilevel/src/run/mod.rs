@@ -253,8 +253,21 @@ impl<'a> Run<'a> {
     fn iterate(&mut self) -> Result<()> {
         let started = Instant::now();
         self.oracle.draw_tasks();
+        let before = self.network.rounds();
         self.recursion.step(&mut self.oracle, &mut self.network)?;
         self.course.iterations += 1;
+        if !self.stands_since(before) {
+            self.keep_answer();
+        }
+        self.course.solving += started.elapsed();
+        Ok(())
+    }
+
+    fn stands_since(&self, round: u64) -> bool {
+        self.recursion.answered_in().is_some_and(|answered| answered <= round)
+    }
+
+    fn keep_answer(&mut self) {
         let [x, y] = self.recursion.answer();
         for stack in [x, y] {
             self.network.inspect(stack, self.network.rounds());
@@ -262,13 +275,17 @@ impl<'a> Run<'a> {
         if !self.network.has_fault() {
             self.course.kept.iter_mut().zip([x, y]).for_each(|(kept, stack)| kept.copy_from(stack));
         }
-        self.course.solving += started.elapsed();
-        Ok(())
     }
 
     fn score(&mut self) -> Result<&Scored> {
+        // All processes have the same history, so all of them skip a scoring or none does.
+        let is_known =
+            self.course.history.last().is_some_and(|last| self.stands_since(last.rounds));
         let Course { iterations, solving, kept, scored, .. } = &mut self.course;
-        let mut new = self.scorer.score(kept, &mut self.oracle, &mut self.network)?;
+        let mut new = match scored.as_ref().filter(|_| is_known) {
+            Some(known) => known.clone().with_costs(&self.oracle, &mut self.network)?,
+            None => self.scorer.score(kept, &mut self.oracle, &mut self.network)?,
+        };
         (new.record.iterations, new.record.solve_seconds) = (*iterations, solving.as_secs_f64());
         if let Some(posterior) = self.recursion.posterior() {
             new.record.validation_loss = posterior.outer_loss;

@@ -8,7 +8,7 @@ use super::{Outcome, Record, Status};
 use crate::network::NetworkError;
 use crate::problem::Wanted;
 use crate::solver::{Oracle, Scope, Triple, exact};
-use crate::stack::{add_scaled, dot, norm};
+use crate::vector::{add_scaled, dot, norm};
 use crate::{Network, Result, Stack};
 
 /// The agents' mean at one iteration, and its record.
@@ -20,6 +20,17 @@ pub(super) struct Scored {
 }
 
 impl Scored {
+    /// With the rounds, bytes and rows so far.
+    pub(super) fn with_costs(mut self, oracle: &Oracle<'_>, network: &mut Network) -> Result<Self> {
+        // One agent speaks for the counts of its process.
+        let mut counts = vec![[0.0; 2]; network.hosted().len()];
+        counts[0] = [network.bytes_sent(), oracle.rows_read()].map(|count| count as f64);
+        let Record { rounds, bytes_sent, rows_read, .. } = &mut self.record;
+        [*bytes_sent, *rows_read] = network.sum("costs", counts)?.map(|count| count as u64);
+        *rounds = network.rounds();
+        Ok(self)
+    }
+
     pub(super) fn into_outcome(self, status: Status, history: &[Record]) -> Outcome {
         let Self { record: last, x, y } = self;
         let earlier = history.iter().filter(|record| record.rounds < last.rounds);
@@ -80,10 +91,6 @@ impl Scorer {
 
         let moves = mean.x.rows().iter().flatten().zip(self.start_x.rows().iter().flatten());
         let moved = moves.fold(0.0, |most, (now, start)| (now - start).abs().max(most));
-        // One agent speaks for the counts of its process.
-        let mut counts = vec![[0.0; 2]; network.hosted().len()];
-        counts[0] = [network.bytes_sent(), oracle.rows_read()].map(|count| count as f64);
-        let [bytes_sent, rows_read] = network.sum("costs", counts)?.map(|count| count as u64);
         // All agents know the mean of a shared x, and masks would only blur how far it has moved.
         let [x_moved] = match network.is_masked() && !x.is_private() {
             true => [moved],
@@ -96,9 +103,6 @@ impl Scorer {
         let record = Record {
             phi,
             hypergradient_norm,
-            rounds: network.rounds(),
-            bytes_sent,
-            rows_read,
             validation_loss: network.mean("the validation loss", losses.rows())?[0],
             consensus_error: apart,
             x_moved,
@@ -107,7 +111,7 @@ impl Scorer {
         };
         let [x, y] = [&mean.x, &mean.y]
             .map(|own| if own.is_private() { own.rows().concat() } else { own.row(0).to_vec() });
-        Ok(Scored { record, x, y })
+        Scored { record, x, y }.with_costs(oracle, network)
     }
 }
 

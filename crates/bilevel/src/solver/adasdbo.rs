@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Method, Oracle, Recursion, Size, Triple};
 use crate::setting::{Positive, Radius};
-use crate::stack::dot;
+use crate::vector::dot;
 use crate::{Network, Result, Stack};
 
 /// The settings of AdaSDBO. The defaults are the paper's.

@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::{Oracle, Triple};
 use crate::problem::Wanted;
 use crate::random::{Purpose, stream};
-use crate::stack::{add_scaled, dot, norm};
+use crate::vector::{add_scaled, dot, norm};
 use crate::{Network, Result};
 
 /// It finds the ends of a spectrum first, and a clearly negative one within this many products.

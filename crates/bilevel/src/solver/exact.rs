@@ -6,7 +6,7 @@
 use super::account::share;
 use super::{Oracle, Scope, Triple};
 use crate::problem::{Terms, Wanted};
-use crate::stack::{add_scaled, dot, weighted_square};
+use crate::vector::{add_scaled, dot, weighted_square};
 use crate::{Result, Stack};
 
 const MOST_STEPS: usize = 200;

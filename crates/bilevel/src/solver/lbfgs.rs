@@ -5,6 +5,7 @@
 //! They are kept apart although H is the same: with more features than rows, v lies mostly where the rows
 //! do not, and its pairs would lead y there.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::nested::{self, Level, Metric, Nested};
@@ -14,7 +15,8 @@ use super::{Context, Method, Oracle, Recursion, Size, Triple};
 use crate::Result;
 use crate::problem::Wanted;
 use crate::problem::ridge::Ridge;
-use crate::stack::{add_scaled, dot};
+use crate::stack::rows_per_task;
+use crate::vector::{add_scaled, dot};
 
 /// The least curvature of a row that is believed. Separable classes have next to none.
 const LEAST_ROW_CURVATURE: f64 = 1e-12;
@@ -84,20 +86,22 @@ impl Metric for Memory {
         let before = std::mem::replace(&mut self.penalties, vec![0.0; ridge.inputs]);
         ridge.write_penalties(x, &mut self.penalties);
         let revise = |s: &mut [f64], t: &mut [f64]| {
-            let changes = self.penalties.iter().zip(&before).map(|(now, before)| now - before);
-            t.iter_mut()
-                .zip(&*s)
-                .zip(changes.cycle())
-                .for_each(|((t, s), change)| *t += change * s);
+            for (s, t) in s.chunks(ridge.inputs).zip(t.chunks_mut(ridge.inputs)) {
+                for (t, s, now, before) in itertools::izip!(t, s, &self.penalties, &before) {
+                    *t += (now - before) * s;
+                }
+            }
         };
-        self.secants.iter_mut().for_each(|secants| secants.revise(revise));
+        self.secants.par_iter_mut().for_each(|secants| secants.revise(revise));
     }
 
     fn note_row_curvature(&mut self, curvature: f64, ridge: &Ridge) {
         let curvature = curvature.max(LEAST_ROW_CURVATURE);
-        let squares = ridge.squares.iter().chain(&[1.0]).zip(&self.penalties);
-        for (entry, (square, penalty)) in self.diagonal.iter_mut().zip(squares.cycle()) {
-            *entry = curvature * square + penalty;
+        for row in self.diagonal.chunks_mut(ridge.inputs) {
+            let squares = ridge.squares.iter().chain(&[1.0]);
+            for (entry, square, penalty) in itertools::izip!(row, squares, &self.penalties) {
+                *entry = curvature * square + penalty;
+            }
         }
     }
 
@@ -114,10 +118,10 @@ impl Metric for Memory {
         }
     }
 
-    fn apply(&mut self, level: Level, vector: &mut [f64], ridge: Option<&Ridge>) {
+    fn apply(&mut self, vectors: [&mut [f64]; 2], ridge: Option<&Ridge>) {
         let (inputs, means) =
-            ridge.map_or((vector.len(), &[][..]), |ridge| (ridge.inputs, &ridge.means));
-        self.secants[level as usize].apply(vector, |vector| {
+            ridge.map_or((self.diagonal.len(), &[][..]), |ridge| (ridge.inputs, &ridge.means));
+        let guess = |vector: &mut [f64]| {
             for (row, diagonal) in
                 vector.chunks_mut(inputs.max(1)).zip(self.diagonal.chunks(inputs.max(1)))
             {
@@ -127,7 +131,13 @@ impl Metric for Memory {
                 row.iter_mut().zip(diagonal).for_each(|(entry, diagonal)| *entry /= diagonal);
                 row[last] -= dot(&row[..means.len()], means);
             }
-        });
+        };
+        let levels = self
+            .secants
+            .par_iter_mut()
+            .zip(vectors)
+            .with_min_len(rows_per_task(MEMORY * self.diagonal.len()));
+        levels.for_each(|(secants, vector)| secants.apply(vector, guess));
     }
 
     fn diagonal(&self) -> &[f64] {

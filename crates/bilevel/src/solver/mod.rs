@@ -306,6 +306,11 @@ pub(crate) trait Recursion: Stored + Send {
         [&self.iterate().x, &self.iterate().y]
     }
 
+    /// The round since which the answer has stood still, if it knows. All agents say the same.
+    fn answered_in(&self) -> Option<u64> {
+        None
+    }
+
     /// Why it has finished, if it has. All agents say the same in the same round.
     fn status(&self) -> Option<Status> {
         None

@@ -19,7 +19,7 @@ use super::{Certificate, Context, Method, Oracle, OuterStep, Recursion, Size, Tr
 use crate::network::AllReduce;
 use crate::problem::Wanted;
 use crate::problem::ridge::Ridge;
-use crate::stack::{add_scaled, dot, norm};
+use crate::vector::{add_scaled, dot, norm};
 use crate::{Result, Stack, Status};
 
 const NAME: &str = "nonconvex";

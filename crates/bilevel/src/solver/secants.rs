@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::stack::{add_scaled, dot};
+use crate::vector::{add_scaled, dot};
 
 /// With 10, badly conditioned text takes twice the sums. With more than this, little is gained.
 pub(super) const MEMORY: usize = 30;

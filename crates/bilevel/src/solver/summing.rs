@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Account, Certificate, Context, Oracle, OuterStep, Recursion, Triple};
 use crate::network::AllReduce;
 use crate::problem::ridge::Ridge;
-use crate::stack::is_finite;
+use crate::vector::is_finite;
 use crate::{Network, Result, Stack, Status};
 
 pub(super) trait OnSums: Serialize + DeserializeOwned + Send {
@@ -52,6 +52,8 @@ pub(super) struct Summing<M> {
     certificate: Option<Certificate>,
     step: Option<OuterStep>,
     may_stop: bool,
+    #[serde(default)]
+    answered_in: Option<u64>,
 }
 
 impl<M: OnSums> Summing<M> {
@@ -67,7 +69,8 @@ impl<M: OnSums> Summing<M> {
         answer.v = Stack::default();
         let stage = if context.is_taking_over { Stage::Averaging } else { Stage::Between };
         let may_stop = context.tolerance != Some(0.0);
-        Self { method, sum, stage, answer, certificate: None, step: None, may_stop }
+        let answered_in = (!context.is_taking_over).then_some(0);
+        Self { method, sum, stage, answer, certificate: None, step: None, may_stop, answered_in }
     }
 }
 
@@ -90,6 +93,7 @@ impl<M: OnSums> Recursion for Summing<M> {
             self.step =
                 step.map(|step| OuterStep { round: network.rounds(), ..step }).or(self.step);
             self.certificate = method.write_answer(&mut answer.x, &mut answer.y, ridge);
+            self.answered_in = Some(network.rounds());
         }
         sum.clear();
         *stage = Stage::Between;
@@ -98,6 +102,10 @@ impl<M: OnSums> Recursion for Summing<M> {
 
     fn iterate(&self) -> &Triple {
         &self.answer
+    }
+
+    fn answered_in(&self) -> Option<u64> {
+        self.answered_in
     }
 
     fn status(&self) -> Option<Status> {

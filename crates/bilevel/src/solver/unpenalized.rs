@@ -11,7 +11,7 @@ use super::{
 };
 use crate::network::AllReduce;
 use crate::problem::ridge::{Gauge, Plain, Ridge, Tables};
-use crate::stack::add_scaled;
+use crate::vector::add_scaled;
 use crate::{Result, Stack, Status};
 
 const TOLERANCE: f64 = 1e-9;

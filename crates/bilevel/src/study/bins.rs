@@ -1,11 +1,12 @@
 //! All agents' held-out rows in bins by their scores, from which the curves of calibration and ROC are drawn.
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Case, ranks};
 use crate::moments::Moments;
-use crate::stack::add_scaled;
+use crate::vector::add_scaled;
 use crate::{Network, Result};
 
 const KIND: &str = "bins of scores";
@@ -41,28 +42,34 @@ fn by_score(cases: impl Iterator<Item = Case>) -> Vec<Case> {
     cases.sorted_by(|one, other| one.score.total_cmp(&other.score)).collect()
 }
 
-fn without_ties(sorted: impl Iterator<Item = Bin>) -> Vec<Bin> {
-    let join = |one: Bin, other: Bin| {
-        if one.top == other.top { Ok(one.and(other)) } else { Err((one, other)) }
-    };
-    sorted.coalesce(join).collect()
+/// The sort is stable, and merges runs that are sorted already.
+fn sort_and_join(bins: &mut Vec<Bin>) {
+    bins.sort_by(|one, other| one.top.total_cmp(&other.top));
+    bins.dedup_by(|next, last| {
+        if next.top == last.top {
+            *last = last.and(*next);
+        }
+        next.top == last.top
+    });
 }
 
 /// One for each distinct score of the rows that are wanted, in ascending order.
 pub(super) fn exact(
     each: &[Vec<Case>],
-    is_wanted: impl Fn(&Case) -> bool,
+    is_wanted: impl Fn(&Case) -> bool + Sync,
     network: &mut Network,
 ) -> Result<Vec<Bin>> {
     let of_agent = |own: &Vec<Case>| {
-        without_ties(by_score(own.iter().copied().filter(&is_wanted)).iter().map(Bin::of))
+        let mut bins = own.iter().filter(|case| is_wanted(case)).map(Bin::of).collect();
+        sort_and_join(&mut bins);
+        bins
     };
     Ok(network.merge_openly(
         KIND,
-        each.iter().map(of_agent).collect(),
+        each.par_iter().map(of_agent).collect(),
         |all: &mut Vec<Bin>, more| {
-            *all =
-                without_ties(all.iter().copied().merge_by(more, |one, other| one.top <= other.top));
+            all.extend(more);
+            sort_and_join(all);
         },
     )?)
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::interval;
 use crate::dense;
 use crate::schema::Schema;
-use crate::stack::{add_scaled, dot};
+use crate::vector::{add_scaled, dot};
 use crate::{Result, SettingError};
 
 #[derive(Clone, Debug)]

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::bins::{self, Bin};
 use super::{Case, interval, ranks, slope};
@@ -156,7 +157,7 @@ impl<'a> HeldOut<'a> {
             }
             Measure::Auc => self.placements(network)?,
             Measure::Concordance => self.each.iter().map(|own| pairs_in_strata(own)).collect(),
-            _ => self.each.iter().map(of_rows).collect(),
+            _ => self.each.par_iter().map(of_rows).collect(),
         };
         let sums = terms.iter().map(|own| [0, 1].map(|part| own.iter().map(|row| row[part]).sum()));
         let [sum, base] = network.sum(KIND, sums)?;
@@ -190,7 +191,7 @@ impl<'a> HeldOut<'a> {
             false => vec![bins::placements(&self.bins)],
         };
         let place = |case: &Case| of_folds[(case.fold as usize).min(of_folds.len() - 1)](case);
-        Ok(self.each.iter().map(|own| own.iter().map(place).collect()).collect())
+        Ok(self.each.par_iter().map(|own| own.iter().map(place).collect()).collect())
     }
 
     /// The mean of the folds' areas, each counting for its pairs.
@@ -255,7 +256,7 @@ impl Measured {
             R2 => [1, 0].map(|end| 1.0 - by_factors(1.0 - value)[end]),
             _ => by_factors(value),
         };
-        crate::stack::is_finite(&ends).then_some(ends)
+        crate::vector::is_finite(&ends).then_some(ends)
     }
 
     /// The same measure of two models on the same rows, as the first's advantage.

@@ -156,7 +156,7 @@ fn cuts(bins: &[Bin]) -> Vec<Cut> {
     let mut above = [0.0; 2];
     let cut = |bin: &Bin| {
         let (sensitivity, specificity) = (above[1] / positives, 1.0 - above[0] / negatives);
-        crate::stack::add_scaled(&mut above, 1.0, &bin.classes());
+        crate::vector::add_scaled(&mut above, 1.0, &bin.classes());
         Cut { threshold: sigmoid(bin.top), sensitivity, specificity }
     };
     let lowest = Cut { threshold: 0.0, sensitivity: 1.0, specificity: 0.0 };

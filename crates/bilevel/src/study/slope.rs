@@ -1,6 +1,8 @@
 //! The slope of calibration: that of a regression of the labels on the model's own scores. It is 1 if they are
 //! right, and below 1 if they are too extreme.
 
+use rayon::prelude::*;
+
 use super::Case;
 use crate::loss::{Loss, sigmoid};
 use crate::moments::Moments;
@@ -32,7 +34,10 @@ pub(super) fn fit(
             let (mean, variance) = match loss {
                 Loss::Squared => (output, 1.0),
                 Loss::Poisson => [loss.inverse_link(output); 2].into(),
-                _ => (sigmoid(output), sigmoid(output) * sigmoid(-output)),
+                _ => {
+                    let smaller = sigmoid(-output.abs());
+                    (if output > 0.0 { 1.0 - smaller } else { smaller }, smaller * (1.0 - smaller))
+                }
             };
             [place, case.observed - mean, variance]
         };
@@ -48,7 +53,8 @@ pub(super) fn fit(
                 std::array::from_fn(|at| sums[at] + terms[at])
             })
         };
-        let [residuals, tilt, ones, places, squares] = network.sum(KIND, each.iter().map(sums))?;
+        let sums: Vec<_> = each.par_iter().map(sums).collect();
+        let [residuals, tilt, ones, places, squares] = network.sum(KIND, sums)?;
         let (centre, curvature) = (places / ones, squares - places * places / ones);
         let steeper = (tilt - centre * residuals) / curvature;
         let higher = residuals / ones - centre * steeper;

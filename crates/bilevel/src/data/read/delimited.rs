@@ -146,7 +146,9 @@ impl Rows for Delimited {
             let fault = match (&cell, content) {
                 _ if field.purpose == Purpose::Ignored => None,
                 (Cow::Owned(_), _) => Some(NOT_UTF8),
-                (_, Content::Word(word)) if word.contains(['\n', '\r']) => {
+                (_, Content::Word(word))
+                    if word.bytes().any(|byte| matches!(byte, b'\n' | b'\r')) =>
+                {
                     Some("spans several lines; mend a stray quote, or ‹ignore› a column of notes")
                 }
                 _ => None,

@@ -33,14 +33,20 @@ impl Dialect {
         let marked = present.map(with).filter(|dialect| dialect.width > 1);
         // Spaces also pad cells and part words, so they count only between numbers.
         let spaced = || Some(with(b' ')).filter(|dialect| dialect.merit().1 > 0);
-        marked.rev().max_by_key(Self::merit).or_else(spaced).unwrap_or_else(|| with(b','))
+        marked
+            .rev()
+            .max_by(|a, b| a.merit().cmp(&b.merit()))
+            .or_else(spaced)
+            .unwrap_or_else(|| with(b','))
     }
 
     fn with(delimiter: u8, sample: &Sample, settings: &TableSettings) -> Self {
         let (mut records, mut rows) =
             (Records::new(&sample.bytes[..], delimiter, sample.line_end), Vec::new());
         while let Ok(Next::Record) = records.advance() {
-            rows.push(records.cells().take(MAX_COLUMNS + 1).map(String::from).collect_vec());
+            let mut row = Row::with_capacity(rows.last().map_or(0, Row::len));
+            row.extend(records.cells().take(MAX_COLUMNS + 1).map(String::from));
+            rows.push(row);
         }
         let widths = rows.iter().map(Vec::len).counts();
         let (_, width) =
@@ -50,6 +56,7 @@ impl Dialect {
         let shows = |mark: Decimal| cells().any(|cell| mark.is_shown_by(cell));
         let decimal = match settings.decimal {
             Some(Decimal::Point) => settings.decimal,
+            None if delimiter == b',' => None,
             _ if shows(Decimal::Point) => None,
             // Between commas, "1,2" may as well be a list, and 1.234 is no thousand.
             given if delimiter == b',' => given.filter(|_| cells().any(|cell| cell.contains(','))),

@@ -1,5 +1,7 @@
 //! The LIBSVM format: on each line a label, and then `index:value` for each non-zero feature.
 
+use itertools::Either;
+
 use super::{Opened, Rows, Sample};
 use crate::data::table::{Content, finite};
 use crate::data::{Table, TableSettings};
@@ -49,7 +51,10 @@ impl Rows for Libsvm {
     fn push_next(&mut self, table: &mut Table) -> Result<bool> {
         let Self { lines, zero_based, entries, pairs_read } = self;
         let Some((place, text)) = lines.next_line()? else { return Ok(false) };
-        let mut words = text.split_whitespace();
+        let mut words = match text.is_ascii() && !text.contains('\x0b') {
+            true => Either::Left(text.split_ascii_whitespace()),
+            false => Either::Right(text.split_whitespace()),
+        };
         let label = words.next().unwrap_or_default();
         let target = finite(label).ok_or_else(|| {
             let reason = match label.contains(',') {
@@ -84,8 +89,8 @@ impl Rows for Libsvm {
 
 /// The column, from 0, and the value.
 fn entry(place: Place<'_>, word: &str, zero_based: bool) -> Result<(usize, f64), FileError> {
-    let parsed =
-        word.split_once(':').and_then(|(index, value)| Some((index.parse::<u128>().ok()?, value)));
+    let colon = word.bytes().position(|byte| byte == b':');
+    let parsed = colon.and_then(|at| Some((word[..at].parse::<u128>().ok()?, &word[at + 1..])));
     let (index, value) =
         parsed.ok_or_else(|| place.refuse(word, "is not a LIBSVM index:value pair"))?;
     let value =

@@ -79,7 +79,7 @@ impl<R: Read> Records<R> {
             let bytes = self.record.as_slice();
             let is_open = bytes.ends_with(&[END, self.line_end]);
             self.line = if self.line_end == b'\n' {
-                let inner = bytes.iter().filter(|&&byte| byte == b'\n').count();
+                let inner = memchr::memchr_iter(b'\n', bytes).count();
                 self.reader.position().line() as usize - inner - usize::from(!is_open)
             } else {
                 self.line + 1
@@ -100,17 +100,31 @@ impl<R: Read> Records<R> {
 
     /// The cells without their padding. Bytes that are not UTF-8 make a cell owned.
     pub(super) fn cells(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        let cells =
-            self.record.iter().filter(|cell| !(self.is_spaced && cell.trim_ascii().is_empty()));
-        cells.map(|cell| match std::str::from_utf8(cell) {
-            Ok(text) => Cow::Borrowed(unpadded(text)),
-            Err(_) => String::from_utf8_lossy(cell.trim_ascii()),
+        // One check of all the bytes is several times quicker than one of each cell.
+        let bytes = self.record.as_slice();
+        let whole = std::str::from_utf8(bytes).unwrap_or_default();
+        let ranges = (0..).map_while(|at| self.record.range(at));
+        let ranges = ranges
+            .filter(|range| !(self.is_spaced && bytes[range.clone()].trim_ascii().is_empty()));
+        ranges.map(|range| {
+            match whole
+                .get(range.clone())
+                .or_else(|| std::str::from_utf8(&bytes[range.clone()]).ok())
+            {
+                Some(text) => Cow::Borrowed(unpadded(text)),
+                None => String::from_utf8_lossy(bytes[range].trim_ascii()),
+            }
         })
     }
 }
 
 /// The parser leaves the quotes of a cell that has padding before them.
+#[inline]
 fn unpadded(text: &str) -> &str {
+    let ends = [text.as_bytes().first(), text.as_bytes().last()];
+    if ends.into_iter().flatten().all(u8::is_ascii_graphic) {
+        return text;
+    }
     let trimmed = text.trim();
     let quoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     quoted.filter(|_| !text.starts_with('"')).map_or(trimmed, str::trim)

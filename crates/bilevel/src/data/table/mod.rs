@@ -81,7 +81,7 @@ pub(super) struct Field {
     pub(super) name: String,
     pub(super) is_named: bool,
     pub(super) purpose: Purpose,
-    words: IndexSet<Box<str>>,
+    words: IndexSet<Box<str>, foldhash::fast::RandomState>,
     /// Each row's text, if it is to be copied to the output.
     pub(super) spellings: Option<Vec<String>>,
     /// A number for each row's person, if its name says that it identifies people.
@@ -148,7 +148,7 @@ impl Table {
     pub(super) fn take_rows(&mut self) -> Self {
         let emptied = |field: &Field| Field {
             name: field.name.clone(),
-            words: IndexSet::new(),
+            words: IndexSet::default(),
             spellings: field.spellings.as_ref().map(|_| Vec::new()),
             people: field.people.as_ref().map(|_| Vec::new()),
             recodings: field.recodings.clone(),

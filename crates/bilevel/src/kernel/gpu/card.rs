@@ -12,7 +12,7 @@ use crate::kernel::columns::Layout;
 use crate::kernel::{Adapter, DeviceError};
 use crate::loss::Loss;
 
-/// Part of the name of the adapter to use, as in other programs on `wgpu`.
+/// Part of the name of the adapter to use, as in other programs on `wgpu`, or its place from 0.
 const ADAPTER_VARIABLE: &str = "WGPU_ADAPTER_NAME";
 const DEADLINE: Duration = Duration::from_secs(3_600);
 /// A thread that sleeps wakes late, so a short wait is spent asking.
@@ -46,7 +46,10 @@ fn find_adapter() -> Result<wgpu::Adapter, DeviceError> {
     let Ok(wanted) = std::env::var(ADAPTER_VARIABLE) else { return Ok(best) };
     let all = block_on(instance.enumerate_adapters(wgpu::Backends::all()));
     let names: Vec<_> = all.iter().map(|adapter| adapter.get_info().name).collect();
-    match names.iter().position(|name| name.to_lowercase().contains(&wanted.to_lowercase())) {
+    // Like cards have one name, so a small number picks by place.
+    let by_place = wanted.parse().ok().filter(|&at| at < names.len());
+    let is_named = |name: &String| name.to_lowercase().contains(&wanted.to_lowercase());
+    match by_place.or_else(|| names.iter().position(is_named)) {
         Some(at) => Ok(all[at].clone()),
         None => Err(DeviceError::UnknownAdapter { wanted, names }),
     }

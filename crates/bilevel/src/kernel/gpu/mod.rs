@@ -13,7 +13,6 @@ mod segment;
 mod tests;
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use pulp::Arch;
 use rayon::prelude::*;
@@ -41,7 +40,7 @@ pub(super) struct Gpu {
     shape: Shape,
     layout: Layout,
     weighting: Weighting,
-    affine: Arc<Affine>,
+    affine: Affine,
     /// For each hosted agent, its training and validation batches, and its columns of y and v.
     batches: Vec<Batches>,
     weights: Vec<Columns<f32>>,
@@ -78,7 +77,7 @@ impl Gpu {
         Ok(Self {
             segments: cuts.into_iter().map(upload).collect::<Result<_>>()?,
             window: card.window(0)?,
-            affine: Arc::clone(if is_bytes { &encoder.for_pixels } else { &encoder.for_dense }),
+            affine: if is_bytes { &encoder.for_pixels } else { &encoder.for_dense }.clone(),
             weights: inputs.shards.iter().map(|_| Columns::new(features)).collect(),
             weighting: inputs.weighting,
             // y takes as many columns as a tangent, and `arrange` has left room for the two.

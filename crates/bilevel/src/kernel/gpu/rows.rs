@@ -59,12 +59,12 @@ pub(super) fn most_columns(segments: &[Cuts], shape: Shape, binding_bytes: u64) 
 
 /// The rows as the shader reads them, each filled up to whole quads.
 pub(super) fn stored(rows: &Dataset, shape: Shape, encoder: &Encoder<'_>) -> Result<Vec<u8>> {
-    let floats = if shape.is_bytes { Vec::new() } else { encoder.dense::<f32>(rows)? };
+    let floats = (!shape.is_bytes).then(|| encoder.dense::<f32>(rows)).transpose()?;
     let mut bytes = vec![0; rows.len() * shape.row_bytes()];
     for (row, slot) in bytes.chunks_mut(shape.row_bytes()).enumerate() {
-        let stored = match shape.is_bytes {
-            true => &rows.pixels_from(row)[..shape.features],
-            false => bytemuck::cast_slice(&floats[row * shape.features..][..shape.features]),
+        let stored = match &floats {
+            None => &rows.pixels_from(row)[..shape.features],
+            Some(floats) => bytemuck::cast_slice(&floats[row * shape.features..][..shape.features]),
         };
         slot[..stored.len()].copy_from_slice(stored);
     }

@@ -10,7 +10,7 @@ use crate::kernel::tests::Case;
 use crate::kernel::{DeviceError, Encoder, Inputs, Kernel, Weighting};
 use crate::problem::{Loss, Query, Sample, Terms, Wanted};
 use crate::random::{Purpose, Rng, stream};
-use crate::stack::{add_scaled, norm};
+use crate::vector::{add_scaled, norm};
 use crate::{Batch, Error, Result, Stack};
 
 const EVERYTHING: Wanted =

@@ -212,7 +212,7 @@ impl Total {
         let opening = u64::from_le_bytes(opening);
         let verdict = *Self::VERDICTS.get(usize::try_from(opening >> 1).ok()?)?;
         let numbers: Vec<f64> = numbers.iter().copied().map(f64::from_le_bytes).collect();
-        crate::stack::is_finite(&numbers).then_some(Self {
+        crate::vector::is_finite(&numbers).then_some(Self {
             verdict,
             is_halted: opening & 1 == 1,
             numbers,

@@ -11,7 +11,7 @@ use crate::data::{DataError, Shard};
 use crate::moments::{Moments, ROUNDING};
 use crate::real::BLOCK_ROWS;
 use crate::schema::Schema;
-use crate::stack::dot;
+use crate::vector::dot;
 use crate::{Network, Result};
 
 const MOMENTS: &str = "moments of columns";

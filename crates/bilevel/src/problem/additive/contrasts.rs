@@ -10,9 +10,9 @@ use super::{Additive, cells};
 use crate::dense::{self, triangle};
 use crate::problem::Schema;
 use crate::problem::response::odds_of_classes;
-use crate::stack::add_scaled;
 use crate::study::effects::{Contrast, Covariance};
 use crate::study::{Case, Effects, Intervals, Model, References};
+use crate::vector::add_scaled;
 use crate::{Network, Result};
 
 impl Model for Additive {

@@ -4,7 +4,7 @@ use std::f64::consts::{PI, SQRT_2};
 use std::sync::LazyLock;
 
 use crate::moments::Moments;
-use crate::stack::dot;
+use crate::vector::dot;
 
 /// Cubic B-splines, evenly spaced.
 const SPLINES: usize = 10;

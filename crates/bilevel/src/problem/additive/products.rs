@@ -77,7 +77,7 @@ impl Products {
                     } else {
                         curvatures.chain(squares).collect()
                     };
-                    chunk.add_fused_squares(sums, &weights);
+                    chunk.add_squares(sums, &weights);
                 })
             })
         };

@@ -12,7 +12,7 @@ use super::{Additive, cells};
 use crate::problem::linear::scoring::Judged;
 use crate::problem::response::couple;
 use crate::problem::{Loss, ProblemError, Schema, SiteScore, check_length};
-use crate::stack::dot;
+use crate::vector::dot;
 
 /// The evenly spaced values at which a curve is given, beside its knots.
 const GRID: u32 = 40;

@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use super::layout::Layout;
 use crate::dense::{self, triangle};
-use crate::stack::{add_scaled, dot};
+use crate::vector::{add_scaled, dot};
 
 #[derive(Default)]
 pub(crate) struct Share {

@@ -13,7 +13,7 @@ use crate::problem::passes::Matrix;
 use crate::problem::response::{Fitted, Response};
 use crate::real::Block;
 use crate::schema::Schema;
-use crate::stack::{add_scaled, dot, weighted_square};
+use crate::vector::{add_scaled, dot, weighted_square};
 
 /// A step of Newton's method that promises less than this share of the loss leaves only rounding.
 const LAST_STEP: f64 = 1e-11;

@@ -201,8 +201,9 @@ impl Linear {
         let densities = pooled.iter().map(|sums| sums.stored / rows.train as f64).collect();
 
         let encoder = Encoder::centring(&schema, magnitudes::far_means(&pooled, rows.train));
-        let held_out =
-            as_given.iter().map(|shard| HeldOut::new(shard, &encoder)).collect::<Result<_, _>>()?;
+        let held_out: Vec<_> =
+            as_given.par_iter().map(|shard| HeldOut::new(shard, &encoder)).collect();
+        let held_out = held_out.into_iter().collect::<Result<_, _>>()?;
         // With n / N in place of 1 / N_i, the mean over agents is the loss of the pooled rows.
         let agents = network.graph().agents() as f64;
         let row_weights = weights.map(|total| agents / total);
@@ -302,7 +303,7 @@ impl Linear {
     /// suit both if that is in the thousands.
     pub fn unevenness(&self) -> f64 {
         let least = self.typical_curvatures.iter().copied().fold(f64::INFINITY, f64::min);
-        (crate::stack::largest(&self.typical_curvatures) / least).sqrt()
+        (crate::vector::largest(&self.typical_curvatures) / least).sqrt()
     }
 
     /// The mean number of features that are not zero in a row.

@@ -1,6 +1,5 @@
 //! The area under the ROC curve, from counts of the agents' scores.
 
-use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::data::Shard;
@@ -27,12 +26,14 @@ fn bin(score: f64) -> i64 {
     if score < 0.0 { -size } else { size }
 }
 
-fn joined(sorted: impl Iterator<Item = (i64, [u64; 2])>) -> Bins {
-    let join = |a: (i64, [u64; 2]), b: (i64, [u64; 2])| match a.0 == b.0 {
-        true => Ok((a.0, [a.1[0] + b.1[0], a.1[1] + b.1[1]])),
-        false => Err((a, b)),
-    };
-    sorted.coalesce(join).collect()
+/// Adds up the neighbours that are one bin.
+fn join(bins: &mut Bins) {
+    bins.dedup_by(|(bin, more), (last, counts)| {
+        if bin == last {
+            *counts = [counts[0] + more[0], counts[1] + more[1]];
+        }
+        bin == last
+    });
 }
 
 impl Ranking {
@@ -55,8 +56,11 @@ impl Ranking {
         Ok(match self {
             Self::Fine => {
                 let each = scores.into_par_iter().map(fine_bins).collect();
-                let bins = network.merge_openly(ranks::KIND, each, |all, more| {
-                    *all = joined(all.iter().copied().merge(more));
+                let bins = network.merge_openly(ranks::KIND, each, |all: &mut Bins, more| {
+                    all.extend(more);
+                    // This sort merges the two runs.
+                    all.sort_by_key(|&(bin, _)| bin);
+                    join(all);
                 })?;
                 area(bins.into_iter().map(|(_, counts)| counts.map(|count| count as f64)))
             }
@@ -66,9 +70,15 @@ impl Ranking {
 }
 
 fn fine_bins(scores: Vec<(f64, bool)>) -> Bins {
-    let binned = scores.into_iter().map(|(score, is_positive)| (bin(score), is_positive));
-    let sorted = binned.sorted_unstable_by_key(|&(bin, _)| bin);
-    joined(sorted.map(|(bin, is_positive)| (bin, [!is_positive, is_positive].map(u64::from))))
+    let keyed =
+        scores.into_iter().map(|(score, is_positive)| 2 * bin(score) + i64::from(is_positive));
+    let mut keys = Vec::from_iter(keyed);
+    keys.sort_unstable();
+    let mut bins = Vec::from_iter(
+        keys.iter().map(|key| (key >> 1, [!key & 1, key & 1].map(|count| count as u64))),
+    );
+    join(&mut bins);
+    bins
 }
 
 /// From the negatives and the positives of each bin, in ascending order.

@@ -9,9 +9,9 @@ use crate::dense::{self, triangle};
 use crate::loss::Loss;
 use crate::problem::ProblemError;
 use crate::problem::response::odds_of_classes;
-use crate::stack::largest;
 use crate::study::effects::{Contrast, Covariance};
 use crate::study::{Effects, Estimate, Intervals, References};
+use crate::vector::largest;
 use crate::{Network, Result};
 
 const KIND: &str = "sums for standard errors";

@@ -8,7 +8,7 @@ use super::likelihood::SecondOrder;
 use crate::data::Encoding;
 use crate::dense;
 use crate::problem::Linear;
-use crate::stack::{dot, largest};
+use crate::vector::{dot, largest};
 
 /// A feature is left out if those before it explain all but this share of its spread.
 const COLLINEAR: f64 = 1e-11;

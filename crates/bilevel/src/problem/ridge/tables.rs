@@ -16,7 +16,7 @@ use crate::problem::passes::Matrix;
 use crate::problem::response::Response;
 use crate::problem::{Linear, Loss, Schema};
 use crate::real::{BLOCK_ROWS, Block};
-use crate::stack::{add_scaled, dot, largest};
+use crate::vector::{add_scaled, dot, largest};
 
 /// A third derivative is a difference of second ones, over this change of a row's outputs.
 const NUDGE: f64 = 1e-4;
@@ -179,10 +179,15 @@ impl Tables {
 
     fn read(&self, rows: &Dataset, row: usize, target: f64, chunk: &mut Chunk) {
         (self.factors.len()..self.blocks.inputs).for_each(|intercept| chunk.push(intercept, 1.0));
-        self.centred.iter().for_each(|&at| chunk.push(at, -self.centres[at] * self.factors[at]));
-        rows.for_each_nonzero(row, |feature, value| match self.centres[feature] {
-            0.0 => chunk.push(feature, value * self.factors[feature]),
-            centre => chunk.replace(feature, (value - centre) * self.factors[feature]),
+        let seen = |at: usize, value: f64| (value - self.centres[at]) * self.factors[at];
+        if let Some(values) = rows.dense_row(row).filter(|_| !self.is_sparse) {
+            values.iter().enumerate().for_each(|(at, &value)| chunk.replace(at, seen(at, value)));
+            return chunk.end_row(target);
+        }
+        self.centred.iter().for_each(|&at| chunk.push(at, seen(at, 0.0)));
+        rows.for_each_nonzero(row, |at, value| match self.is_sparse && self.centres[at] == 0.0 {
+            true => chunk.push(at, seen(at, value)),
+            false => chunk.replace(at, seen(at, value)),
         });
         chunk.end_row(target);
     }

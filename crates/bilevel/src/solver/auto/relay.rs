@@ -219,6 +219,10 @@ impl Recursion for Relay {
         with_active!(self.shown(), state => state.answer())
     }
 
+    fn answered_in(&self) -> Option<u64> {
+        with_active!(&self.active, state => state.answered_in()).filter(|_| !self.has_shelved)
+    }
+
     fn status(&self) -> Option<Status> {
         with_active!(&self.active, state => state.status()).filter(|_| self.successor().is_none())
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::solver::{Oracle, Triple};
-use crate::stack::dot;
+use crate::vector::dot;
 use crate::{Result, Stack};
 
 #[derive(Serialize, Deserialize)]

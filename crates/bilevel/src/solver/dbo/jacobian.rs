@@ -9,7 +9,7 @@ use crate::limits::check_memory;
 use crate::problem::Wanted;
 use crate::solver::tracker::TrackedDescent;
 use crate::solver::{Context, Oracle, Triple};
-use crate::stack::{add_scaled, dot};
+use crate::vector::{add_scaled, dot};
 use crate::{Network, Result, SettingError, Stack};
 
 /// Z, its tracker's three stacks, J^T, two for mixing, and about three in a problem's kernel.

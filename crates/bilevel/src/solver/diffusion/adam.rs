@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::solver::start::Start;
-use crate::stack::norm;
+use crate::vector::norm;
 
 /// The steps that Adam's second moment remembers. Progress is judged over as many.
 pub(super) const WINDOW: usize = 100;

@@ -2,7 +2,7 @@
 
 use crate::solver::account::share;
 use crate::solver::{Certificate, OuterStep};
-use crate::stack::largest;
+use crate::vector::largest;
 
 /// A check that has come back. Pairs are for y and v: norms in the metric of D, over all agents.
 pub(super) struct Check<'a> {

@@ -10,7 +10,7 @@ use crate::Stack;
 use crate::network::AllReduce;
 use crate::problem::Terms;
 use crate::solver::Triple;
-use crate::stack::{dot, largest, weighted_square};
+use crate::vector::{dot, largest, weighted_square};
 
 const MAXIMA: usize = 2;
 /// The maxima, seven pairs of sums, and f.

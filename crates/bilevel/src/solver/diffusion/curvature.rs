@@ -9,7 +9,7 @@ use crate::network::AllReduce;
 use crate::problem::Wanted;
 use crate::random::{Purpose, stream};
 use crate::solver::{Context, Oracle, Triple};
-use crate::stack::{dot, weighted_square};
+use crate::vector::{dot, weighted_square};
 use crate::{Result, Stack};
 
 /// From a random start, k products find L to a factor of about n^(1/4k) for n numbers in y. With

@@ -15,7 +15,7 @@ use super::curvature::Curvature;
 use crate::network::AllReduce;
 use crate::problem::{Terms, Wanted};
 use crate::solver::{Oracle, Triple};
-use crate::stack::{dot, weighted_square};
+use crate::vector::{dot, weighted_square};
 use crate::{Network, Result, Stack};
 
 /// For alike agents the corrections are stable up to a gain of 1 - beta + gap, by the Routh-Hurwitz

@@ -23,7 +23,7 @@ use crate::network::AllReduce;
 use crate::problem::Additive;
 use crate::problem::additive::layout::{Group, Layout, OFF, SITE_SLOPES, is_on};
 use crate::problem::additive::{CLEAR_GAIN, Posterior, Rules, Share};
-use crate::stack::{add_scaled, dot, is_finite, largest};
+use crate::vector::{add_scaled, dot, is_finite, largest};
 use crate::{Network, Result, Stack, Status, dense};
 use pace::Pace;
 use surface::{Fit, Surface};

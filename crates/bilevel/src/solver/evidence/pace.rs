@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::search::REACH;
-use crate::stack::dot;
+use crate::vector::dot;
 
 /// So many sums without a smaller certificate show that more would not help.
 const PATIENCE: usize = 25;

@@ -6,7 +6,7 @@
 use itertools::Itertools;
 
 use super::surface::{Curvatures, Fit, ROUNDING, Surface};
-use crate::stack::dot;
+use crate::vector::dot;
 
 /// The most that an entry of x moves in one step, or on one sum unless that is exact.
 pub(super) const REACH: f64 = 4.0;

@@ -22,7 +22,7 @@ use rayon::prelude::*;
 use crate::dense::{self, triangle};
 use crate::problem::additive::layout::{Group, Layout};
 use crate::problem::additive::{Rules, Share, gaussian_loss};
-use crate::stack::{add_scaled, dot, weighted_square};
+use crate::vector::{add_scaled, dot, weighted_square};
 
 /// The share by which the diagonal is raised at first, which is too little to change it.
 const FIRST_DAMPING: f64 = 1e-17;

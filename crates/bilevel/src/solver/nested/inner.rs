@@ -8,6 +8,7 @@
 //! Those conditions (Hager and Zhang, 2005) go by the slope where rounding hides the change of l. No step
 //! raises l, and none the quadratic that v minimizes, so neither can diverge on a convex problem.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Level, Metric};
@@ -16,7 +17,8 @@ use crate::problem::Wanted;
 use crate::problem::ridge::Ridge;
 use crate::solver::account::share;
 use crate::solver::{Oracle, Triple};
-use crate::stack::{add_scaled, dot, is_finite, largest, norm, weighted_square};
+use crate::stack::rows_per_task;
+use crate::vector::{add_scaled, dot, is_finite, largest, norm, weighted_square, widely};
 use crate::{Result, Stack};
 
 /// A step may end on an upward slope of this share of the downward one at its start.
@@ -172,13 +174,17 @@ impl<M: Metric> Inner<M> {
         }
         self.metric.ask(at, oracle, shares)?;
         let may_overflow = (has_refuge || self.loss.is_some()) && self.overflows < MOST_OVERFLOWS;
-        for share in shares {
-            share[MAXIMA..].iter_mut().for_each(|entry| *entry /= self.agents);
+        let (agents, least) = (self.agents, rows_per_task(self.y.len()));
+        shares.par_iter_mut().with_min_len(least).for_each(|share| {
+            widely(
+                #[inline(always)]
+                || share[MAXIMA..].iter_mut().for_each(|entry| *entry /= agents),
+            );
             if may_overflow && !is_finite(share) {
                 share.fill(0.0);
                 share[0] = 1.0;
             }
-        }
+        });
         if may_overflow {
             sum.tolerate_overflow();
         }
@@ -223,12 +229,9 @@ impl<M: Metric> Inner<M> {
         }
         self.hypergradient.descend(&self.turn, |_| -length);
 
-        for (level, step, gradient) in
-            [(Level::Y, &mut self.step, gy), (Level::V, &mut self.direction, &self.scratch)]
-        {
-            step.copy_from_slice(gradient);
-            self.metric.apply(level, step, ridge);
-        }
+        self.step.copy_from_slice(gy);
+        self.direction.copy_from_slice(&self.scratch);
+        self.metric.apply([&mut self.step, &mut self.direction], ridge);
         let correction = dot(&self.v, gy);
         let mut residuals = self.residuals([2.0 * loss, q_v - length * q_d], ridge);
         if let Some(ridge) = ridge {

@@ -26,8 +26,8 @@ pub(in crate::solver) trait Metric: Serialize + DeserializeOwned + Send {
     /// Takes the mean of that.
     fn read(&mut self, sum: &[f64], x: &[f64], ridge: Option<&Ridge>);
 
-    /// Multiplies the vector by the inverse.
-    fn apply(&mut self, level: Level, vector: &mut [f64], ridge: Option<&Ridge>);
+    /// Multiplies a vector for y and one for v by the inverse.
+    fn apply(&mut self, vectors: [&mut [f64]; 2], ridge: Option<&Ridge>);
 
     /// The weights by which the entries of y are compared.
     fn diagonal(&self) -> &[f64];

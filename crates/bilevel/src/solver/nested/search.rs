@@ -10,7 +10,7 @@ use crate::solver::Context;
 use crate::solver::account::share;
 use crate::solver::outer::{Outer, Slope};
 use crate::solver::penalties::{Descent, Region, level};
-use crate::stack::largest;
+use crate::vector::largest;
 
 /// The spacing of a scan. A direction takes about four units of x to enter the model.
 const SPACING: f64 = 2.0;

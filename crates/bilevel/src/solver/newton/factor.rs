@@ -6,7 +6,7 @@ use crate::Result;
 use crate::dense::{self, triangle};
 use crate::problem::ridge::Ridge;
 use crate::problem::{Terms, Wanted};
-use crate::solver::nested::{Level, Metric};
+use crate::solver::nested::Metric;
 use crate::solver::{Oracle, Triple};
 
 /// A factor serves until a step leaves more than this share of the residual.
@@ -70,8 +70,8 @@ impl Metric for Factor {
         self.is_stale = share > SLOW;
     }
 
-    fn apply(&mut self, _: Level, vector: &mut [f64], _: Option<&Ridge>) {
-        dense::solve(&self.factor, vector);
+    fn apply(&mut self, vectors: [&mut [f64]; 2], _: Option<&Ridge>) {
+        vectors.into_iter().for_each(|vector| dense::solve(&self.factor, vector));
     }
 
     fn diagonal(&self) -> &[f64] {

@@ -1,13 +1,14 @@
 //! Where else Phi may be low: what the models say of the whole range of penalties.
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::models::{Fit, Models, Problem};
 use crate::problem::ridge::LOST;
 use crate::solver::penalties::{Region, WORTHWHILE, level};
 use crate::solver::start::Start;
-use crate::stack::add_scaled;
+use crate::vector::add_scaled;
 
 /// A direction takes about four units of x to enter the model, so this spacing misses no valley.
 const SPACING: f64 = 1.25;
@@ -67,7 +68,12 @@ impl Leads {
         // If features differ in size, equal penalties leave some where no gradient would reach them.
         let other = (!self.middle.iter().all_equal()).then(|| problem.fit(models, &self.middle));
         let lines = [&start].into_iter().chain(&other).map(|from| {
-            let [below, above] = along(problem, models, from, region).map(Vec::from_iter);
+            let [below, above] = sides(from, region).map(|points| {
+                Vec::from_iter(points)
+                    .into_par_iter()
+                    .map(|x| problem.fit(models, &x))
+                    .collect::<Vec<_>>()
+            });
             let downwards = above.into_iter().rev().chain([from.clone()]).chain(below);
             Vec::from_iter(downwards.filter(|fit| is_believed(problem, fit)))
         });
@@ -98,11 +104,13 @@ impl Leads {
     ) {
         self.minima.push([level(&minimum.x), minimum.phi]);
         self.followed.push(level(&minimum.x));
-        for side in along(problem, models, minimum, region) {
-            let believed = side.take_while(|fit| is_believed(problem, fit));
-            let found = valleys(believed, minimum.phi, |phi| margin(problem, phi, tolerance));
-            self.open.extend(found.iter().map(|fit| (fit.phi, Lead::of(models, fit))));
-        }
+        let of_side = |points| {
+            let fits = Iterator::map(points, |x: Vec<f64>| problem.fit(models, &x));
+            let believed = fits.take_while(|fit| is_believed(problem, fit));
+            valleys(believed, minimum.phi, |phi| margin(problem, phi, tolerance))
+        };
+        let found: Vec<_> = sides(minimum, region).into_par_iter().flat_map_iter(of_side).collect();
+        self.open.extend(found.iter().map(|fit| (fit.phi, Lead::of(models, fit))));
     }
 
     /// Notes a point that a descent leaves, since the next may only seem lower.
@@ -169,16 +177,9 @@ fn valleys(
     found
 }
 
-/// The fits below a point and above it, each outwards.
-fn along<'a>(
-    problem: Problem<'a>,
-    models: &'a Models,
-    from: &'a Fit,
-    region: &'a Region,
-) -> [impl Iterator<Item = Fit>; 2] {
+/// The x below a point and above it, each outwards.
+fn sides(from: &Fit, region: &Region) -> [impl Iterator<Item = Vec<f64>> + Send; 2] {
     [-SPACING, SPACING].map(|spacing| {
-        let points =
-            (1..).map_while(move |count| region.shifted(&from.x, f64::from(count) * spacing));
-        points.map(move |x| problem.fit(models, &x))
+        (1..).map_while(move |count| region.shifted(&from.x, f64::from(count) * spacing))
     })
 }

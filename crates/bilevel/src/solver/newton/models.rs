@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::dense::{self, triangle};
 use crate::problem::ridge::{Expansion, Ridge, Tables};
 use crate::solver::account::share;
-use crate::stack::{add_scaled, dot};
+use crate::vector::{add_scaled, dot};
 
 /// The share by which K's diagonal is raised at first, which is too little to change it.
 const FIRST_DAMPING: f64 = 1e-17;

@@ -19,7 +19,7 @@ use crate::solver::account::share;
 use crate::solver::penalties::{Region, WORTHWHILE};
 use crate::solver::summing::OnSums;
 use crate::solver::{Certificate, Context, Oracle, OuterStep};
-use crate::stack::add_scaled;
+use crate::vector::add_scaled;
 use crate::{Result, Stack, Status};
 
 /// The residual of y up to which the models judge x, and up to which their step surely improves y.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pairs::{Pairs, Recipe};
 use crate::solver::start::Start;
-use crate::stack::{dot, largest};
+use crate::vector::{dot, largest};
 
 /// The share of an entry's recent gradient that is remembered, so that one that passes through zero
 /// does not get a huge step.

@@ -7,7 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::stack::{add_scaled, dot};
+use crate::vector::{add_scaled, dot};
 
 /// The pairs that are kept. They cost little beside a round, and each took many rounds to get.
 const MEMORY: usize = 30;

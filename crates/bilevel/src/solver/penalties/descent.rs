@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Region, level};
 use crate::solver::secants::{Secants, pairs_for};
-use crate::stack::{dot, largest};
+use crate::vector::{dot, largest};
 
 /// No coordinate moves by more than this in one step.
 const STRIDE: f64 = 4.0;

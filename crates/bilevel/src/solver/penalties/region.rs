@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::level;
 use crate::problem::ridge::{self, Ridge};
 use crate::solver::start::Start;
-use crate::stack::largest;
+use crate::vector::largest;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::solver) struct Region {
