@@ -1,4 +1,4 @@
-"""Times the way to 90.7% on MNIST: `auto` beside AdaSDBO, here and in PyTorch with autograd."""
+"""Times the way to 90.7% on MNIST: `auto` beside AdaSDBO, here and in PyTorch, and a tuned solver in JAX."""
 
 import argparse
 import csv
@@ -30,6 +30,7 @@ def main(folder: Path) -> None:
         "auto": partial(first_at_target, folder, "auto", 100),
         "adasdbo": partial(first_at_target, folder, "adasdbo", 1_500),
         f"AdaSDBO in PyTorch, agents {form}": lambda _: peer(1_500, TARGET, form),
+        "the best of a grid in JAX": partial(run_peer, "tuned_in_jax", folder, TARGET),
     }
     turns = [{name: go(seed) for name, go in contenders.items()} for seed in range(REPEATS)]
     assert all(result["test_accuracy"] >= TARGET for turn in turns for result in turn.values())
@@ -45,10 +46,14 @@ def main(folder: Path) -> None:
                 name,
                 f"{middle(name, 'rounds'):.0f}",
                 f"{times:.3f}",
-                f"{times / seconds['auto']:.0f}",
+                f"{times / seconds['auto']:.1f}",
             ]
             for name, times in seconds.items()
         ),
+    )
+    print(
+        "The grids' winners:",
+        "; ".join(turn["the best of a grid in JAX"]["solver"] for turn in turns),
     )
 
 

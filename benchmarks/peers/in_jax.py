@@ -19,8 +19,7 @@ Rows = tuple[Array, Array]
 UNROLLED_ROUNDS = 10
 
 
-def step_agent(state: State, batches: list[Rows]) -> State:
-    x, weights, intercepts, m = state
+def directions(x: Array, weights: Array, intercepts: Array, batches: list[Rows]) -> list[Array]:
     unit = 1 / 255 if batches[0][0].dtype == jnp.uint8 else 1.0
     train, validation = (pixels.astype("f4") for pixels, _ in batches)
     wanted, wanted_outer = (jax.nn.one_hot(labels, CLASSES) for _, labels in batches)
@@ -38,11 +37,17 @@ def step_agent(state: State, batches: list[Rows]) -> State:
     )
     g_intercepts = inner.sum(0).at[CLASSES:].add(-outer.sum(0))
     gx = -penalty * (weights[:CLASSES] * weights[CLASSES:]).sum(0)
+    return [gx, g, g_intercepts]
+
+
+def step_agent(state: State, batches: list[Rows], gamma: float | Array = 1.0) -> State:
+    x, weights, intercepts, m = state
+    gx, g, g_intercepts = directions(x, weights, intercepts, batches)
     squares = ((g * g).sum(1) + g_intercepts**2).reshape(2, CLASSES).sum(1)
     m = jnp.sqrt(m * m + jnp.append(gx @ gx, squares))
-    steps = jnp.repeat(1 / jnp.array([m[1], m[1:].max()]), CLASSES)
+    steps = jnp.repeat(gamma / jnp.array([m[1], m[1:].max()]), CLASSES)
     return (
-        x - gx / (m[0] * m[1:].max()),
+        x - gamma * gx / (m[0] * m[1:].max()),
         weights - steps[:, None] * g,
         intercepts - steps * g_intercepts,
         m,
