@@ -74,7 +74,9 @@ impl Inspection<'_> {
             return row.map_or(Ok(()), |row| Err(stray(table, row, column)));
         } else if all.numbers > 0 {
             let row = first(&|cell| cell.number().is_some());
-            let no_data = row.map_or("", |row| advice_on_summary(table, row));
+            // The word "Total" may be in a column that is not read.
+            let may_sum_up = |row: usize| row + 1 == table.len() || has_summary_word(table, row);
+            let no_data = if row.is_some_and(may_sum_up) { DELETE_SUMMARY } else { "" };
             let advice = format!("{no_data}if it is a category too, pass {keep}");
             (row, format!("is a number in a column of text; {advice}"))
         } else if all.words >= FEWEST_IDENTIFIERS && 10 * all.distinct > 9 * all.words {
@@ -145,12 +147,10 @@ pub(in crate::data) fn is_summary(word: &str) -> bool {
     WORDS.contains(&&super::folded(word.trim_end_matches(':'))[..])
 }
 
-fn advice_on_summary(table: &Table, row: usize) -> &'static str {
-    let mut cells = table.row(row).iter().enumerate();
-    match cells.any(|(column, &cell)| is_summary(&table.text(column, cell))) {
-        true => "delete the row if it sums up others, or ",
-        false => "",
-    }
+const DELETE_SUMMARY: &str = "delete the row if it sums up others, or ";
+
+fn has_summary_word(table: &Table, row: usize) -> bool {
+    table.row(row).iter().enumerate().any(|(column, &cell)| is_summary(&table.text(column, cell)))
 }
 
 fn refuse_word(table: &Table, row: usize, column: usize, advice: &str) -> DataError {
@@ -169,9 +169,12 @@ fn refuse_word(table: &Table, row: usize, column: usize, advice: &str) -> DataEr
         )
     } else {
         let shown = crate::file::shortened(&word);
-        let no_data = match advice_on_summary(table, row) {
-            "" if is_on_top => "delete the row if it is a second header, such as one of units, or ",
-            advice => advice,
+        let no_data = if has_summary_word(table, row) {
+            DELETE_SUMMARY
+        } else if is_on_top {
+            "delete the row if it is a second header, such as one of units, or "
+        } else {
+            ""
         };
         format!(
             "is not a number, as others in the column are; {no_data}pass ‹missing = {shown:?}› if it marks a missing value, {other_ways}"
