@@ -3,7 +3,7 @@
 //! A few images at a time are copied into a frame of zeros, which stays in the cache. Images have their
 //! channels last, so a window is a few runs of numbers, and the products read those in place.
 
-use super::product::{Padded, Real, Scattered, add, add_product};
+use super::product::{Padded, Real, Scattered, add, add_product, widely};
 use crate::Shape;
 
 const STRIDE: usize = 2;
@@ -100,7 +100,10 @@ impl Convolution {
             if self.has_relu {
                 // Unlike `max`, this lets a NaN through.
                 let sums = outputs[done..].iter_mut();
-                sums.for_each(|sum| *sum = if *sum < T::zero() { T::zero() } else { *sum });
+                widely(
+                    #[inline(always)]
+                    || sums.for_each(|sum| *sum = if *sum < T::zero() { T::zero() } else { *sum }),
+                );
             }
         }
         outputs
@@ -129,7 +132,10 @@ impl Convolution {
         for (inputs, (outputs, cotangent)) in
             inputs.chunks(step * self.input.size()).zip(outputs.zip(cotangent))
         {
-            self.gate([outputs, cotangent], &mut gated, by_biases);
+            widely(
+                #[inline(always)]
+                || self.gate([outputs, cotangent], &mut gated, by_biases),
+            );
             frame.fill(inputs);
             let windows = &frame.windows[..outputs.len() / channels];
             let taps = Scattered { values: &frame.values, rows: &frame.taps, columns: windows };
@@ -170,6 +176,7 @@ impl Convolution {
     }
 
     /// Writes the cotangent as it is before any ReLU, and adds that to the biases'.
+    #[inline(always)]
     fn gate<T: Real>(self, known: [&[T]; 2], gated: &mut Padded<T>, by_biases: &mut [T]) {
         let [outputs, cotangent] = known.map(|all| all.chunks(self.output.channels));
         let least = if self.has_relu { T::zero() } else { T::neg_infinity() };

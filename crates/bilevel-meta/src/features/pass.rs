@@ -30,7 +30,9 @@ impl From<usize> for View {
 }
 
 /// What a chunk of images has left, which turns a cotangent of their features into a gradient by x.
-type Tape = Arc<dyn Fn(&[f64]) -> Vec<f64> + Send + Sync>;
+type Tape = Arc<dyn Fn(&[f64]) -> Gradient + Send + Sync>;
+/// Adds itself to a sum, in which it is widened.
+type Gradient = Box<dyn FnOnce(&mut [f64]) + Send>;
 
 /// The layers with their weights, in one precision.
 trait Layers: Send + Sync {
@@ -39,13 +41,12 @@ trait Layers: Send + Sync {
 
 impl<T: Real> Layers for Vec<(Layer, Vec<T>)> {
     fn forward(self: Arc<Self>, pixels: Vec<f32>) -> (Vec<f64>, Tape) {
-        let widened = |values: &[T]| values.iter().map(|&value| value.into()).collect::<Vec<f64>>();
         let mut values = vec![Vec::from_iter(pixels.into_iter().map(|pixel| T::of(pixel.into())))];
         for (at, (layer, weights)) in self.iter().enumerate() {
             values.push(layer.forward(&values[at], weights));
         }
-        let features = widened(&values[self.len()]);
-        let tape = move |cotangent: &[f64]| {
+        let features = values[self.len()].iter().map(|&value| value.into()).collect();
+        let tape = move |cotangent: &[f64]| -> Gradient {
             let mut cotangent: Vec<T> = cotangent.iter().copied().map(T::of).collect();
             let mut gradient = vec![T::zero(); self.iter().map(|(_, weights)| weights.len()).sum()];
             let mut rest = &mut gradient[..];
@@ -54,7 +55,9 @@ impl<T: Real> Layers for Vec<(Layer, Vec<T>)> {
                 let own = rest.split_off_mut(rest.len() - weights.len()..).unwrap_or_default();
                 cotangent = layer.backward(known.map(Vec::as_slice), own, at == 0);
             }
-            widened(&gradient)
+            Box::new(move |sums| {
+                sums.iter_mut().zip(gradient).for_each(|(sum, own)| *sum += own.into())
+            })
         };
         (features, Arc::new(tape))
     }
@@ -137,8 +140,8 @@ impl Extractor {
         gradient.fill(0.0);
         for first in (0..pass.tapes.len()).step_by(CHUNKS_AT_ONCE) {
             let chunks = first..pass.tapes.len().min(first + CHUNKS_AT_ONCE);
-            for terms in chunks.into_par_iter().map(of_chunk).collect::<Vec<_>>() {
-                gradient.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            for add_to in chunks.into_par_iter().map(of_chunk).collect::<Vec<_>>() {
+                add_to(gradient);
             }
         }
     }

@@ -92,7 +92,7 @@ impl<T: Real> WithSimd for Product<'_, T> {
         while first < vectors {
             first += match (vectors - first, S::REGISTER_COUNT >= 32) {
                 (4.., true) => self.strip::<S, 6, 4>(simd, first),
-                (2.., true) => self.strip::<S, 8, 2>(simd, first),
+                (2.., true) => self.strip::<S, 9, 2>(simd, first),
                 (2.., false) => self.strip::<S, 6, 2>(simd, first),
                 _ => self.strip::<S, 8, 1>(simd, first),
             };
@@ -133,18 +133,27 @@ impl<T: Real> Product<'_, T> {
                     }
                 }
             }
-            for (terms, &start) in { tile }.iter().zip(starts) {
-                let (sums, terms) =
-                    (&mut sums[start + first * lanes..], bytemuck::cast_slice(terms));
-                // A constant length makes it a few vector additions.
-                match width == VECTORS * lanes {
-                    true => add(&mut sums[..VECTORS * lanes], terms),
-                    false => add(&mut sums[..width], terms),
+            for (vectors, &start) in { tile }.iter().zip(starts) {
+                let sums = &mut sums[start + first * lanes..][..width];
+                if width == VECTORS * lanes {
+                    for (sums, &term) in sums.chunks_exact_mut(lanes).zip(vectors) {
+                        let mut sum = bytemuck::pod_read_unaligned(bytemuck::cast_slice(sums));
+                        T::add_scaled(simd, &mut sum, T::one(), term);
+                        sums.copy_from_slice(bytemuck::cast_slice(&[sum]));
+                    }
+                } else {
+                    add(sums, bytemuck::cast_slice(vectors));
                 }
             }
         }
         VECTORS
     }
+}
+
+/// Runs some inlined work with the widest vectors that the processor has.
+#[inline(always)]
+pub(super) fn widely<T>(work: impl FnOnce() -> T) -> T {
+    Arch::new().dispatch(work)
 }
 
 #[inline(always)]
