@@ -16,6 +16,9 @@ pub(crate) fn pool(threads: Option<NonZeroUsize>) -> Result<rayon::ThreadPool> {
         let (count, limit) = (threads, MAX_THREADS);
         return Err(SettingError::PastLimit { what: "threads", count, limit }.into());
     }
-    let built = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    let built = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .start_handler(|_| bilevel_host::heap::prepare_thread())
+        .build();
     built.map_err(|cause| Error::Threads { threads, cause })
 }

@@ -56,6 +56,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, launcher: &[OsString]
 /// The whole command as this program's `main`, with [solvers of its own](Solver::own) beside the
 /// built-in ones. Call it once.
 pub fn main_with(solvers: Vec<Solver>) -> ExitCode {
+    bilevel_host::heap::make_roomy();
     flags::OWN_SOLVERS.get_or_init(|| solvers);
     let program = std::env::current_exe().unwrap_or_else(|_| "bilevel".into());
     main(std::env::args_os(), &[program.into()]).into()

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 
 /// A block of this size holds a whole huge page, wherever it starts.
-const LARGE_BYTES: usize = 4 << 20;
+pub(crate) const LARGE_BYTES: usize = 4 << 20;
 
 /// 0 leaves a failure to the caller, as a library must.
 static EXIT_STATUS: AtomicU8 = AtomicU8::new(0);
@@ -22,7 +22,7 @@ pub fn exit_when_out_of_memory(status: u8) {
 }
 
 #[inline]
-fn checked(memory: *mut u8, bytes: usize) -> *mut u8 {
+fn admitted(memory: *mut u8, bytes: usize) -> *mut u8 {
     if memory.is_null() {
         give_up(bytes);
     } else if bytes >= LARGE_BYTES {
@@ -73,19 +73,19 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
-        checked(unsafe { System.alloc(layout) }, layout.size())
+        admitted(unsafe { System.alloc(layout) }, layout.size())
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
-        checked(unsafe { System.alloc_zeroed(layout) }, layout.size())
+        admitted(unsafe { System.alloc_zeroed(layout) }, layout.size())
     }
 
     #[inline]
     unsafe fn realloc(&self, memory: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
-        checked(unsafe { System.realloc(memory, layout, bytes) }, bytes)
+        admitted(unsafe { System.realloc(memory, layout, bytes) }, bytes)
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 
 pub mod allocator;
 pub mod disk;
+pub mod heap;
 pub mod lock;
 pub mod memory;
 pub mod signal;

@@ -59,7 +59,7 @@ impl Use {
 #[cfg(any(target_os = "linux", target_os = "macos", target_os = "freebsd"))]
 #[expect(unsafe_code, reason = "std has no getrlimit")]
 #[allow(clippy::unnecessary_cast, reason = "the type differs between systems")]
-fn resource_limits() -> [Option<u64>; 2] {
+pub(crate) fn resource_limits() -> [Option<u64>; 2] {
     [libc::RLIMIT_AS, libc::RLIMIT_DATA].map(|resource| {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
         // SAFETY: the call only fills in the struct.
@@ -69,6 +69,6 @@ fn resource_limits() -> [Option<u64>; 2] {
 }
 
 #[cfg(not(any(target_os = "linux", target_os = "macos", target_os = "freebsd")))]
-fn resource_limits() -> [Option<u64>; 2] {
+pub(crate) fn resource_limits() -> [Option<u64>; 2] {
     [None; 2]
 }
