@@ -1,6 +1,6 @@
 //! Opening users' files: gzip is recognized from the content, and errors name the place.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::string::FromUtf8Error;
@@ -70,9 +70,13 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn BufRead>, FileError> {
 }
 
 fn unzipped(file: File) -> io::Result<Box<dyn BufRead>> {
+    // Text seldom shrinks by more than this, and clearing a large buffer is much of a small file's time.
+    let expected =
+        file.metadata().ok().filter(Metadata::is_file).map(|own| own.len().saturating_mul(8));
+    let bytes = expected.unwrap_or(u64::MAX).clamp(1 << 13, BUFFER_BYTES as u64) as usize;
     let mut reader = BufReader::new(file);
     Ok(if reader.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-        Box::new(BufReader::with_capacity(BUFFER_BYTES, MultiGzDecoder::new(reader)))
+        Box::new(BufReader::with_capacity(bytes, MultiGzDecoder::new(reader)))
     } else {
         Box::new(reader)
     })
@@ -92,7 +96,7 @@ pub(crate) fn peek(
 /// The bytes as UTF-8, without their byte-order mark.
 pub(crate) fn decoded(bytes: Box<dyn BufRead>) -> Box<dyn BufRead> {
     let text = DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
-    Box::new(BufReader::with_capacity(BUFFER_BYTES, text))
+    Box::new(BufReader::new(text))
 }
 
 pub(crate) fn open_text(path: &Path) -> Result<Box<dyn BufRead>, FileError> {

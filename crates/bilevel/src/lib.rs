@@ -28,6 +28,7 @@ mod loss;
 mod memory;
 mod moments;
 pub mod network;
+mod parallel;
 pub mod problem;
 mod query;
 mod random;

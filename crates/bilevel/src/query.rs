@@ -134,7 +134,7 @@ pub struct Terms {
 impl Terms {
     /// Buffers for the agents of these stacks.
     pub(crate) fn for_agents(x: &Stack, y: &Stack) -> Vec<Self> {
-        let terms = |(x, y): (&Vec<f64>, &Vec<f64>)| Self {
+        let terms = |(x, y): (&[f64], &[f64])| Self {
             inner_loss: 0.0,
             inner_gradient: vec![0.0; y.len()],
             hessian_product: vec![0.0; y.len()],
@@ -146,7 +146,7 @@ impl Terms {
             rows_read: 0,
             row_curvature: 0.0,
         };
-        x.rows().iter().zip(y.rows()).map(terms).collect()
+        x.iter().zip(y.iter()).map(terms).collect()
     }
 
     /// Gives the vectors that are as long as y another length.

@@ -28,6 +28,9 @@ pub(crate) fn combine<T: Real>(
 pub(crate) trait Real: Float + Pod + Send + Sync + std::ops::AddAssign {
     type Lanes<S: Simd>: Pod;
 
+    /// The value of each byte, to be broadcast straight from memory.
+    const BYTES: &'static [Self; 256];
+
     fn from_f64(value: f64) -> Self;
     fn as_f64(self) -> f64;
     fn from_byte(value: u8) -> Self;
@@ -50,6 +53,14 @@ macro_rules! impl_real {
     ($real:ty, $lanes:ident, $exp:path, $splat:ident, $add:ident, $mul_add:ident, $sum:ident) => {
         impl Real for $real {
             type Lanes<S: Simd> = S::$lanes;
+
+            const BYTES: &'static [Self; 256] = &{
+                let (mut values, mut byte) = ([0.0; 256], 0);
+                while byte < values.len() {
+                    (values[byte], byte) = (byte as Self, byte + 1);
+                }
+                values
+            };
 
             #[inline(always)]
             fn from_f64(value: f64) -> Self {
@@ -93,7 +104,7 @@ macro_rules! impl_real {
 }
 
 impl_real!(f32, f32s, branchless_exp, splat_f32s, add_f32s, mul_add_e_f32s, reduce_sum_f32s);
-impl_real!(f64, f64s, f64::exp, splat_f64s, add_f64s, mul_add_e_f64s, reduce_sum_f64s);
+impl_real!(f64, f64s, branchless_exp_f64, splat_f64s, add_f64s, mul_add_e_f64s, reduce_sum_f64s);
 
 /// exp(z) for z <= 0, to a few units in the last place. With no call and no branch, a loop over it
 /// vectorizes: exp(z) = 2^n exp(r), where n = round(z / ln 2) and |r| <= ln 2 / 2.
@@ -115,6 +126,34 @@ fn branchless_exp(z: f32) -> f32 {
     let r = (z - n * LN_2_HIGH) - n * LN_2_LOW;
     let power_of_two = f32::from_bits(rounded.to_bits().wrapping_add(127) << 23);
     TAYLOR.iter().fold(1.0 / 5040.0, |sum, coefficient| sum * r + coefficient) * power_of_two
+}
+
+/// The same in `f64`. It is 0 where the result would be subnormal.
+#[inline(always)]
+fn branchless_exp_f64(z: f64) -> f64 {
+    const FLOOR: f64 = -708.0;
+    const ROUNDER: f64 = (3_u64 << 51) as f64;
+    /// The second part is what the first leaves of the exact ln 2, and not of the rounded one.
+    const LN_2_HIGH: f64 = 2_977_044_471.0 / (1_u64 << 32) as f64;
+    const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
+    const TAYLOR: [f64; 14] = {
+        let (mut terms, mut power) = ([1.0; 14], 1);
+        while power < terms.len() {
+            terms[power] = terms[power - 1] / power as f64;
+            power += 1;
+        }
+        terms
+    };
+
+    let rounded = z * std::f64::consts::LOG2_E + ROUNDER;
+    let n = rounded - ROUNDER;
+    let r = (z - n * LN_2_HIGH) - n * LN_2_LOW;
+    let power_of_two = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
+    let mut sum = TAYLOR[13];
+    for power in (0..13).rev() {
+        sum = sum * r + TAYLOR[power];
+    }
+    if z < FLOOR { 0.0 } else { sum * power_of_two }
 }
 
 /// A stored feature that widens to `T` in registers.

@@ -6,6 +6,8 @@ use pulp::Arch;
 /// Shorter slices are not worth a call.
 const LONG: usize = 32;
 const LANES: usize = 8;
+/// Longer ones do not fit a core's cache, and are halved among the threads.
+const HUGE: usize = 1 << 18;
 
 /// Runs some inlined work with the widest vectors that the processor has.
 #[inline(always)]
@@ -13,7 +15,17 @@ pub(crate) fn widely<T>(work: impl FnOnce() -> T) -> T {
     Arch::new().dispatch(work)
 }
 
+/// Keeps a loop from being compiled to gathers and scatters, which take longer than single moves.
+#[inline(always)]
+pub(crate) fn one_at_a_time() {
+    std::hint::black_box(());
+}
+
 pub(crate) fn is_finite(values: &[f64]) -> bool {
+    if values.len() > HUGE {
+        let (low, high) = values.split_at(values.len() / 2);
+        return rayon::join(|| is_finite(low), || is_finite(high)) == (true, true);
+    }
     // A fold has no early exit, so it vectorizes.
     widely(
         #[inline(always)]
@@ -38,7 +50,21 @@ fn sum_in_lanes<const N: usize>(
     sums
 }
 
+#[inline]
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    if a.len() < LANES {
+        return 0.0 + a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    }
+    long_dot(a, b)
+}
+
+fn long_dot(a: &[f64], b: &[f64]) -> f64 {
+    if a.len().min(b.len()) > HUGE {
+        let half = a.len().min(b.len()) / 2;
+        let (low, high) =
+            rayon::join(|| dot(&a[..half], &b[..half]), || dot(&a[half..], &b[half..]));
+        return low + high;
+    }
     let product = |[a, b]: [f64; 2]| a * b;
     let sums = match a.len() < LONG {
         true => sum_in_lanes([a, b], product),
@@ -68,6 +94,16 @@ pub(crate) fn weighted_square(a: &[f64], weights: &[f64]) -> f64 {
     weighted_dot(a, a, weights)
 }
 
+/// As by `f64::total_cmp`, but each number is turned into an integer once, and not in every comparison.
+pub(crate) fn sort(values: &mut [f64]) {
+    let keys: &mut [i64] = bytemuck::cast_slice_mut(values);
+    // Negative numbers are in reverse order of their bits.
+    let flip = |keys: &mut [i64]| keys.iter_mut().for_each(|key| *key ^= (*key >> 63) & i64::MAX);
+    flip(keys);
+    keys.sort_unstable();
+    flip(keys);
+}
+
 /// The maximum norm.
 pub(crate) fn largest(a: &[f64]) -> f64 {
     widely(
@@ -88,6 +124,12 @@ pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
         sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
     }
     fn add_long(sum: &mut [f64], factor: f64, term: &[f64]) {
+        if let length @ HUGE.. = sum.len().min(term.len()) {
+            let ((low, high), (first, second)) =
+                (sum.split_at_mut(length / 2), term.split_at(length / 2));
+            rayon::join(|| add_long(low, factor, first), || add_long(high, factor, second));
+            return;
+        }
         widely(
             #[inline(always)]
             || add(sum, factor, term),
@@ -98,4 +140,22 @@ pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
     } else {
         add_long(sum, factor, term)
     }
+}
+
+#[test]
+fn numbers_are_sorted_as_by_their_total_order() {
+    let mut values = [3.0, -0.0, f64::INFINITY, -1e-320, 0.0, -7.5, 2.0, -7.0, f64::MIN];
+    sort(&mut values);
+    assert!(values.is_sorted_by(|a, b| a.total_cmp(b).is_lt()), "{values:?}");
+}
+
+#[test]
+fn huge_slices_have_all_their_entries_counted_once() {
+    let count = 2 * HUGE + 3;
+    let (mut values, ones) = (Vec::from_iter((0..count).map(|at| at as f64)), vec![1.0; count]);
+    add_scaled(&mut values, 1.0, &ones);
+    assert_eq!(dot(&values, &ones), (count * (count + 1) / 2) as f64);
+    assert!(is_finite(&values));
+    values[count - 1] = f64::NAN;
+    assert!(!is_finite(&values));
 }

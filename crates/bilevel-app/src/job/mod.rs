@@ -49,6 +49,10 @@ pub(crate) fn solve_in(
         let (mut setup, mut instance, mut network) = plan.load(engine)?;
         let claim = start::claim(held, plan, &setup, &mut network, engine)?;
         let mut run = setup.start(&mut *instance, network)?;
+        let is_brief = plan.supplied.is_brief(&plan.settings);
+        if is_brief && plan.supplied.is_unwatched && engine.processes() == 1 {
+            run.score_briefly();
+        }
         let mut trace = Trace::new(plan, &run.progress(), engine)?;
         let folder = claim.map(|claim| claim.attach(&mut run, &mut setup, engine)).transpose()?;
         setup.method = run.progress().method;
@@ -99,7 +103,8 @@ pub(crate) fn solve_in(
             }
         }
         let known = setup.facts.warnings.len();
-        let mut findings = study.iter().flat_map(report::study::findings).collect::<Vec<_>>();
+        let shown = study.iter().filter(|_| !(is_brief && plan.settings.json));
+        let mut findings = Vec::from_iter(shown.flat_map(report::study::findings));
         findings.extend(instance.conclude(
             &mut outcome,
             &setup.settings,

@@ -36,6 +36,9 @@ pub struct Supplied {
     pub watcher: Watcher,
     /// Raising it ends the fits that a run makes beside its own, which have no observer.
     pub stop: Arc<AtomicBool>,
+    /// Whether the results are only printed, unless they are saved, and whether nobody sees the progress.
+    pub is_only_printed: bool,
+    pub is_unwatched: bool,
     /// The files that the process reads beside those that the settings name.
     pub(crate) other_inputs: Vec<PathBuf>,
     /// Whether the run must match work that was saved, or that other sites do. Unless that says
@@ -51,6 +54,11 @@ pub struct Supplied {
 impl Supplied {
     pub(crate) fn tables(&self) -> impl Iterator<Item = &Arc<Arrays>> {
         self.arrays.iter().flatten()
+    }
+
+    /// Whether what is never printed need not be worked out.
+    pub(crate) fn is_brief(&self, settings: &Settings) -> bool {
+        self.is_only_printed && settings.out.is_none()
     }
 
     pub(crate) fn has_data(&self) -> bool {

@@ -5,7 +5,7 @@ mod recipe;
 mod tuning;
 
 use bilevel::data::{DataSettings, Folds};
-use bilevel::problem::{ProblemError, Schema};
+use bilevel::problem::{Loss, ProblemError, Schema};
 use bilevel::study::{Case, Effects, Gain, Model, Performance, References};
 use bilevel::{Network, Outcome, Status};
 use rayon::prelude::*;
@@ -29,6 +29,8 @@ pub(crate) struct Design {
     /// The fewest held-out rows whose scores may be sent together, under a policy.
     pub(crate) least: Option<usize>,
     pub(crate) references: References,
+    /// Whether only what is printed is wanted.
+    pub(crate) is_brief: bool,
 }
 
 pub(crate) struct Study {
@@ -90,7 +92,9 @@ impl Study {
         mut network: Network,
         engine: &dyn Engine,
     ) -> Result<()> {
-        if is_of_tables(&self.schema) || design.recipe.is_plain() {
+        // Under the Poisson loss the effects may warn of the dispersion.
+        let are_wanted = !design.is_brief || self.schema.loss == Loss::Poisson;
+        if (is_of_tables(&self.schema) && are_wanted) || design.recipe.is_plain() {
             // Under any other method, sums of Hessians would be a new thing for a site to send.
             let is_solved = outcome.status == Status::Converged && outcome.method == Some("newton");
             self.effects = model.effects(
@@ -147,7 +151,7 @@ impl Study {
         let sites =
             (&design.sites, each, alone).into_par_iter().filter_map(|(name, mut joint, alone)| {
                 joint.retain(|case| !case.is_foreign || folds == Some(Folds::Sites));
-                AtSite::new(name.clone()?, Predicted { joint, alone }, schema).transpose()
+                AtSite::new(name.clone()?, Predicted { joint, alone }, schema, design).transpose()
             });
         let sites = engine.collect(sites.collect::<Result<_>>()?)?;
         self.assessments.insert(0, Assessment { folds, overall, sites });
@@ -177,7 +181,13 @@ fn predict(
             .map(|rows| recipe.predict_alone(rows.alone(index)).map_err(|cause| cause.to_string()));
         Predicted { joint, alone }
     };
-    model.cases(&outcome.x, &outcome.y).into_par_iter().enumerate().map(of_agent).collect()
+    model
+        .cases(&outcome.x, &outcome.y)
+        .into_par_iter()
+        .enumerate()
+        .with_max_len(1)
+        .map(of_agent)
+        .collect()
 }
 
 impl AtSite {
@@ -186,15 +196,16 @@ impl AtSite {
         name: String,
         Predicted { joint, alone }: Predicted,
         schema: &Schema,
+        design: &Design,
     ) -> Result<Option<Self>> {
         let gains =
             |alone: Vec<Case>| Gain::of(&joint, &alone, schema).map_err(|cause| cause.to_string());
         let gains = alone.map(|alone| alone.and_then(gains));
-        Ok(Performance::of_site(&joint, schema)?.map(|performance| Self {
-            name,
-            performance,
-            gains,
-        }))
+        let performance = match design.is_brief {
+            true => Performance::counted(&joint, schema),
+            false => Performance::of_site(&joint, schema)?,
+        };
+        Ok(performance.map(|performance| Self { name, performance, gains }))
     }
 }
 

@@ -106,7 +106,9 @@ impl Recipe {
         let settings = Settings { seed, refit, problem, ..Settings::default() };
         let mut alone = Self { settings, solver: Solver::default(), ..self.clone() };
         match &mut alone.kind {
-            Kind::Linear(linear) => linear.model.device = Device::Cpu,
+            Kind::Linear(linear) => {
+                (linear.model.device, linear.model.is_unsaved) = (Device::Cpu, true)
+            }
             Kind::Additive(additive) => additive.site_effects = None,
         }
         let (model, outcome, _) =

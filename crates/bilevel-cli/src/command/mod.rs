@@ -12,6 +12,7 @@ use std::ffi::OsString;
 use bilevel_app::Result;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Solve one problem with one solver
     Run(Box<run::Arguments>),

@@ -1,5 +1,6 @@
 //! `bilevel run`
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use bilevel_app::engine::{Engine, Local};
@@ -24,7 +25,10 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(Arguments { file, resume, flags }: Arguments) -> Result<()> {
-    let plan = flags.request(file, resume).plan()?;
+    let mut request = flags.request(file, resume);
+    request.supplied.is_only_printed = true;
+    request.supplied.is_unwatched = !std::io::stderr().is_terminal();
+    let plan = request.plan()?;
     let settings = plan.settings();
     let solve = |engine: &dyn Engine| -> Result<Option<Finished>> {
         let begin =

@@ -56,6 +56,26 @@ mod with_the_feature {
     }
 
     #[test]
+    fn a_state_on_the_card_resumes_bit_for_bit() {
+        let sandbox = Sandbox::new();
+        let line = "run --device gpu --solver adasdbo-gt --penalty per-feature --x0 -5 --batch 20";
+        let unbroken = sandbox.model_of(&format!("{line} --rounds 14"));
+        sandbox.succeeds(&format!("{line} --rounds 6 --out part"));
+        sandbox.succeeds("run --resume part --rounds 14");
+        assert!(sandbox.model_in("part") == unbroken);
+    }
+
+    #[test]
+    fn an_adapter_is_chosen_by_its_place() {
+        let sandbox = Sandbox::new();
+        let status = |place: &str| {
+            let mut command = sandbox.command("run --device gpu --solver adasdbo --rounds 1");
+            command.env("WGPU_ADAPTER_NAME", place).output().unwrap().status.code()
+        };
+        assert_eq!([status("0"), status("99999")], [Some(0), Some(2)]);
+    }
+
+    #[test]
     fn newton_says_that_it_leaves_the_gpu_idle() {
         let warnings = Sandbox::new().exits(0, "run --device gpu --rounds 1").1;
         assert!(warnings.contains("newton computes on the processor"), "{warnings}");

@@ -24,6 +24,22 @@ fn with_tables(sandbox: Sandbox) -> Sandbox {
 }
 
 #[test]
+fn a_run_that_saves_nothing_prints_the_same() {
+    let sandbox = with_tables(Sandbox::new());
+    for flags in [
+        "--test-fraction 0.3",
+        "--folds 2 --penalty none",
+        "--test-fraction 0.3 --solver adasdbo --rounds 9",
+    ] {
+        let line = format!("run {FILES} --label outcome --ignore person {flags}");
+        let [mut brief, mut whole] = ["", "--out all --overwrite"]
+            .map(|out| sandbox.summary(format!("{line} {out}").trim()));
+        (brief["solve_seconds"], whole["solve_seconds"]) = Default::default();
+        assert!(brief == whole && brief["performance"].is_object(), "{brief:#}\n{whole:#}");
+    }
+}
+
+#[test]
 fn sites_get_the_study_of_one_process_and_keep_their_own_answers() {
     for (settings, flags) in [
         ("penalty = 'none'", "--penalty none"),

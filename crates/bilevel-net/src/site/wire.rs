@@ -6,7 +6,7 @@ use prost::bytes::Bytes;
 
 pub(super) const METHOD: &str = "/bilevel.Site/Link";
 /// It changes with these frames, and with the messages that they carry.
-pub(super) const PROTOCOL: u32 = 4;
+pub(super) const PROTOCOL: u32 = 5;
 /// Messages go in pieces, so that a long one shows signs of life, and can be refused at its first.
 pub(super) const PIECE_BYTES: usize = 256 << 10;
 pub(super) const MAX_FRAME_BYTES: usize = 4 << 20;

@@ -349,8 +349,14 @@ impl Dataset {
     }
 
     /// Rows are mostly read in turn, so this fetches one that comes a little later.
+    #[inline]
     fn look_past(&self, row: usize) {
         const AHEAD: usize = 4;
+        /// Fewer rows than this are likely in cache.
+        const MANY: usize = 1 << 15;
+        if self.store.targets.len() < MANY {
+            return;
+        }
         let Some(&later) = self.rows.get(row + AHEAD) else { return };
         let (later, width) = (later as usize, self.width());
         match &self.store.values {
@@ -391,9 +397,13 @@ impl Dataset {
 
     /// A hash of the features and targets, wherever they are stored.
     pub(crate) fn fingerprint(&self) -> u64 {
-        let (mut hash, mut words) = (Xxh3::new(), Vec::new());
+        let (mut hash, mut words) = (Xxh3::new(), Vec::<[u8; 8]>::new());
         for (row, target) in self.targets().enumerate() {
-            words.clear();
+            // The hash is quicker on many rows at a time.
+            if words.len() >= 512 || self.image_shape().is_some() {
+                hash.update(words.as_flattened());
+                words.clear();
+            }
             match self.kind() {
                 Kind::Image(_) => hash.update(&self.pixels_from(row)[..self.width()]),
                 _ => self.for_each_nonzero(row, |column, value| {
@@ -401,8 +411,8 @@ impl Dataset {
                 }),
             }
             words.extend([u64::MAX.to_le_bytes(), target.to_le_bytes()]);
-            hash.update(words.as_flattened());
         }
+        hash.update(words.as_flattened());
         self.weights()
             .filter(|_| self.has_weights())
             .for_each(|weight| hash.update(&weight.to_le_bytes()));
@@ -425,40 +435,5 @@ impl fmt::Debug for Dataset {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = self.kind().describe(self.width());
         write!(formatter, "{} rows of {}: {kind}", self.len(), self.store.name)
-    }
-}
-
-#[cfg(test)]
-impl Dataset {
-    /// Random features, stored as this kind of rows is.
-    pub(crate) fn random(
-        kind: Kind,
-        width: usize,
-        targets: Vec<f64>,
-        rng: &mut crate::random::Rng,
-    ) -> Self {
-        use rand::RngExt;
-
-        let cells = 0..targets.len() * width;
-        let values = match kind {
-            // A flat image is inked all over, and another mostly in its first third.
-            Kind::Image([height, _]) => {
-                let is_inked =
-                    |at: usize| height == 1 || at % width < width / 3 || at.is_multiple_of(101);
-                Values::Bytes(cells.map(|at| u8::from(is_inked(at)) * rng.random::<u8>()).collect())
-            }
-            Kind::Sparse => {
-                let mut sparse = SparseRows::with_capacity(0);
-                for _ in &targets {
-                    for column in (rng.random_range(0..7)..width).step_by(7) {
-                        sparse.push(column, rng.random_range(-2.0..2.0));
-                    }
-                    sparse.end_row();
-                }
-                Values::Sparse(Arc::new(sparse))
-            }
-            _ => Values::Dense(cells.map(|_| rng.random_range(-1.0..1.0)).collect()),
-        };
-        Self::new(Store::plain("random", kind, width, values, targets)).unwrap()
     }
 }

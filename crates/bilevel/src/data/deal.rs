@@ -199,16 +199,35 @@ impl Dealer<'_> {
         let respell =
             |tables: Files<_>| tables.try_map(|table| Ok(files::respelled(table, &agreement)));
         let rows = [label(train)?, label(respell(validation)?)?, label(respell(test)?)?];
-        if self.settings.splits.held_out.is_none() {
-            review::of_files(&rows, &agreement, settings, notices);
-        }
+        let (files, place, mut found) = (rows.clone(), notices.len(), Vec::new());
+        // What waits for other agents stays on this thread, or those that share a pool could all be left waiting.
+        let dealt = rayon::in_place_scope(|scope| {
+            if self.settings.splits.held_out.is_none() {
+                scope.spawn(|_| found = review::of_files(&files, &agreement, settings));
+            }
+            self.deal_cells(rows, &agreement, sites, network, notices)
+        });
+        notices.splice(place..place, found);
+        dealt
+    }
+
+    /// From the rows that have a label, to shards of features.
+    fn deal_cells(
+        &self,
+        rows: [Files<Dataset>; 3],
+        agreement: &Agreement,
+        sites: Option<Sites>,
+        network: &mut Network,
+        notices: &mut Vec<Notice>,
+    ) -> Result<(Vec<Shard>, Vec<f64>)> {
+        let policy = &self.settings.policy;
         let whole_files = if let Files::Own(each) = &rows[0] { each.clone() } else { Vec::new() };
         let mut shards = self.deal_rows(rows, sites.as_ref(), network)?;
         let (has_classes, mut named) = (self.settings.has_classes, Vec::new());
         if let Some(policy) = policy {
             named = guard::withhold_labels(
                 &mut shards,
-                &agreement,
+                agreement,
                 has_classes,
                 policy,
                 network,
@@ -219,7 +238,7 @@ impl Dealer<'_> {
         if !self.is_alone {
             notices.extend(review::leave_out_untrained(
                 &mut shards,
-                &agreement,
+                agreement,
                 self.settings,
                 network,
             )?);
@@ -235,8 +254,8 @@ impl Dealer<'_> {
         for (agent, shard) in self.hosted.clone().zip(&mut shards) {
             self.settings.splits.hold_out(self.seed, agent, shard)?;
         }
-        review::of_shards(&shards, whole_files, &agreement, self.settings, network, notices)?;
-        encode_shards(&mut shards, agreement, self.settings, network, notices)?;
+        review::of_shards(&shards, whole_files, agreement, self.settings, network, notices)?;
+        encode_shards(&mut shards, agreement.clone(), self.settings, network, notices)?;
         if policy.is_some()
             && !self.is_alone
             && shards[0].train.kind() == Kind::Table

@@ -4,14 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use super::dataset::{Store, Values};
 use super::table::{Agreement, Features, Gaps};
 use super::{DataError, Dataset, Encoding, Kind, Notice, Table};
 use crate::Result;
+use crate::parallel::try_map;
 
 /// What holds the rows of one role.
+#[derive(Clone)]
 pub(super) enum Files<T> {
     None,
     /// One for all agents, which every process has.
@@ -35,11 +36,7 @@ impl<T> Files<T> {
         match items {
             [] => Ok(Self::None),
             [item] => Ok(Self::Shared(open(item)?)),
-            _ if items.len() == agents => {
-                // Collected in full, so that the error is always that of the first bad file.
-                let opened: Vec<_> = items[hosted].par_iter().map(open).collect();
-                opened.into_iter().collect::<Result<_>>().map(Self::Own)
-            }
+            _ if items.len() == agents => try_map(&items[hosted], open).map(Self::Own),
             _ => Err(DataError::FileCount { role, files: items.len(), agents }.into()),
         }
     }

@@ -6,6 +6,8 @@ mod deal;
 mod digits;
 mod error;
 mod files;
+#[cfg(test)]
+mod fixture;
 mod guard;
 mod idx;
 mod listed;

@@ -1,7 +1,6 @@
 //! One file split into agents by a column that names each row's site.
 
-use std::collections::{BTreeMap, BTreeSet};
-
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::table::{Cell, in_natural_order};
@@ -22,7 +21,7 @@ impl Sites {
         reference: &str,
         agents: Option<usize>,
     ) -> Result<Self, DataError> {
-        let (column, mut cells) = (table.require(reference)?, BTreeSet::new());
+        let (column, mut cells) = (table.require(reference)?, HashSet::default());
         for (row, cell) in table.column(column).enumerate() {
             if cell == Cell::MISSING {
                 let reason = "names no site, but with ‹site› every row must";
@@ -49,7 +48,7 @@ impl Sites {
         let column = table.position(&self.column)?;
         let named = self.names.iter().enumerate();
         let cells = named.map(|(agent, name)| Some((table.cell(column, name)?, agent)));
-        let agents: BTreeMap<Cell, usize> = cells.flatten().collect();
+        let agents: HashMap<Cell, usize> = cells.flatten().collect();
         let (mut parts, mut strangers) = (vec![Vec::new(); self.names.len()], Vec::new());
         for (row, stored) in rows.stored_rows().enumerate() {
             agents

@@ -68,16 +68,61 @@ impl<T: Copy> SparseRows<T> {
 
     #[inline(always)]
     pub(super) fn prefetch(&self, row: usize) {
+        let (columns, values) = self.slices(row);
+        prefetch_all(columns);
+        prefetch_all(values);
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    /// From the (column, value) entries of rows, a row for each of so many columns.
+    pub(crate) fn transposed(
+        rows: impl Iterator<Item = impl Iterator<Item = (usize, T)>> + Clone,
+        columns: usize,
+    ) -> Self
+    where
+        T: bytemuck::Zeroable,
+    {
+        let mut bounds = vec![0; columns + 2];
+        rows.clone().flatten().for_each(|(column, _)| bounds[column + 2] += 1);
+        (2..columns + 2).for_each(|at| bounds[at] += bounds[at - 1]);
+        let count = bounds.pop().unwrap_or_default();
+        let (mut places, mut values) = (vec![0; count], vec![T::zeroed(); count]);
+        // Each column's start moves on to its end, which is the next one's start.
+        for (row, entries) in (0..).zip(rows) {
+            for (column, value) in entries {
+                let at = &mut bounds[column + 1];
+                (places[*at], values[*at]) = (row, value);
+                *at += 1;
+            }
+        }
+        Self { bounds, columns: places, values }
+    }
+
+    /// Its rows in this order.
+    pub(crate) fn rearranged(&self, order: &[u32]) -> Self {
+        let mut rows = Self::with_capacity(self.nonzeros());
+        for (columns, values) in order.iter().map(|&row| self.slices(row as usize)) {
+            rows.columns.extend(columns);
+            rows.values.extend(values);
+            rows.end_row();
+        }
+        rows
+    }
+
+    /// The columns and the values of a row.
+    #[inline(always)]
+    pub(crate) fn slices(&self, row: usize) -> (&[u32], &[T]) {
         let entries = self.bounds[row]..self.bounds[row + 1];
-        prefetch_all(&self.columns[entries.clone()]);
-        prefetch_all(&self.values[entries]);
+        (&self.columns[entries.clone()], &self.values[entries])
     }
 
     /// The (column, value) entries of a row.
     #[inline(always)]
     pub(crate) fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (usize, T)> + '_ {
-        let entries = self.bounds[row]..self.bounds[row + 1];
-        let columns = self.columns[entries.clone()].iter().map(|&column| column as usize);
-        columns.zip(self.values[entries].iter().copied())
+        let (columns, values) = self.slices(row);
+        columns.iter().map(|&column| column as usize).zip(values.iter().copied())
     }
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use super::files::{encoded, store_of};
 use super::review::spellings::{self, Counts};
@@ -13,6 +12,7 @@ use super::{Column, DataError, DataSettings, Dataset, Encoding, Notice, Shard};
 use crate::limits::{self, MAX_CATEGORIES, MAX_FEATURES};
 use crate::moments::{Moments, ROUNDING};
 use crate::network::Topic;
+use crate::parallel::try_map;
 use crate::{Network, Result};
 
 /// One column of some training rows.
@@ -94,8 +94,7 @@ fn agree(
     network: &mut Network,
     notices: &mut Vec<Notice>,
 ) -> Result<(Encoding, Vec<(String, f64)>)> {
-    let summaries = shards.par_iter().map(|shard| summarize(&shard.train, &inputs));
-    let each = summaries.collect::<Result<Vec<_>, _>>()?;
+    let each = try_map(shards, |shard| summarize(&shard.train, &inputs))?;
     let pooled = pool(&each, &inputs, network)?;
 
     let optional =

@@ -1,6 +1,8 @@
 //! The distinct targets of all agents. Amounts are cells of private rows, so an agent tells its own
 //! only if they are few enough to be classes.
 
+use rayon::prelude::*;
+
 use super::{Dataset, Shard};
 use crate::moments::Moments;
 use crate::network::Topic;
@@ -12,7 +14,7 @@ pub(crate) const MOST_GUESSED_CLASSES: usize = 20;
 /// In ascending order, or `None` if there are more than `most`.
 fn at_most(most: usize, targets: impl IntoIterator<Item = f64>) -> Option<Vec<f64>> {
     let mut targets = Vec::from_iter(targets);
-    targets.sort_unstable_by(f64::total_cmp);
+    crate::vector::sort(&mut targets);
     targets.dedup();
     (targets.len() <= most).then(|| targets.to_vec())
 }
@@ -38,7 +40,7 @@ pub(super) fn agree_on_few(
     most: usize,
     network: &mut Network,
 ) -> Result<Option<Vec<f64>>> {
-    let each = each.into_iter().map(|own| at_most(most, own)).collect();
+    let each = each.into_par_iter().map(|own| at_most(most, own)).collect();
     Ok(network.announce(Topic::Classes, "labels that are numbers", each, |all, more| {
         *all = all.take().zip(more).and_then(|(all, more)| at_most(most, [all, more].concat()));
     })?)

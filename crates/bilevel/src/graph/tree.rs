@@ -40,6 +40,11 @@ impl SpanningTree {
         hop < self.round_trip() / 2
     }
 
+    /// The moves of all hops towards the root.
+    pub(crate) fn ascent(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
+        (0..self.round_trip() / 2).flat_map(|hop| self.moves(hop))
+    }
+
     /// The (sender, receiver) pairs of one hop, in order of the child's id.
     pub(crate) fn moves(&self, hop: usize) -> impl Iterator<Item = (usize, usize)> + '_ {
         let (depth, ascends) = (self.round_trip() / 2, self.ascends(hop));

@@ -8,7 +8,7 @@ pub(super) struct Batches {
     agent: usize,
     purpose: Purpose,
     /// What one row counts for in a full batch.
-    row_weight: f64,
+    pub(super) row_weight: f64,
     sampler: Sampler,
 }
 

@@ -1,5 +1,6 @@
 //! Vectors over the features, laid out for the tiles, and their conversion from and to `f64`.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use aligned_vec::AVec;
@@ -16,28 +17,33 @@ use crate::vector::{add_scaled, dot};
 /// Bytes and sparse rows cannot be scaled in place, so the kernel scales the weights instead.
 #[derive(Clone)]
 pub(super) struct Affine {
-    factor: Arc<[f64]>,
+    pub(super) factor: Arc<[f64]>,
     pub(super) offset: Option<Arc<[f64]>>,
     /// The feature that is stored in each place, unless all are there in order. The others are zero.
     pub(super) stored: Option<Vec<u32>>,
+    /// Further features, which are in [panels](Columns::panels).
+    pub(super) rare: Vec<u32>,
 }
 
 impl Affine {
     /// For features that are stored as `unit` times their value.
     pub(super) fn new(schema: &Schema, unit: f64) -> Self {
         let Some(scaling) = &schema.scaling else {
-            let factor = vec![1.0 / unit; schema.features].into();
-            return Self { factor, offset: None, stored: None };
+            return Self::whole(vec![1.0 / unit; schema.features].into(), None);
         };
         let factor = scaling.deviation.iter().map(|deviation| 1.0 / (unit * deviation)).collect();
         let offset =
             scaling.mean.iter().zip(&scaling.deviation).map(|(mean, deviation)| mean / deviation);
-        Self { factor, offset: Some(offset.collect()), stored: None }
+        Self::whole(factor, Some(offset.collect()))
     }
 
     /// For features that are stored as the model sees them, but for any offset.
     pub(super) fn unscaled(features: usize, offset: Option<Vec<f64>>) -> Self {
-        Self { factor: vec![1.0; features].into(), offset: offset.map(Arc::from), stored: None }
+        Self::whole(vec![1.0; features].into(), offset.map(Arc::from))
+    }
+
+    fn whole(factor: Arc<[f64]>, offset: Option<Arc<[f64]>>) -> Self {
+        Self { factor, offset, stored: None, rare: Vec::new() }
     }
 }
 
@@ -52,7 +58,7 @@ pub(super) struct Layout {
     /// The columns for one model.
     pub(super) outputs: usize,
     /// The length of a model's row.
-    inputs: usize,
+    pub(super) inputs: usize,
 }
 
 impl Layout {
@@ -61,15 +67,24 @@ impl Layout {
     }
 
     /// The numbers at the start of a model that have no column.
-    fn reference_length(self) -> usize {
+    pub(super) fn reference_length(self) -> usize {
         if self.loss.labels() == Labels::Classes { self.inputs } else { 0 }
     }
 }
+
+/// The columns in a panel: the first if they all fit.
+pub(super) const NARROW_PANEL: usize = MAX_LANES;
+pub(super) const WIDE_PANEL: usize = 2 * MAX_LANES;
 
 /// Columns of weights, or of sums over rows: one for each output of y, then of v.
 pub(super) struct Columns<T> {
     /// Column by column, each padded to `stride`. The padding of weights is zero.
     pub(super) values: AVec<T>,
+    /// For so many `rare` features, panels of a few columns, each feature by feature.
+    pub(super) panels: AVec<T>,
+    pub(super) rare: usize,
+    /// A column of all features, on its way to their places.
+    pub(super) in_order: Vec<T>,
     /// For each column, what belongs to a constant feature of 1.
     pub(super) constants: Vec<f64>,
     pub(super) stride: usize,
@@ -78,23 +93,40 @@ pub(super) struct Columns<T> {
 impl<T: Real> Columns<T> {
     pub(super) fn new(features: usize) -> Self {
         let stride = features.max(1).next_multiple_of(MAX_LANES);
-        Self { values: AVec::new(CACHE_LINE), constants: Vec::new(), stride }
+        let [values, panels] = [(); 2].map(|()| AVec::new(CACHE_LINE));
+        Self { values, panels, rare: 0, in_order: Vec::new(), constants: Vec::new(), stride }
     }
 
     pub(super) fn len(&self) -> usize {
         self.constants.len()
     }
 
+    #[inline(always)]
+    pub(super) fn panel_width(&self) -> usize {
+        if self.len() <= NARROW_PANEL { NARROW_PANEL } else { WIDE_PANEL }
+    }
+
+    /// A column's entries for the rare features, from the start of the panels, and the step between them.
+    #[inline(always)]
+    fn in_panels(&self, column: usize) -> (Range<usize>, usize) {
+        let width = self.panel_width();
+        let panel = column / width * width * self.rare;
+        let end = panel + width * self.rare;
+        (end.min(panel + column % width)..end, width)
+    }
+
     /// Makes this many columns of zeros. It allocates only to grow.
     pub(super) fn reset(&mut self, columns: usize) {
         self.resize(columns);
         self.values[..columns * self.stride].fill(T::zero());
+        self.panels.fill(T::zero());
         self.constants.fill(0.0);
     }
 
     fn resize(&mut self, columns: usize) {
         self.values.resize(self.values.len().max(columns * self.stride), T::zero());
         self.constants.resize(columns, 0.0);
+        self.panels.resize(columns.next_multiple_of(self.panel_width()) * self.rare, T::zero());
     }
 
     /// Holds the rows of these models, with the features' scaling folded into them:
@@ -102,25 +134,24 @@ impl<T: Real> Columns<T> {
     #[inline(always)]
     pub(super) fn load<'a>(
         &mut self,
-        models: impl IntoIterator<Item = &'a [f64]>,
+        models: impl Iterator<Item = &'a [f64]> + Clone,
         layout: Layout,
-        Affine { factor, offset, stored }: &Affine,
+        Affine { factor, offset, stored, rare }: &Affine,
     ) {
         let constant = |row: &[f64]| {
             let (weights, intercept) = row.split_at(factor.len().min(row.len()));
             intercept.iter().sum::<f64>() - offset.as_ref().map_or(0.0, |by| dot(weights, by))
         };
-        self.resize(0);
-        let mut in_order = vec![T::zero(); if stored.is_some() { factor.len() } else { 0 }];
-        for model in models {
+        self.resize(models.clone().count() * layout.outputs);
+        self.in_order.resize(if stored.is_some() { factor.len() } else { 0 }, T::zero());
+        for (first, model) in (0..).step_by(layout.outputs).zip(models) {
             let (reference, rows) = model.split_at(layout.reference_length());
             let of_reference = constant(reference);
-            for row in rows.chunks(layout.inputs) {
-                let column = self.len();
-                self.resize(column + 1);
+            for (column, row) in (first..).zip(rows.chunks(layout.inputs)) {
+                let ((entries, step), in_order) = (self.in_panels(column), &mut self.in_order[..]);
                 self.constants[column] = constant(row) - of_reference;
                 let own = &mut self.values[column * self.stride..];
-                let weights = if stored.is_some() { &mut in_order[..] } else { &mut *own };
+                let weights = if stored.is_some() { &mut *in_order } else { &mut *own };
                 if reference.is_empty() {
                     for (weight, factor, entry) in izip!(weights, &**factor, row) {
                         *weight = T::from_f64(entry * factor);
@@ -135,6 +166,9 @@ impl<T: Real> Columns<T> {
                         .zip(stored)
                         .for_each(|(weight, &at)| *weight = in_order[at as usize]);
                 }
+                for (weights, &at) in self.panels[entries].chunks_mut(step).zip(rare) {
+                    weights[0] = in_order[at as usize];
+                }
             }
         }
     }
@@ -147,7 +181,7 @@ impl<T: Real> Columns<T> {
         first: usize,
         scale: f64,
         layout: Layout,
-        Affine { factor, offset, stored }: &Affine,
+        Affine { factor, offset, stored, rare }: &Affine,
         model: &mut [f64],
     ) {
         model.fill(0.0);
@@ -162,6 +196,10 @@ impl<T: Real> Columns<T> {
                         sums.zip(stored).for_each(|(sum, &at)| weights[at as usize] += sum)
                     }
                     None => sums.zip(&mut *weights).for_each(|(sum, total)| *total += sum),
+                }
+                let (entries, step) = part.in_panels(column);
+                for (sums, &at) in part.panels[entries].chunks(step).zip(rare) {
+                    weights[at as usize] += sums[0].as_f64();
                 }
                 constant += scale * part.constants[column];
             }

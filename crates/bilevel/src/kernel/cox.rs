@@ -79,7 +79,7 @@ impl Side {
         let risks = self.stratum.at(&outputs[0]);
         outputs[0] = risks.gradient().collect();
         outputs[1..].iter_mut().for_each(|change| *change = risks.product(change));
-        let (mut sums, summed) = (Sums::new(matrix.features), wanted.summed(1, outputs.len()));
+        let (mut sums, summed) = (Sums::new(matrix.columns()), wanted.summed(1, outputs.len()));
         sums.reset(summed.len());
         (sums.loss, sums.curvature) = (risks.loss, self.stratum.events().iter().sum());
         for block in rows.chunks(BLOCK_ROWS).filter(|_| !summed.is_empty()) {

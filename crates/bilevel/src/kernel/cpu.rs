@@ -3,14 +3,14 @@
 use pulp::Arch;
 use rayon::prelude::*;
 
-use super::batch::Batches;
-use super::columns::{Columns, Layout};
-use super::matrix::Matrix;
-use super::pass::{Chunk, Pass};
+use super::columns::Layout;
+use super::common::{Common, CommonQuery};
 use super::request::Request;
+use super::side::Side;
 use super::{DeviceError, Inputs, Kernel, Weighting};
-use crate::data::{DataError, Dataset};
-use crate::query::{Query, Sample, Terms};
+use crate::data::DataError;
+use crate::parallel::try_map;
+use crate::query::{Query, Terms};
 use crate::real::Real;
 
 pub(super) struct Cpu<T> {
@@ -19,35 +19,16 @@ pub(super) struct Cpu<T> {
     weighting: Weighting,
     /// The training and then the validation side of each hosted agent.
     sides: Vec<Side<T>>,
-}
-
-/// One agent's rows for one of its two losses, with all the buffers that a pass needs.
-struct Side<T> {
-    matrix: Matrix<T>,
-    targets: Vec<T>,
-    row_weights: Option<Vec<f64>>,
-    batches: Batches,
-    weights: Columns<T>,
-    chunks: Vec<Chunk<T>>,
+    /// It is made when it is first needed.
+    common: Option<Common<T>>,
 }
 
 impl<T: Real> Cpu<T> {
     pub(super) fn new(arch: Arch, inputs: &Inputs<'_>) -> Result<Self, DataError> {
         let Inputs { encoder, weighting, .. } = *inputs;
-        let side = |(rows, batches): (&Dataset, _)| {
-            let matrix = encoder.matrix(rows)?;
-            Ok(Side {
-                targets: encoder.targets(rows)?,
-                row_weights: rows.has_weights().then(|| rows.weights().collect()),
-                batches,
-                weights: Columns::new(matrix.features),
-                matrix,
-                chunks: Vec::new(),
-            })
-        };
-        let sides: Vec<_> = Vec::from_iter(inputs.sides()).into_par_iter().map(side).collect();
-        let sides = sides.into_iter().collect::<Result<_, _>>()?;
-        Ok(Self { arch, layout: Layout::new(encoder.schema), weighting, sides })
+        let sides = Vec::from_iter(inputs.sides());
+        let sides = try_map(sides, |(rows, batches)| Side::new(rows, batches, encoder))?;
+        Ok(Self { arch, layout: Layout::new(encoder.schema), weighting, sides, common: None })
     }
 }
 
@@ -65,36 +46,10 @@ impl<T: Real> Kernel for Cpu<T> {
         });
         Ok(())
     }
-}
 
-impl<T: Real> Side<T> {
-    /// Returns the number of rows read.
-    fn evaluate(
-        &mut self,
-        arch: Arch,
-        layout: Layout,
-        sample: Sample,
-        request: Request<'_>,
-    ) -> usize {
-        let (Self { matrix, targets, row_weights, batches, weights, chunks }, wanted) =
-            (self, request.wanted());
-        if wanted.is_nothing() {
-            return 0;
-        }
-        request.load(weights, arch, layout, &matrix.affine);
-        let pass = Pass {
-            arch,
-            matrix,
-            targets,
-            layout,
-            weights,
-            row_odds: request.row_odds,
-            row_weights: row_weights.as_deref(),
-            wanted,
-        };
-        let batch = batches.draw(sample);
-        let parts = pass.run(batch.rows, chunks).iter().map(|chunk| &chunk.sums);
-        request.answer(parts, batch, arch, layout, &matrix.affine);
-        batch.rows.len()
+    fn sum_at(&mut self, query: &CommonQuery<'_>, rows: &mut [Vec<f64>]) -> u64 {
+        let sides = self.sides.as_chunks().0;
+        self.common.get_or_insert_with(|| Common::new(sides, self.layout)).sum(sides, query, rows);
+        self.sides.iter().map(|side| side.matrix.rows as u64).sum()
     }
 }

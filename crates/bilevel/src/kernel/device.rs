@@ -4,7 +4,7 @@ use super::encode::DENSE_SHARE;
 use crate::setting::named_choices;
 
 named_choices! {
-    /// What makes the passes over the data. Solvers and scoring are always on the processor.
+    /// What makes the passes over the data. Scoring is always on the processor.
     Device, "device" {
         /// The processor's threads.
         Cpu = "cpu",
@@ -14,7 +14,7 @@ named_choices! {
 }
 
 named_choices! {
-    /// The arithmetic of the passes over the data. A solver's state is always `f64`.
+    /// The arithmetic of the passes over the data. A solver's state on the processor is always `f64`.
     Precision, "precision" {
         /// Single precision, about twice as fast.
         F32 = "f32",

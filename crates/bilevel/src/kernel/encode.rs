@@ -1,10 +1,13 @@
 //! Turns an agent's rows into the form that the kernel reads fastest.
 
+use itertools::izip;
+
 use super::columns::Affine;
 use super::matrix::{Matrix, Storage};
 use super::packed::{self, Packed};
 use crate::cache::{self, Aligned};
 use crate::data::{DataError, Dataset, Kind, PIXEL_RANGE, SparseRows};
+use crate::loss::Loss;
 use crate::real::{MAX_LANES, Real};
 use crate::schema::Schema;
 use crate::vector::add_scaled;
@@ -21,6 +24,8 @@ pub(crate) struct Encoder<'a> {
     /// The features whose mean exceeds their deviation, with that mean. More than half their values
     /// are non-zero, so sparse rows store them centred, and lose no digits to the offset.
     centred: Vec<(usize, f64)>,
+    /// Whether all agents' rows stay sparse, however full some are.
+    is_sparse: bool,
 }
 
 impl<'a> Encoder<'a> {
@@ -36,6 +41,7 @@ impl<'a> Encoder<'a> {
         Self {
             schema,
             centred,
+            is_sparse: false,
             for_pixels: Affine::new(schema, PIXEL_RANGE),
             for_sparse,
             for_dense: Affine::unscaled(schema.features, None),
@@ -54,23 +60,33 @@ impl<'a> Encoder<'a> {
         Self { centred, for_sparse: affine.clone(), for_dense: affine, ..Self::new(schema) }
     }
 
+    /// Takes the mean number of non-zeros in all agents' rows, and returns whether those all stay sparse.
+    pub(crate) fn choose_sparse(&mut self, row_size: f64) -> bool {
+        let Schema { is_sparse, features, loss, .. } = *self.schema;
+        self.is_sparse = is_sparse && loss != Loss::Cox && row_size < DENSE_SHARE * features as f64;
+        self.is_sparse
+    }
+
     pub(super) fn matrix<T: Real>(&self, rows: &Dataset) -> Result<Matrix<T>, DataError> {
         let features = self.schema.features;
-        let (storage, affine, stored) = match rows.kind() {
+        let (storage, affine) = match rows.kind() {
             Kind::Image(_) => match Packed::new(rows) {
-                Some((packed, order)) => (Storage::Packed(packed), &self.for_pixels, Some(order)),
-                None => (Storage::Pixels(rows.clone()), &self.for_pixels, None),
+                Some((packed, mut dense)) => {
+                    let rare = dense.split_off(packed.width);
+                    let affine = Affine { stored: Some(dense), rare, ..self.for_pixels.clone() };
+                    (Storage::Packed(packed), affine)
+                }
+                None => (Storage::Pixels(rows.clone()), self.for_pixels.clone()),
             },
-            _ if stays_sparse(rows, features) => {
+            _ if self.is_sparse || stays_sparse(rows, features) => {
                 let mut sparse = self.sparse(rows)?;
                 // With more of them, putting the weights in their places would cost more than it saves.
-                let used = sparse.drop_unused_columns(features, features / 2);
-                (Storage::Sparse(sparse), &self.for_sparse, used)
+                let stored = sparse.drop_unused_columns(features, features / 2);
+                (Storage::Sparse(sparse), Affine { stored, ..self.for_sparse.clone() })
             }
-            _ => (Storage::Dense(self.dense(rows)?), &self.for_dense, None),
+            _ => (Storage::Dense(self.dense(rows)?), self.for_dense.clone()),
         };
-        let (features, mut affine) = (stored.as_ref().map_or(features, Vec::len), affine.clone());
-        affine.stored = stored;
+        let features = affine.stored.as_ref().map_or(features, Vec::len);
         Ok(Matrix { storage, rows: rows.len(), features, affine })
     }
 
@@ -83,26 +99,33 @@ impl<'a> Encoder<'a> {
     pub(super) fn dense<T: Real>(&self, rows: &Dataset) -> Result<Aligned<T>, DataError> {
         let features = self.schema.features;
         let mut values = cache::aligned(rows.len() * features + MAX_LANES);
+        values.resize(rows.len() * features + MAX_LANES, T::zero());
         let mut unscaled = vec![0.0; features];
         for row in 0..rows.len() {
-            unscaled.fill(0.0);
-            // A test row may have features that no training row has; their weights would be zero.
-            rows.for_each_nonzero(row, |column, value| {
-                if column < features {
-                    unscaled[column] = value;
+            match rows.dense_row(row).filter(|all| all.len() == features) {
+                Some(all) => unscaled.copy_from_slice(all),
+                None => {
+                    unscaled.fill(0.0);
+                    // A test row may have features that no training row has; their weights would be zero.
+                    rows.for_each_nonzero(row, |column, value| {
+                        unscaled.get_mut(column).into_iter().for_each(|own| *own = value)
+                    });
                 }
-            });
+            }
             if let Some(offset) = &self.for_dense.offset {
                 add_scaled(&mut unscaled, 1.0, offset);
             }
-            for (column, &value) in unscaled.iter().enumerate() {
-                let scaling = self.schema.scaling.as_ref();
-                let scaled =
-                    scaling.map_or(value, |by| (value - by.mean[column]) / by.deviation[column]);
-                values.push(narrow(scaled, rows, row)?);
+            if let Some(by) = &self.schema.scaling {
+                for (value, mean, deviation) in izip!(&mut unscaled, &by.mean, &by.deviation) {
+                    *value = (*value - mean) / deviation;
+                }
+            }
+            let own = &mut values[row * features..][..features];
+            own.iter_mut().zip(&unscaled).for_each(|(own, &value)| *own = T::from_f64(value));
+            if !own.iter().fold(true, |all, value| all & value.is_finite()) {
+                unscaled.iter().try_for_each(|&value| narrow::<T>(value, rows, row).map(drop))?;
             }
         }
-        values.extend_from_slice(&[T::zero(); MAX_LANES]);
         Ok(values)
     }
 
@@ -135,9 +158,7 @@ fn stays_sparse(rows: &Dataset, features: usize) -> bool {
 /// The memory of these rows' matrix and targets, with numbers of `size` bytes.
 pub(crate) fn encoded_bytes(rows: &Dataset, features: usize, size: usize) -> usize {
     let values = match rows.kind() {
-        Kind::Image(_) => {
-            (size_of::<usize>() + (packed::MOST_SHARE * features as f64) as usize) * rows.len()
-        }
+        Kind::Image(_) => packed::bytes(rows),
         _ if stays_sparse(rows, features) => (size + size_of::<u32>()) * rows.nonzeros(),
         _ => size * rows.len() * features,
     };

@@ -21,7 +21,7 @@ pub(super) enum Storage<T> {
 pub(super) struct Matrix<T> {
     pub(super) storage: Storage<T>,
     pub(super) rows: usize,
-    /// Those that it has a place for.
+    /// Those that it has a place for in a column.
     pub(super) features: usize,
     pub(super) affine: Affine,
 }
@@ -31,9 +31,18 @@ impl<T: Real> Matrix<T> {
     pub(super) fn row_size(&self) -> usize {
         match &self.storage {
             Storage::Sparse(sparse) => sparse.nonzeros() / self.rows.max(1),
-            Storage::Packed(packed) => packed.width,
+            Storage::Packed(packed) => packed.row_size(),
             _ => self.features,
         }
+    }
+
+    pub(super) fn sparse(&self) -> Option<&SparseRows<T>> {
+        if let Storage::Sparse(rows) = &self.storage { Some(rows) } else { None }
+    }
+
+    /// Room for its weights or sums.
+    pub(super) fn columns(&self) -> Columns<T> {
+        Columns { rare: self.affine.rare.len(), ..Columns::new(self.features) }
     }
 
     /// A block of rows. While it is multiplied, the rows `ahead` are fetched into cache.
@@ -95,7 +104,7 @@ impl<T: Real> RowBlock<'_, T> {
             Stored::Sparse(matrix) => sparse::forward(matrix, self.rows, weights, outputs),
         }
         if let Stored::Packed(rows) = &self.stored {
-            packed::forward(rows, weights, outputs);
+            packed::forward(simd, rows, weights, outputs);
         }
         for (outputs, &constant) in outputs.iter_mut().zip(&weights.constants) {
             let (used, unused) = outputs.split_at_mut(self.rows.len());
@@ -120,7 +129,7 @@ impl<T: Real> RowBlock<'_, T> {
             Stored::Sparse(matrix) => sparse::backward(matrix, self.rows, coefficients, sums),
         }
         if let Stored::Packed(rows) = &self.stored {
-            packed::backward(rows, coefficients, sums);
+            packed::backward(simd, rows, coefficients, sums);
         }
         for (constant, coefficients) in sums.constants.iter_mut().zip(coefficients) {
             *constant += sum(&coefficients[..self.rows.len()]).as_f64();

@@ -8,6 +8,7 @@
 
 mod batch;
 mod columns;
+mod common;
 mod cox;
 mod cpu;
 mod device;
@@ -20,20 +21,22 @@ mod pass;
 mod predictor;
 mod request;
 mod rows;
+mod side;
 mod sparse;
 #[cfg(test)]
 mod tests;
 mod tiles;
 
+pub(crate) use common::CommonQuery;
 pub use device::{Adapter, Device, DeviceError, Precision};
 pub(crate) use encode::{Encoder, encoded_bytes};
 pub(crate) use predictor::Predictor;
 
-use crate::Result;
 use crate::data::{Dataset, Shard};
 use crate::loss::Loss;
-use crate::query::{Query, Terms};
+use crate::query::{Query, Sample, Terms};
 use crate::random::Purpose;
+use crate::{Result, Stack};
 use batch::Batches;
 use cpu::Cpu;
 
@@ -51,6 +54,24 @@ pub(crate) trait Kernel: Send + Sync {
     /// several vectors, and H v then holds as many. The diagonal is filled with that of a feature
     /// that is always 1.
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), DeviceError>;
+
+    /// Appends the [shares](CommonQuery) to the rows, and returns the number of rows of data. This is only
+    /// for those that the encoder has [chosen](Encoder::choose_sparse) to keep sparse.
+    fn sum_at(&mut self, _: &CommonQuery<'_>, _: &mut [Vec<f64>]) -> u64 {
+        0
+    }
+
+    /// Leaves gx, gy and gv on its card, for the penalties `k exp(x)`, and returns the rows that it has read.
+    /// `None` if it has no card, or cannot keep them there.
+    fn directions(
+        &mut self,
+        _at: [&Stack; 3],
+        _g: [&mut Stack; 3],
+        _k: f64,
+        _: Sample,
+    ) -> Option<Result<u64, DeviceError>> {
+        None
+    }
 
     /// The GPU that it runs on, if any.
     fn adapter(&self) -> Option<&Adapter> {

@@ -1,54 +1,68 @@
 //! Images whose borders are mostly blank, such as handwritten digits.
 //!
-//! A non-zero by itself costs some 32 times as much as a pixel in a tile. So only the pixels that are
-//! rarely inked are kept sparse, and the others are packed into shorter dense rows.
+//! A non-zero by itself costs some four times as much as a pixel in a tile. So the pixels that are seldom
+//! inked are kept sparse, with the columns side by side in vectors, and the others make shorter dense rows.
 
-use super::columns::Columns;
+use bytemuck::Zeroable;
+use pulp::Simd;
+
+use super::columns::{Columns, NARROW_PANEL, WIDE_PANEL};
 use super::rows::Rows;
 use crate::cache::{self, Aligned};
 use crate::data::Dataset;
-use crate::limits::MAX_FEATURES;
-use crate::real::{Block, MAX_LANES, Real};
+use crate::real::{BLOCK_ROWS, Block, MAX_LANES, Real};
+use crate::vector::one_at_a_time;
 
-// A rare pixel's place and its byte share a word.
-const _: () = assert!(MAX_FEATURES <= 1 << 24);
-
-/// A pixel is rare if it is inked in one image in so many, or in fewer.
-const RARITY: usize = 32;
+/// A pixel is rare if it is inked in one image in so many, or in fewer. That many is also its bytes.
+const RARITY: usize = 4;
 /// Images stay where they are unless packing leaves at most this share of their work, and so of their bytes.
-pub(super) const MOST_SHARE: f64 = 0.75;
+const MOST_SHARE: f64 = 0.75;
 /// About so many images are looked at to choose.
 const SAMPLE: usize = 1_000;
+
+/// The places and bytes of so many rare pixels are taken together. An image's last are filled up with blank ones.
+type Entries = [[u16; 2]; 4];
+/// The rows that are turned at a time, from columns side by side to rows side by side or back.
+const TURNED: usize = 8;
 
 /// Each image is its dense pixels, and then its rare ones that are inked, so that both are fetched together.
 pub(super) struct Packed {
     bytes: Aligned<u8>,
     /// Where each image starts, and then where the last one ends.
     bounds: Vec<usize>,
-    /// The number of dense pixels. The places of the rare ones follow theirs.
+    /// The number of dense pixels.
     pub(super) width: usize,
 }
 
 impl Packed {
-    /// Also returns the pixel in each place. `None` if packing would not pay.
+    /// Also returns the dense pixels and then the rare ones, in their order. `None` if packing would not pay.
     pub(super) fn new(images: &Dataset) -> Option<(Self, Vec<u32>)> {
-        let (order, width) = arrange(images)?;
-        let mut bytes = cache::aligned(images.len() * (width + 2 * MAX_LANES));
+        let Arrangement { order, width, row_bytes } = arrange(images)?;
+        let mut bytes = cache::aligned(images.len() * row_bytes);
         let (mut bounds, mut own) = (vec![0], Vec::new());
+        let mut entries = vec![[0; 2]; order.len()];
         for row in 0..images.len() {
             let pixels = images.pixels_from(row);
             own.clear();
             own.extend(order[..width].iter().map(|&at| pixels[at as usize]));
-            for (place, &at) in (width as u32..).zip(&order[width..]) {
-                if let byte @ 1.. = pixels[at as usize] {
-                    own.extend((place << u8::BITS | u32::from(byte)).to_le_bytes());
-                }
+            // Each is written and then passed only if it is inked, since a branch could not be foreseen.
+            let mut count = 0;
+            for (place, &at) in (0..=u16::MAX).zip(&order[width..]) {
+                let byte = pixels[at as usize];
+                entries[count] = [place, byte.into()];
+                count += usize::from(byte != 0);
             }
-            own.resize(own.len().next_multiple_of(MAX_LANES), 0);
+            own.extend(bytemuck::cast_slice::<_, u8>(&entries[..count]));
+            own.resize(own.len().next_multiple_of(size_of::<Entries>()), 0);
             bytes.extend_from_slice(&own);
             bounds.push(bytes.len());
         }
         Some((Self { bytes, bounds, width }, order))
+    }
+
+    /// The bytes of a typical image.
+    pub(super) fn row_size(&self) -> usize {
+        self.bytes.len() / (self.bounds.len() - 1).max(1)
     }
 
     #[inline(always)]
@@ -57,49 +71,135 @@ impl Packed {
     }
 }
 
-/// Calls `visit` with the row, the place and the value of each rare pixel in a block.
+/// The memory that packing takes.
+pub(super) fn bytes(images: &Dataset) -> usize {
+    arrange(images).map_or(0, |own| (own.row_bytes + size_of::<usize>()) * images.len())
+}
+
 #[inline(always)]
-fn for_each_rare<T: Real>(rows: &Rows<'_, u8>, mut visit: impl FnMut(usize, usize, T)) {
-    for (row, bytes) in rows.starts.iter().enumerate().take(rows.count) {
-        let entries =
-            bytes[rows.width..].as_chunks().0.iter().map(|&entry| u32::from_le_bytes(entry));
-        for entry in entries.take_while(|&entry| entry != 0) {
-            visit(row, (entry >> u8::BITS) as usize, T::from_byte(entry as u8));
-        }
-    }
+fn rare<'a>(rows: &Rows<'a, u8>, row: usize) -> &'a [Entries] {
+    bytemuck::cast_slice(&rows.starts[row][rows.width..])
+}
+
+/// A rare pixel's place, and its value in all lanes.
+#[inline(always)]
+fn unpack<S: Simd, T: Real>(simd: S, [place, byte]: &[u16; 2]) -> (usize, T::Lanes<S>) {
+    (usize::from(*place), T::splat(simd, T::BYTES[usize::from(*byte as u8)]))
 }
 
 /// Adds the rare pixels' share to the outputs.
 #[inline(always)]
-pub(super) fn forward<T: Real>(
+pub(super) fn forward<S: Simd, T: Real>(
+    simd: S,
     rows: &Rows<'_, u8>,
     weights: &Columns<T>,
     outputs: &mut [Block<T>],
 ) {
-    let (weights, stride) = (&weights.values[..], weights.stride);
-    for_each_rare(rows, |row, place, value| {
-        for (column, outputs) in outputs.iter_mut().enumerate() {
-            outputs[row] += weights[column * stride + place] * value;
-        }
-    });
+    match weights.panel_width() {
+        NARROW_PANEL => forward_in::<S, T, NARROW_PANEL>(simd, rows, weights, outputs),
+        _ => forward_in::<S, T, WIDE_PANEL>(simd, rows, weights, outputs),
+    }
 }
 
 #[inline(always)]
-pub(super) fn backward<T: Real>(
+fn forward_in<S: Simd, T: Real, const WIDTH: usize>(
+    simd: S,
+    rows: &Rows<'_, u8>,
+    weights: &Columns<T>,
+    outputs: &mut [Block<T>],
+) {
+    let vectors = size_of::<[T; WIDTH]>() / size_of::<T::Lanes<S>>();
+    let panels = weights.panels.as_chunks::<WIDTH>().0.chunks(weights.rare.max(1));
+    for (panel, outputs) in panels.zip(outputs.chunks_mut(WIDTH)) {
+        for first in (0..rows.count.min(BLOCK_ROWS)).step_by(TURNED) {
+            let mut by_row = [[T::zero(); WIDTH]; TURNED];
+            for (row, total) in (first..rows.count).zip(&mut by_row) {
+                // Two sums fill each other's latency.
+                let mut sums = [[T::Lanes::<S>::zeroed(); WIDTH]; 2];
+                for entries in rare(rows, row) {
+                    for (turn, entry) in entries.iter().enumerate() {
+                        let (place, value) = unpack::<S, T>(simd, entry);
+                        let own: &[T::Lanes<S>] = bytemuck::cast_slice(&panel[place]);
+                        for (sum, &own) in sums[turn % 2].iter_mut().zip(own) {
+                            *sum = T::mul_add_lanes(simd, own, value, *sum);
+                        }
+                    }
+                }
+                for (at, total) in total.chunks_exact_mut(WIDTH / vectors).enumerate() {
+                    let sum = T::add_lanes(simd, sums[0][at], sums[1][at]);
+                    total.copy_from_slice(bytemuck::cast_slice(&[sum]));
+                }
+            }
+            for (column, outputs) in (0..WIDTH).zip(&mut *outputs) {
+                for (output, row) in outputs[first..][..TURNED].iter_mut().zip(&by_row) {
+                    *output += row[column];
+                    one_at_a_time();
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn backward<S: Simd, T: Real>(
+    simd: S,
     rows: &Rows<'_, u8>,
     coefficients: &[Block<T>],
     sums: &mut Columns<T>,
 ) {
-    let (stride, sums) = (sums.stride, &mut sums.values[..]);
-    for_each_rare(rows, |row, place, value| {
-        for (column, coefficients) in coefficients.iter().enumerate() {
-            sums[column * stride + place] += coefficients[row] * value;
-        }
-    });
+    match sums.panel_width() {
+        NARROW_PANEL => backward_in::<S, T, NARROW_PANEL>(simd, rows, coefficients, sums),
+        _ => backward_in::<S, T, WIDE_PANEL>(simd, rows, coefficients, sums),
+    }
 }
 
-/// The pixels from the most inked to the least, and how many of them are dense.
-fn arrange(images: &Dataset) -> Option<(Vec<u32>, usize)> {
+#[inline(always)]
+fn backward_in<S: Simd, T: Real, const WIDTH: usize>(
+    simd: S,
+    rows: &Rows<'_, u8>,
+    coefficients: &[Block<T>],
+    sums: &mut Columns<T>,
+) {
+    let panels = sums.panels.as_chunks_mut::<WIDTH>().0.chunks_mut(sums.rare.max(1));
+    for (panel, coefficients) in panels.zip(coefficients.chunks(WIDTH)) {
+        let mut by_row = [[T::zero(); WIDTH]; BLOCK_ROWS];
+        for (column, coefficients) in (0..WIDTH).zip(coefficients) {
+            let turns = by_row.as_chunks_mut::<TURNED>().0.iter_mut();
+            for (rows, coefficients) in turns.zip(coefficients.as_chunks::<TURNED>().0) {
+                for (row, &own) in rows.iter_mut().zip(coefficients) {
+                    row[column] = own;
+                    one_at_a_time();
+                }
+            }
+        }
+        for (row, coefficients) in by_row.iter().enumerate().take(rows.count) {
+            let mut factors = [T::Lanes::<S>::zeroed(); WIDTH];
+            let lanes = coefficients.chunks_exact(size_of::<T::Lanes<S>>() / size_of::<T>());
+            for (factor, lanes) in factors.iter_mut().zip(lanes) {
+                *factor = bytemuck::pod_read_unaligned(bytemuck::cast_slice(lanes));
+            }
+            for entries in rare(rows, row) {
+                for entry in entries {
+                    let (place, value) = unpack::<S, T>(simd, entry);
+                    let own: &mut [T::Lanes<S>] = bytemuck::cast_slice_mut(&mut panel[place]);
+                    for (sum, &factor) in own.iter_mut().zip(&factors) {
+                        *sum = T::mul_add_lanes(simd, factor, value, *sum);
+                    }
+                }
+            }
+        }
+    }
+}
+
+struct Arrangement {
+    /// The pixels from the most inked to the least, and how many of them are dense.
+    order: Vec<u32>,
+    width: usize,
+    /// A little more than an image is likely to take.
+    row_bytes: usize,
+}
+
+fn arrange(images: &Dataset) -> Option<Arrangement> {
     let (sample, pixels) =
         ((0..images.len()).step_by((images.len() / SAMPLE).max(1)), images.width());
     let mut inked = vec![0_u16; pixels];
@@ -112,5 +212,11 @@ fn arrange(images: &Dataset) -> Option<(Vec<u32>, usize)> {
     order.sort_by_key(|&at| std::cmp::Reverse(inked[at as usize]));
     let width = order.partition_point(|at| cost(at) > 1.0).next_multiple_of(MAX_LANES);
     let work = width as f64 + order.get(width..)?.iter().map(cost).sum::<f64>();
-    (work <= MOST_SHARE * pixels as f64).then_some((order, width))
+    let row_bytes = work as usize + 2 * size_of::<Entries>();
+    let has_places = pixels - width <= 1 << u16::BITS;
+    (has_places && work <= MOST_SHARE * pixels as f64).then_some(Arrangement {
+        order,
+        width,
+        row_bytes,
+    })
 }

@@ -6,11 +6,11 @@ use rayon::prelude::*;
 use super::columns::{Columns, Layout};
 use super::matrix::Matrix;
 use super::request::{PassWanted, Sums};
-use crate::loss::sigmoid;
+use crate::loss::{across, sigmoid};
 use crate::real::{BLOCK_ROWS, Block, Real, combine};
 
 /// The stored numbers times outputs in a chunk: a few hundred microseconds of work.
-const CHUNK_WORK: usize = 3_000_000;
+const CHUNK_WORK: usize = 4_000_000;
 /// What the link costs for one output, in stored numbers.
 const LINK_WORK: usize = 32;
 /// Each chunk has its own sums, so their number is bounded.
@@ -45,7 +45,7 @@ impl<T: Real> Pass<'_, T> {
         let chunk_rows = self.chunk_rows(rows.len());
         let used = rows.len().div_ceil(chunk_rows);
         while chunks.len() < used {
-            let sums = Sums::new(self.matrix.features);
+            let sums = Sums::new(self.matrix.columns());
             chunks.push(Chunk { sums, outputs: Vec::new(), tangents: Vec::new() });
         }
         let tasks = chunks.par_iter_mut().zip(rows.par_chunks(chunk_rows)).with_max_len(1);
@@ -111,9 +111,8 @@ impl<T: Real> Pass<'_, T> {
         let rows_if = |is_wanted: bool| 0..if is_wanted { block.len() } else { 0 };
 
         let (outputs, tangents) = chunk.outputs.split_at_mut(self.layout.outputs);
-        for row in rows_if(wanted.loss) {
-            chunk.sums.loss +=
-                weights[row] * loss.value(across(outputs, row), targets[row].as_f64());
+        if wanted.loss {
+            chunk.sums.loss += loss.total(&targets, outputs, &weights[..block.len()]);
         }
         if wanted == (PassWanted { loss: true, ..PassWanted::default() }) {
             return;
@@ -139,10 +138,4 @@ impl<T: Real> Pass<'_, T> {
             }
         }
     }
-}
-
-/// One row's numbers in each of these columns.
-#[inline(always)]
-fn across<T: Real>(columns: &[Block<T>], row: usize) -> impl Iterator<Item = f64> + Clone {
-    columns.iter().map(move |column| column[row].as_f64())
 }

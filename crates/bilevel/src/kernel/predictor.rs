@@ -20,8 +20,8 @@ impl Predictor {
 
     /// Calls `visit` with each row's index and its outputs, as a [loss](crate::loss) takes them.
     pub(crate) fn for_each_row(&self, y: &[f64], mut visit: impl FnMut(usize, &[f64])) {
-        let mut weights = Columns::new(self.matrix.features);
-        weights.load([y], self.layout, &self.matrix.affine);
+        let mut weights = self.matrix.columns();
+        weights.load([y].into_iter(), self.layout, &self.matrix.affine);
         let mut outputs = vec![[0.0; BLOCK_ROWS]; weights.len()];
         let mut row_outputs = Vec::new();
         let rows: Vec<u32> = (0..self.matrix.rows as u32).collect();

@@ -56,8 +56,8 @@ impl PassWanted {
 }
 
 impl<T: Real> Sums<T> {
-    pub(super) fn new(features: usize) -> Self {
-        Self { columns: Columns::new(features), loss: 0.0, curvature: 0.0, influences: Vec::new() }
+    pub(super) fn new(columns: Columns<T>) -> Self {
+        Self { columns, loss: 0.0, curvature: 0.0, influences: Vec::new() }
     }
 
     pub(super) fn reset(&mut self, columns: usize) {

@@ -1,9 +1,12 @@
 //! Where the dense rows of a block lie, and those of the next, which are fetched into cache meanwhile.
 //!
 //! Asked for a row at a time, they would fill the processor's queue of misses and stall it.
-//! So each step of a tile asks for a line at most.
+//! So each step of a tile asks for a line at most. Rows of bytes have so few lines that each forward tile asks
+//! for its share at once, and its steps are spared the bookkeeping.
 
-use crate::cache::{CACHE_LINE, prefetch, prefetch_all};
+use std::ops::Range;
+
+use crate::cache::{CACHE_LINE, prefetch};
 use crate::real::BLOCK_ROWS;
 
 /// Each row's slice covers it in whole vectors.
@@ -44,7 +47,9 @@ impl<'a, E> Rows<'a, E> {
     /// For a block that no earlier one has fetched.
     #[inline(always)]
     pub(super) fn fetch_own(&self) {
-        self.starts.iter().for_each(|row| prefetch_all(row));
+        let lines =
+            self.starts.iter().flat_map(|row| row.iter().step_by(CACHE_LINE / size_of::<E>()));
+        lines.for_each(|line| prefetch(line));
     }
 
     /// Spreads the fetching over so many sweeps of this block, in steps that each read so many numbers.
@@ -53,8 +58,25 @@ impl<'a, E> Rows<'a, E> {
         self.cursor.pace = step.div_ceil(sweeps).min(CACHE_LINE / size_of::<E>());
     }
 
+    /// Asks for this `sweep`'s share of the next block's rows in these places, if they are bytes.
+    #[inline(always)]
+    pub(super) fn fetch_for_tile(&self, places: Range<usize>, [sweep, sweeps]: [usize; 2]) {
+        if const { size_of::<E>() == 1 } {
+            for row in &self.ahead[places.start..places.end.min(BLOCK_ROWS)] {
+                let mut at = sweep * CACHE_LINE;
+                while let Some(line) = row.get(at) {
+                    prefetch(line);
+                    at += sweeps * CACHE_LINE;
+                }
+            }
+        }
+    }
+
     #[inline(always)]
     pub(super) fn fetch(&self, Cursor { rest, next_row, pace }: &mut Cursor<'a, E>) {
+        if const { size_of::<E>() == 1 } {
+            return;
+        }
         if rest.is_empty() {
             let Some(next) = self.ahead.get(*next_row) else { return };
             (*rest, *next_row) = (next, *next_row + 1);

@@ -5,7 +5,7 @@ use rand::RngExt;
 
 use super::cpu::Cpu;
 use super::matrix::Storage;
-use super::{Encoder, Inputs, Kernel, Weighting};
+use super::{CommonQuery, Encoder, Inputs, Kernel, Weighting};
 use crate::data::{Dataset, Kind, Shard};
 use crate::problem::{Loss, Query, Sample, Scaling, Schema, Terms, Wanted};
 use crate::random::{Purpose, Rng, Sampler, stream};
@@ -142,6 +142,76 @@ impl Case {
     }
 }
 
+impl Case {
+    /// Three agents each train on some of the rows, and the first two validate on the others.
+    fn check_common<T: Real>(&self, tolerance: f64) {
+        let (count, length) = (self.rows.len(), self.y.len());
+        let is_outer = |row: &usize| row % 5 > 2;
+        let of_part = |part: usize| self.rows.select((0..count).filter(|row| row % 5 == part));
+        let shards = [[0, 3], [1, 4], [2, 5]].map(|[a, b]| Shard::new(of_part(a), of_part(b)));
+        let schema = Schema { is_sparse: true, ..self.schema.clone() };
+        let mut encoder = Encoder::new(&schema);
+        assert!(encoder.choose_sparse(0.0));
+        let inputs = Inputs {
+            shards: &shards,
+            first_agent: 0,
+            encoder: &encoder,
+            row_weights: [2.0, 4.0],
+            weighting: Weighting::Equal,
+        };
+        let mut kernel = Cpu::<T>::new(Arch::new(), &inputs).unwrap();
+        let d = Vec::from_iter(self.v.iter().map(|entry| -2.0 * entry));
+        let query = CommonQuery {
+            models: [&self.y, &self.v, &d],
+            share: 0.5,
+            outer_factor: 1.5,
+            merges: None,
+        };
+        let (mut each, mut merged) = (vec![Vec::new(); 3], [Vec::new()]);
+        assert_eq!(kernel.sum_at(&query, &mut each), count as u64);
+        kernel.sum_at(&CommonQuery { merges: Some(&[(2, 1), (0, 1)]), ..query }, &mut merged);
+        let [total] = merged;
+        assert!((0..total.len()).all(|at| total[at] == each[1][at] + each[2][at] + each[0][at]));
+
+        let rows = |outer| {
+            Vec::from_iter((0..count).filter(|row| is_outer(row) == outer).map(|row| row as u32))
+        };
+        let [(inner, gradient, product), (outer, q, _)] =
+            [false, true].map(|outer| self.reference(&rows(outer)));
+        let along = 3.0 * dot(&q, &self.v);
+        let mut expected = vec![inner, 2.0 * outer, total[2], along, -2.0 * along];
+        let gv = product.iter().zip(&q).map(|(product, q)| product - 3.0 * q).collect();
+        for mut vector in [gradient, gv, product.iter().map(|entry| -2.0 * entry).collect()] {
+            vector[..length - schema.free_outputs() * schema.inputs()].fill(0.0);
+            expected.extend(vector);
+        }
+        assert_eq!(total.len(), expected.len());
+        let allowed = tolerance * (norm(&expected) + 1.0);
+        add_scaled(&mut expected, -1.0, &total);
+        assert!(norm(&expected) <= allowed, "{:?}, {schema:?}", self.rows);
+    }
+}
+
+#[test]
+fn sums_at_a_common_point_agree_with_the_plain_formulas_and_merge_to_the_bit() {
+    let mut rng = stream(1, Purpose::Probe, 0, 0);
+    // Each width of panel, several panels and pieces, and features with more values than one run.
+    let shapes = [
+        (5, 1, 1),
+        (9, 40, 2),
+        (70, 3_000, 1),
+        (70, 33, 5),
+        (131, 400, 16),
+        (40, 400, 30),
+        (6_000, 8, 3),
+    ];
+    for (rows, features, outputs) in shapes.repeat(2) {
+        let case = Case::new(Kind::Sparse, rows, features, outputs, &mut rng);
+        case.check_common::<f64>(1e-12);
+        case.check_common::<f32>(2e-5);
+    }
+}
+
 /// One row's loss, its gradient in the outputs z, and its Hessian there times u.
 fn derivatives(loss: Loss, z: &[f64], u: &[f64], target: f64) -> (f64, Vec<f64>, Vec<f64>) {
     match loss {
@@ -177,6 +247,7 @@ fn every_instruction_set_agrees_with_the_plain_formulas() {
         (130, 7, 11),
         (67, 113, 1),
         (701, 397, 13),
+        (70, 200, 20),
     ];
     let mut rearranged = Vec::new();
     for (rows, features, outputs) in shapes {
@@ -207,6 +278,16 @@ fn the_fast_exponential_is_accurate_to_single_precision() {
     }
     assert!(f32::NAN.exp_of_negative().is_nan());
     assert!(f32::NEG_INFINITY.exp_of_negative() < 1e-17);
+}
+
+#[test]
+fn and_so_it_is_in_double_precision() {
+    for z in (0..70_000).map(|step| -f64::from(step) / 99.0) {
+        let ratio = z.exp_of_negative() / z.exp();
+        assert!((ratio - 1.0).abs() < 5e-16, "exp({z}) is off by a factor of {ratio}");
+    }
+    assert!(f64::NAN.exp_of_negative().is_nan());
+    assert_eq!([-710.0, -1e300, f64::NEG_INFINITY].map(f64::exp_of_negative), [0.0; 3]);
 }
 
 #[test]

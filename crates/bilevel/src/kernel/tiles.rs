@@ -113,10 +113,14 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
         let weights: &[T::Lanes<S>] = bytemuck::cast_slice(&weights.values);
         let size = group_size(outputs.len());
         // Each group sweeps the block forward and backward. The last sweep is left for what is late.
-        rows.set_pace(2 * outputs.len().div_ceil(size) - 1, 4 * LANES);
+        let groups = outputs.len().div_ceil(size);
+        rows.set_pace(2 * groups - 1, 4 * LANES);
         for (group, outputs) in outputs.chunks_mut(size).enumerate() {
             let weights = &weights[group * size * self.stride..];
-            longest_tile!(outputs.len(), self.forward_group(rows, weights, outputs));
+            longest_tile!(
+                outputs.len(),
+                self.forward_group(rows, weights, outputs, [group, groups])
+            );
         }
     }
 
@@ -126,6 +130,7 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
         rows: &mut Rows<'_, E>,
         weights: &[T::Lanes<S>],
         outputs: &mut [Block<T>],
+        sweep: [usize; 2],
     ) {
         let mut columns = [weights; COLUMNS];
         for column in 0..COLUMNS {
@@ -133,6 +138,7 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
         }
         let mut cursor = rows.cursor;
         for first in (0..rows.count).step_by(ROWS) {
+            rows.fetch_for_tile(first..first + ROWS, sweep);
             // A tile that hangs over the block's end repeats the last row.
             let at_row = |row: usize| (first + row).min(rows.count - 1);
             let mut tile: [&[[E; LANES]]; ROWS] = [&[]; ROWS];

@@ -17,7 +17,7 @@ pub use scores::Scores;
 pub(crate) use scores::Tally;
 pub(crate) use softmax::probabilities;
 
-use crate::real::{Block, Real};
+use crate::real::{BLOCK_ROWS, Block, Real};
 
 /// What the targets of a loss are.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +45,16 @@ trait Family {
 
     /// It tends to 0 as the fit gets perfect, since cleaning ranks rows by it.
     fn value(outputs: impl Outputs, target: f64) -> f64;
+
+    /// The same for the first so many rows of a block.
+    #[inline(always)]
+    fn values<T: Real>(targets: &Block<T>, outputs: &[Block<T>], rows: usize) -> Block<f64> {
+        let mut values = [0.0; BLOCK_ROWS];
+        for (row, value) in values.iter_mut().enumerate().take(rows) {
+            *value = Self::value(across(outputs, row), targets[row].as_f64());
+        }
+        values
+    }
 
     /// For a block of rows, replaces the outputs z by the gradient in z, and each tangent u by the
     /// Hessian in z times u. Mark it `#[inline(always)]`, so that it gets the kernel's instruction set.
@@ -104,6 +114,13 @@ macro_rules! losses {
                 match self { $(Self::$variant => <$family>::value(outputs, target),)+ }
             }
 
+            /// The sum of those of a block's rows, each times its weight.
+            #[inline(always)]
+            pub(crate) fn total<T: Real>(self, targets: &Block<T>, outputs: &[Block<T>], weights: &[f64]) -> f64 {
+                let values = match self { $(Self::$variant => <$family>::values(targets, outputs, weights.len()),)+ };
+                weights.iter().zip(values).map(|(weight, value)| weight * value).sum()
+            }
+
             #[inline(always)]
             pub(crate) fn differentiate<T: Real>(self, targets: &Block<T>, z: &mut [Block<T>], u: &mut [Block<T>]) {
                 match self { $(Self::$variant => <$family>::differentiate(targets, z, u),)+ }
@@ -153,10 +170,18 @@ impl Loss {
     }
 }
 
+/// One row's numbers in each of these columns.
+#[inline(always)]
+pub(crate) fn across<T: Real>(
+    columns: &[Block<T>],
+    row: usize,
+) -> impl Iterator<Item = f64> + Clone {
+    columns.iter().map(move |column| column[row].as_f64())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::real::BLOCK_ROWS;
 
     #[test]
     fn every_loss_has_the_derivatives_of_its_value() {
@@ -180,6 +205,12 @@ mod tests {
                 let measured = (ahead[order] - behind[order]) / (2.0 * STEP);
                 assert!((given - measured).abs() < 1e-7 * (1.0 + given.abs()), "{loss}, {order}");
             }
+            let outputs = Vec::from_iter(along(0.0).map(|z| [z; BLOCK_ROWS]));
+            let (total, one) = (
+                loss.total(&[target; BLOCK_ROWS], &outputs, &[2.0, 1.0]),
+                loss.value(along(0.0), target),
+            );
+            assert!((total - 3.0 * one).abs() <= 1e-14 * (1.0 + total.abs()), "{loss}");
             assert!((loss.link(loss.inverse_link(size / 2.0)) - size / 2.0).abs() < 1e-9, "{loss}");
         }
     }

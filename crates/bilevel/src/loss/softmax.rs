@@ -17,6 +17,27 @@ impl Family for Softmax {
         total.ln() + (largest - outputs.nth(target as usize).unwrap_or(f64::NAN))
     }
 
+    #[inline(always)]
+    fn values<T: Real>(targets: &Block<T>, outputs: &[Block<T>], rows: usize) -> Block<f64> {
+        let mut largest = [T::zero(); BLOCK_ROWS];
+        for class in outputs {
+            combine(&mut largest, class, |most, output| if output > most { output } else { most });
+        }
+        let mut totals = [0.0; BLOCK_ROWS];
+        for class in [&[T::zero(); BLOCK_ROWS]].into_iter().chain(outputs) {
+            for ((total, output), largest) in totals.iter_mut().zip(class).zip(&largest) {
+                *total += (output.as_f64() - largest.as_f64()).exp_of_negative();
+            }
+        }
+        for (row, total) in totals.iter_mut().enumerate().take(rows) {
+            let own = (targets[row].as_f64() as usize).checked_sub(1);
+            let own =
+                own.map_or(0.0, |at| outputs.get(at).map_or(f64::NAN, |class| class[row].as_f64()));
+            *total = total.ln() + (largest[row].as_f64() - own);
+        }
+        totals
+    }
+
     /// With p = softmax(z), the gradient is p - onehot and the product is p * (u - p.u). Where a row fits
     /// well, both would cancel in its own class. So 1 - p is the sum of the other classes' p there, and u
     /// is taken relative to that class.
@@ -104,7 +125,9 @@ impl Family for Softmax {
 fn replace_where<T: Real>(targets: &Block<T>, class: u32, entries: &mut Block<T>, new: &Block<T>) {
     let class = T::from_f64(f64::from(class));
     for ((entry, &new), &target) in entries.iter_mut().zip(new).zip(targets) {
-        *entry = if target == class { new } else { *entry };
+        // A choice between the two would be compiled as one between their addresses, row by row.
+        let share = if target == class { T::one() } else { T::zero() };
+        *entry = share * new + (T::one() - share) * *entry;
     }
 }
 

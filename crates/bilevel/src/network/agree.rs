@@ -152,7 +152,7 @@ impl Network {
 /// Where one process has all the values, none need be copied, or come back down.
 fn merged_up<T>(tree: &SpanningTree, values: Vec<T>, merge: &dyn Fn(&mut T, T)) -> T {
     let mut values = Vec::from_iter(values.into_iter().map(Some));
-    for (from, to) in (0..tree.round_trip() / 2).flat_map(|hop| tree.moves(hop)) {
+    for (from, to) in tree.ascent() {
         if let (Some(arrived), Some(held)) = (values[from].take(), &mut values[to]) {
             merge(held, arrived);
         }

@@ -20,6 +20,9 @@ pub(crate) struct AllReduce {
     /// For each move of the hop under way, whether an earlier round has made it.
     #[serde(default)]
     made: Vec<bool>,
+    /// Whether the first row has been the total from the start, and its hops are only counted.
+    #[serde(default)]
+    is_merged: bool,
     /// Whether the first maximum is 1 for a row that has overflowed. A sum with such a row is void.
     #[serde(skip)]
     pub(super) may_overflow: bool,
@@ -39,6 +42,7 @@ impl AllReduce {
             hop: hops,
             hops,
             made: Vec::with_capacity(network.graph().agents()),
+            is_merged: false,
             may_overflow: false,
             moderate: 0,
         }
@@ -53,7 +57,16 @@ impl AllReduce {
     pub(crate) fn launch_rows(&mut self, maxima: usize) -> &mut [Vec<f64>] {
         self.clear();
         (self.maxima, self.hop, self.may_overflow, self.moderate) = (maxima, 0, false, 0);
+        self.is_merged = false;
         self.rows.rows_mut()
+    }
+
+    /// The same for a caller that adds up the agents' rows itself, in the order of [`Network::merges`], and
+    /// gets only a row for their total.
+    pub(crate) fn launch_merged(&mut self, maxima: usize) -> &mut [Vec<f64>] {
+        self.launch_rows(maxima);
+        self.is_merged = true;
+        &mut self.rows.rows_mut()[..1]
     }
 
     /// Lets a row that masks cannot hold count as one that has overflowed. Call it in the iteration that
@@ -84,6 +97,10 @@ impl AllReduce {
         (self.hop == self.hops).then(|| self.rows.row(0))
     }
 
+    pub(crate) fn result_mut(&mut self) -> Option<&mut Vec<f64>> {
+        (self.hop == self.hops).then(|| &mut self.rows.rows_mut()[0])
+    }
+
     fn hop_under_way(&self) -> Option<usize> {
         (self.hop < self.hops).then_some(self.hop)
     }
@@ -94,6 +111,12 @@ impl AllReduce {
 }
 
 impl Network {
+    /// The (sender, receiver) pairs in the order that every sum adds them up, if this process can do that at once.
+    pub(crate) fn merges(&self) -> Option<Vec<(usize, usize)>> {
+        (self.is_local() && self.is_fixed() && !self.is_masked())
+            .then(|| self.layout.tree.ascent().collect())
+    }
+
     /// Makes rounds that carry the all-reduce alone, until it is back.
     pub(crate) fn wait_for<'s>(
         &mut self,
@@ -159,7 +182,9 @@ impl Network {
         let ascends = self.layout.tree.ascends(hop);
         let arrivals =
             self.moves(Some(hop), &reduction.made).filter(|&pair| self.has_carried(pair));
-        for (from, to) in arrivals.filter(|(_, to)| self.hosted.contains(to)) {
+        for (from, to) in
+            arrivals.filter(|(_, to)| self.hosted.contains(to) && !reduction.is_merged)
+        {
             let mut held = std::mem::take(&mut reduction.rows.rows_mut()[to - self.hosted.start]);
             let arrived = if self.hosted.contains(&from) {
                 reduction.rows.row(from - self.hosted.start)

@@ -28,7 +28,7 @@ pub use transport::{Link, NetworkError, Transport};
 
 use crate::graph::{ChangingGraph, Graph, GraphError, SpanningTree};
 use crate::stack::Stack;
-use fault::Fault;
+use fault::{Fault, Pending};
 use masked::Masks;
 use remote::Remote;
 
@@ -55,6 +55,7 @@ pub struct Network {
     /// For each stack of a round, where its mixed rows are built.
     mixed: Vec<Stack>,
     pub(crate) log: Log,
+    pending: Option<Pending>,
     /// The earliest round at which anyone has asked all agents to stop.
     halt_at: u64,
 }
@@ -108,7 +109,17 @@ impl Network {
     ) -> Self {
         let remote = Remote::new(&layout.graph, &hosted, transport);
         let (masks, changing, mixed, log) = Default::default();
-        Self { layout, hosted, remote, masks, changing, mixed, log, halt_at: u64::MAX }
+        Self {
+            layout,
+            hosted,
+            remote,
+            masks,
+            changing,
+            mixed,
+            log,
+            pending: None,
+            halt_at: u64::MAX,
+        }
     }
 
     /// The whole graph.
@@ -139,7 +150,7 @@ impl Network {
 
     /// Readies it for another run. Masks go on where they are, so that none is used twice.
     pub(crate) fn forget_run(&mut self) {
-        (self.changing, self.mixed, self.log) = Default::default();
+        (self.changing, self.mixed, self.log, self.pending) = Default::default();
         self.halt_at = u64::MAX;
     }
 

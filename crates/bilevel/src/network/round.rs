@@ -3,7 +3,9 @@
 use super::ledger::Label;
 use super::remote::{Remote, find};
 use super::{AllReduce, ITERATES, Masking, Network, NetworkError, SOLVER_SUMS};
+use crate::graph::{ChangingGraph, Graph};
 use crate::stack::Stack;
+use crate::stack::card::Operation;
 use crate::vector::add_scaled;
 
 /// A row is mixed in pieces of so many numbers, which stay in the nearest cache.
@@ -35,14 +37,22 @@ impl Network {
         }
         let (mut mixed, mut offset) = (std::mem::take(&mut self.mixed), 0);
         for (slot, stack) in stacks.iter_mut().filter(|stack| !stack.is_private()).enumerate() {
+            let (width, card) = (stack.width(), stack.card());
             if mixed.len() == slot {
-                mixed.push(stack.zeros_like(""));
+                mixed.push(stack.with_width(width));
             }
-            let width = stack.row(0).len();
-            mixed[slot].rows_mut().iter_mut().for_each(|row| row.resize(width, 0.0));
-            self.gather(stack, offset, &mut mixed[slot], &|sum, _, row, weight, is_own| {
-                add_scaled(sum, (1.0 - kept) * weight + if is_own { kept } else { 0.0 }, row);
-            });
+            if let Some(card) = &card {
+                let weights = &Vec::from_iter(
+                    self.hosted().map(|agent| weights(self.graph(), self.changing.as_ref(), agent)),
+                );
+                let (target, source) = (mixed[slot].move_to(card), stack.on(card));
+                card.apply(Operation::Mix { kept, weights }, &[target], &[source]);
+            } else {
+                mixed[slot].rows_mut().iter_mut().for_each(|row| row.resize(width, 0.0));
+                self.gather(stack, offset, &mut mixed[slot], &|sum, _, row, weight, is_own| {
+                    add_scaled(sum, (1.0 - kept) * weight + if is_own { kept } else { 0.0 }, row);
+                });
+            }
             stack.swap(&mut mixed[slot]);
             offset += width;
         }
@@ -99,7 +109,7 @@ impl Network {
         if self.is_masked() {
             return self.masked_round(shared, reduction).map(Some);
         }
-        let width: usize = shared.clone().map(|stack| stack.row(0).len()).sum();
+        let width: usize = shared.clone().map(Stack::width).sum();
         for link in &mut self.remote.links {
             link.begin_round(self.halt_at);
             let index = link.local - self.hosted.start;
@@ -137,8 +147,7 @@ impl Network {
         let Self { layout, hosted, remote: Remote { links, inboxes, .. }, changing, .. } = self;
         sums.for_each_row(&|index, sum| {
             let agent = hosted.start + index;
-            let weights =
-                changing.as_ref().map_or(layout.graph.weights(agent), |now| now.weights(agent));
+            let weights = weights(&layout.graph, changing.as_ref(), agent);
             for (start, sum) in (0..).step_by(PIECE).zip(sum.chunks_mut(PIECE)) {
                 sum.fill(0.0);
                 for &(other, weight) in
@@ -154,6 +163,15 @@ impl Network {
             }
         });
     }
+}
+
+/// An agent's weights in this round, for its neighbours and itself.
+fn weights<'a>(
+    graph: &'a Graph,
+    changing: Option<&'a ChangingGraph>,
+    agent: usize,
+) -> &'a [(usize, f64)] {
+    changing.map_or(graph.weights(agent), |now| now.weights(agent))
 }
 
 /// Takes the sum, the agent's own row, another row, its weight, and whether that is its own too.

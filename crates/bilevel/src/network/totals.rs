@@ -3,6 +3,7 @@
 use super::agree::{Content, check_length};
 use super::masked::Width;
 use super::{Network, NetworkError};
+use crate::Stack;
 use crate::vector::{add_scaled, is_finite};
 
 impl Network {
@@ -51,7 +52,7 @@ impl Network {
         rows: &[Vec<f64>],
     ) -> Result<Vec<f64>, NetworkError> {
         if !self.is_masked() {
-            return self.total(kind, self.shares(rows));
+            return self.total(kind, self.shares(rows.iter().map(Vec::as_slice)));
         }
         let (sums, agents) =
             (self.masked_total(kind, rows, 0, Width::Usual)?, self.graph().agents());
@@ -62,22 +63,30 @@ impl Network {
     pub(crate) fn mean_of_finite(
         &mut self,
         kind: &'static str,
-        rows: &[Vec<f64>],
+        stack: &Stack,
     ) -> Result<Vec<f64>, NetworkError> {
+        /// Within one process long rows go in pieces, which spares a copy of them all.
+        const PIECE: usize = 1 << 14;
         if self.is_masked() {
-            return self.mean(kind, rows);
+            return self.mean(kind, stack.rows());
         }
         let check = |peer, held: &Vec<f64>, row: &Vec<f64>| {
             check_length(peer, held.len(), row.len())?;
             is_finite(row).then_some(()).ok_or(NetworkError::NotFinite { peer })
         };
         let add = |sum: &mut Vec<f64>, more: Vec<f64>| add_scaled(sum, 1.0, &more);
-        self.agree_checking(Content::Numbers(kind), self.shares(rows), check, &add)
+        let (width, mut mean) = (stack.width(), Vec::with_capacity(stack.width()));
+        let step = if self.is_local() { PIECE } else { width.max(1) };
+        for start in (0..width.max(1)).step_by(step) {
+            let shares = self.shares(stack.iter().map(|row| &row[start..width.min(start + step)]));
+            mean.extend(self.agree_checking(Content::Numbers(kind), shares, check, &add)?);
+        }
+        Ok(mean)
     }
 
     /// Dividing before summing keeps the mean of finite rows finite.
-    fn shares(&self, rows: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    fn shares<'a>(&self, rows: impl Iterator<Item = &'a [f64]>) -> Vec<Vec<f64>> {
         let agents = self.graph().agents() as f64;
-        rows.iter().map(|row| row.iter().map(|value| value / agents).collect()).collect()
+        rows.map(|row| row.iter().map(|value| value / agents).collect()).collect()
     }
 }

@@ -42,12 +42,17 @@ impl Blocks {
     pub(crate) fn unfold(self, matrix: &[f64], whole: &mut Vec<f64>) {
         let size = triangle(self.inputs);
         whole.clear();
+        if self.outputs == 1 {
+            return whole.extend(&matrix[..size]);
+        }
         for (one, input) in itertools::iproduct!(0..self.outputs, 0..self.inputs) {
             for other in 0..=one {
                 let block = &matrix[(triangle(one) + other) * size..][..size];
                 whole.extend(row(block, input));
                 if other < one {
-                    whole.extend((input + 1..self.inputs).map(|below| row(block, below)[input]));
+                    whole.extend(
+                        (input + 1..self.inputs).map(|below| block[triangle(below) + input]),
+                    );
                 }
             }
         }

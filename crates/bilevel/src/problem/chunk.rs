@@ -1,8 +1,8 @@
 //! A block of rows in `f64`, and its products. With sparse rows their cost follows the non-zeros.
 
 use crate::dense::triangle;
-use crate::real::{BLOCK_ROWS, Block};
-use crate::vector::{add_scaled, dot};
+use crate::real::{BLOCK_ROWS, Block, combine};
+use crate::vector::{dot, widely};
 
 /// Rows are multiplied out in full unless under this share of their entries is not zero.
 pub(super) const SPARSE_SHARE: f64 = 0.2;
@@ -35,15 +35,25 @@ impl Chunk {
     }
 
     /// Gives the row under way a feature that it does not have yet.
+    #[inline]
     pub(super) fn push(&mut self, feature: usize, value: f64) {
         self.replace(feature, value);
         self.features.iter_mut().for_each(|features| features.push(feature));
     }
 
+    #[inline]
     pub(super) fn replace(&mut self, feature: usize, value: f64) {
         self.columns[feature][self.ends.len()] = value;
     }
 
+    /// Gives the row under way its first features.
+    #[inline]
+    pub(super) fn replace_all(&mut self, values: impl Iterator<Item = f64>) {
+        let row = self.ends.len().min(BLOCK_ROWS - 1);
+        self.columns.iter_mut().zip(values).for_each(|(column, value)| column[row] = value);
+    }
+
+    #[inline]
     pub(super) fn end_row(&mut self, target: f64) {
         self.targets[self.ends.len()] = target;
         self.ends.push(self.features.as_ref().map_or(0, Vec::len));
@@ -86,10 +96,14 @@ impl Chunk {
                     sums[row] =
                         features.iter().map(|&at| weights[at] * self.columns[at][row]).sum();
                 }),
-                None => weights
-                    .iter()
-                    .zip(&self.columns)
-                    .for_each(|(&weight, column)| add_scaled(&mut sums, weight, column)),
+                None => widely(
+                    #[inline(always)]
+                    || {
+                        for (weight, column) in weights.iter().zip(&self.columns) {
+                            combine(&mut sums, column, |sum, value| sum + weight * value);
+                        }
+                    },
+                ),
             }
             sums
         };

@@ -9,13 +9,20 @@ use crate::dense::triangle;
 use crate::real::{BLOCK_ROWS, Block};
 use crate::vector::add_scaled;
 
-/// A tile has so many rows of the triangle, and is so many vectors wide.
-const ROWS: usize = 4;
+/// A tile is so many vectors wide.
 const VECTORS: usize = 2;
+/// Triangles with so many numbers in all are halved among the threads.
+const SHARED_NUMBERS: usize = 1 << 16;
 
 /// `triangles[t] += weights[t][r] a_r a_r^T` for each row r of these columns.
 pub(super) fn add(triangles: &mut [f64], columns: &[Block<f64>], weights: &[Block<f64>]) {
-    Arch::new().dispatch(Gram { triangles, columns, weights });
+    let size = triangle(columns.len());
+    if weights.len() < 2 || weights.len() * size < SHARED_NUMBERS {
+        return Arch::new().dispatch(Gram { triangles, columns, weights });
+    }
+    let (first, others) = weights.split_at(weights.len() / 2);
+    let (of_first, of_others) = triangles.split_at_mut(first.len() * size);
+    rayon::join(|| add(of_first, columns, first), || add(of_others, columns, others));
 }
 
 struct Gram<'a> {
@@ -49,7 +56,11 @@ impl WithSimd for Gram<'_> {
                         weighted[at] = simd.mul_f64s(simd.splat_f64s(weight), lanes[at]);
                     }
                 }
-                add_panel(simd, sum, columns, &weighted, first);
+                // The tallest tiles whose sums fit in the registers.
+                match S::REGISTER_COUNT >= 32 && order - first > 4 {
+                    true => add_panel::<S, 9>(simd, sum, columns, &weighted, first),
+                    false => add_panel::<S, 4>(simd, sum, columns, &weighted, first),
+                }
             }
         }
     }
@@ -57,7 +68,7 @@ impl WithSimd for Gram<'_> {
 
 /// Adds to the triangle's columns from `first` on.
 #[inline(always)]
-fn add_panel<S: Simd>(
+fn add_panel<S: Simd, const ROWS: usize>(
     simd: S,
     sum: &mut [f64],
     columns: &[Block<f64>],
@@ -66,7 +77,8 @@ fn add_panel<S: Simd>(
 ) {
     let order = columns.len();
     for top in (first..order).step_by(ROWS) {
-        let others: [_; ROWS] = std::array::from_fn(|at| &columns[(top + at).min(order - 1)]);
+        let mut others = [&columns[top]; ROWS];
+        (top..order).zip(&mut others).for_each(|(at, other)| *other = &columns[at]);
         let mut tile = [[simd.splat_f64s(0.0); VECTORS]; ROWS];
         for (row, lanes) in panel.iter().enumerate() {
             for (sums, other) in tile.iter_mut().zip(others) {

@@ -144,7 +144,13 @@ pub trait Problem: Send {
         None
     }
 
-    /// Likewise that of [`Additive`].
+    /// That problem itself.
+    #[doc(hidden)]
+    fn regularization(&mut self) -> Option<&mut Regularization> {
+        None
+    }
+
+    /// Likewise [`Additive`].
     #[doc(hidden)]
     fn additive(&mut self) -> Option<&mut Additive> {
         None
@@ -233,7 +239,7 @@ pub(crate) fn starting_stacks(
     first_agent: usize,
 ) -> Result<(Stack, Stack), ProblemError> {
     let (x, y) = problem.start().into_iter().map(|point| (point.x, point.y)).unzip();
-    let (x, y) = (
+    let (x, mut y) = (
         Stack::new("x", x).with_privacy(problem.x_is_private()),
         Stack::new("y", y).with_privacy(problem.y_is_private()),
     );
@@ -248,7 +254,8 @@ pub(crate) fn starting_stacks(
             check_length(first_agent + index, &variable, row.len(), stack.row(0).len())?;
         }
     }
-    let (length, tasks) = (y.rows().first().map_or(0, Vec::len), problem.hints().tasks);
+    y.share_if_equal();
+    let (length, tasks) = (y.width(), problem.hints().tasks);
     if tasks > 0 && !length.is_multiple_of(tasks) {
         return Err(ProblemError::Blocks { length, tasks });
     }

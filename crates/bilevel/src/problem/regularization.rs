@@ -12,10 +12,11 @@ use rayon::prelude::*;
 use super::linear::{Linear, SPAN, Weighting};
 use super::ridge::{self, Prior, Ridge, Tables};
 use super::{
-    Hints, LinearSettings, Point, Precision, Problem, ProblemError, Query, Scale, Schema, Scores,
-    Terms, UsedFeatures, Wanted,
+    Hints, LinearSettings, Point, Precision, Problem, ProblemError, Query, Sample, Scale, Schema,
+    Scores, Terms, UsedFeatures, Wanted,
 };
 use crate::data::Shard;
+use crate::kernel::CommonQuery;
 use crate::limits::{self, MAX_NEWTON_PARAMETERS};
 use crate::loss::{Labels, Loss};
 use crate::setting::{Finite, named_choices};
@@ -124,7 +125,7 @@ impl Regularization {
             (model.scale, model.precision) =
                 (Some(if model.intercept { Scale::Standard } else { Scale::Rms }), Precision::F64);
         }
-        let linear = match is_plain || settings.all_rows_train {
+        let mut linear = match is_plain || settings.all_rows_train {
             true => Linear::on_all_rows(&mut shards, &model, network)?,
             false => Linear::new(&mut shards, &model, Weighting::Equal, network)?,
         };
@@ -145,12 +146,8 @@ impl Regularization {
         let curvatures = &linear.typical_curvatures;
         let curvature_range =
             [curvatures.iter().copied().fold(f64::INFINITY, f64::min), largest(curvatures)];
-        let ridge = Ridge::new(
-            &linear,
-            if is_plain { 0.0 } else { k(&linear) },
-            prior,
-            Tables::new(&shards, &linear),
-        );
+        let (k, tables) = (if is_plain { 0.0 } else { k(&linear) }, Tables::new(&shards, &linear));
+        let ridge = Ridge::new(&mut linear, k, prior, tables);
         Ok(Self {
             linear,
             ridge,
@@ -194,6 +191,23 @@ impl Regularization {
         super::check_length(0, "x", x.len(), self.x_length())?;
         self.held_x = Some(x);
         Ok(())
+    }
+
+    /// The terms of the data in a sum over [sparse rows](Ridge::is_sparse). Returns their number.
+    pub(crate) fn sum_at(&mut self, query: &CommonQuery<'_>, rows: &mut [Vec<f64>]) -> u64 {
+        self.linear.kernel.sum_at(query, rows)
+    }
+
+    /// Leaves gx, gy and gv on a card if it can, and then returns the rows that it has read.
+    pub(crate) fn directions_on_card(
+        &mut self,
+        at: [&Stack; 3],
+        g: [&mut Stack; 3],
+        sample: Sample,
+    ) -> Option<Result<u64, ProblemError>> {
+        let k = Some(self.ridge.k).filter(|_| self.penalty != Penalty::Shrunk)?;
+        let rows = self.linear.kernel.directions(at, g, k, sample)?;
+        Some(rows.map_err(|cause| ProblemError::Failed(cause.into())))
     }
 
     fn x_length(&self) -> usize {
@@ -286,6 +300,10 @@ impl Problem for Regularization {
 
     fn ridge(&self) -> Option<&Ridge> {
         Some(&self.ridge)
+    }
+
+    fn regularization(&mut self) -> Option<&mut Self> {
+        Some(self)
     }
 
     fn score_at_end(

@@ -34,7 +34,8 @@ impl Convergence {
     ) -> Result<bool> {
         let mut is_small = true;
         for (stack, mean) in at.each().into_iter().zip(self.mean.each_mut()) {
-            let apart = centre(stack, mean, Network::mean, network)?;
+            let apart =
+                centre(stack, mean, |network, kind, own| network.mean(kind, own.rows()), network)?;
             is_small &= apart <= self.tolerance * norm(mean.row(0));
         }
         oracle.measure_directions(&self.mean, &mut self.directions)?;

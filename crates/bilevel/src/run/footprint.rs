@@ -15,9 +15,14 @@ pub(super) fn check(
     settings: &RunSettings,
 ) -> Result<(), SettingError> {
     let size = Size::of(x, y, shape);
-    let numbers = numbers(size, method, settings) + STACKS_OF_A_KERNEL * size.y;
-    check_memory(size_of::<f64>() * (numbers - size.x - 2 * size.y), || {
-        let agents = y.rows().len();
+    let held = if method.keeps_one_y(shape) && y.is_common() {
+        Size { y: y.width(), ..size }
+    } else {
+        size
+    };
+    let numbers = numbers(held, method, settings) + STACKS_OF_A_KERNEL * held.y;
+    check_memory(size_of::<f64>() * (numbers - held.x - 2 * held.y), || {
+        let agents = y.agents();
         let (x, y) = (size.x / agents, size.y / agents);
         format!("{solver} on {agents} agents, each with {x} numbers in x and {y} in y")
     })

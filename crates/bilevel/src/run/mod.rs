@@ -132,14 +132,14 @@ impl<'a> Run<'a> {
         let (batch, mut at) = (settings.batch, Triple::new(x, y));
         let hints = problem.hints().agree(&mut network)?;
         admit(&at, hints, solver, settings)?;
+        let (seed, drop) = (settings.seed, settings.drop.unwrap_or(Fraction(0.0)));
+        network.set_changes(ChangingGraph::new(network.graph(), settings.schedule, drop, seed)?);
         let shape = Shape::of(&at, problem, hints, batch, &network);
         footprint::check(&at, shape, solver.name(), method, settings)?;
         let starts = match method.stops_by_itself() {
             true => start::agree(&mut at, problem, &mut network)?,
             false => Vec::new(),
         };
-        let (seed, drop) = (settings.seed, settings.drop.unwrap_or(Fraction(0.0)));
-        network.set_changes(ChangingGraph::new(network.graph(), settings.schedule, drop, seed)?);
         let tolerance = settings.tolerance.map(NonNegative::get);
         let identity = identity::of(problem, &at, &network, solver, settings);
         let may_curve = matches!(solver, Solver::Auto(_))
@@ -147,6 +147,8 @@ impl<'a> Run<'a> {
             && hints.tasks == 0
             && !at.y.is_private();
         let mut oracle = Oracle::new(problem, hints, &at, hosted.start, batch, seed);
+        oracle.may_use_card = method.suits_a_card() && network.is_local() && !network.is_masked();
+        oracle.merges = network.merges();
         let is_concave =
             may_curve && curving::is_negative(&at, hints.epsilon, &mut oracle, &mut network)?;
         let mut context = Context {
@@ -243,6 +245,12 @@ impl<'a> Run<'a> {
         Some(scored.into_outcome(Status::Interrupted, &self.course.history))
     }
 
+    /// Leaves the problem's own scores out of all records but an outcome's last, for when nobody will see those.
+    #[doc(hidden)]
+    pub fn score_briefly(&mut self) {
+        self.scorer.is_brief = true;
+    }
+
     /// Ends it, and leaves its network as it was before the first round.
     #[doc(hidden)]
     pub fn into_network(mut self) -> Network {
@@ -260,6 +268,15 @@ impl<'a> Run<'a> {
             self.keep_answer();
         }
         self.course.solving += started.elapsed();
+        if self.network.is_far_ahead() { self.settle() } else { Ok(()) }
+    }
+
+    /// Waits for any card, on the clock, and learns of its faults.
+    fn settle(&mut self) -> Result<()> {
+        let started = Instant::now();
+        if self.network.settle().map_err(ProblemError::Failed)? {
+            self.course.solving += started.elapsed();
+        }
         Ok(())
     }
 
@@ -278,6 +295,7 @@ impl<'a> Run<'a> {
     }
 
     fn score(&mut self) -> Result<&Scored> {
+        self.settle()?;
         // All processes have the same history, so all of them skip a scoring or none does.
         let is_known =
             self.course.history.last().is_some_and(|last| self.stands_since(last.rounds));
@@ -303,6 +321,7 @@ impl<'a> Run<'a> {
             Some(scored) if scored.record.iterations == self.course.iterations => scored.clone(),
             _ => self.score()?.clone(),
         };
+        self.scorer.complete(&mut scored.record, &mut self.oracle, &mut self.network)?;
         let divergence = self.network.first_divergence()?;
         let status = if divergence.is_some() { Status::Diverged } else { status };
         if !matches!(status, Status::Diverged | Status::Interrupted) {

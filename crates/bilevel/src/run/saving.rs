@@ -37,6 +37,7 @@ impl Run<'_> {
     }
 
     pub(super) fn save(&mut self) -> Result<()> {
+        self.settle()?;
         let Self { course, network, oracle, recursion, checkpoints: Some(folder), .. } = self
         else {
             return Ok(());

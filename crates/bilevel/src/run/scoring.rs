@@ -44,6 +44,8 @@ pub(super) struct Scorer {
     has_tasks: bool,
     is_exact: bool,
     start_x: Stack,
+    /// Whether the problem's own scores wait for the last record.
+    pub(super) is_brief: bool,
     /// The point that was scored last.
     mean: Triple,
 }
@@ -55,7 +57,14 @@ impl Scorer {
         has_tasks: bool,
         is_exact: bool,
     ) -> Self {
-        Self { every, has_tasks, is_exact, start_x: start.x.clone(), mean: start.clone() }
+        Self {
+            every,
+            has_tasks,
+            is_exact,
+            is_brief: false,
+            start_x: start.x.clone(),
+            mean: start.clone(),
+        }
     }
 
     /// Whether a round on the schedule has passed since the last scoring. The schedule ignores the
@@ -89,7 +98,7 @@ impl Scorer {
             Stack::new("the validation loss", terms.map(|terms| vec![terms.outer_loss]).collect());
         network.inspect(&losses, network.rounds());
 
-        let moves = mean.x.rows().iter().flatten().zip(self.start_x.rows().iter().flatten());
+        let moves = mean.x.iter().flatten().zip(self.start_x.iter().flatten());
         let moved = moves.fold(0.0, |most, (now, start)| (now - start).abs().max(most));
         // All agents know the mean of a shared x, and masks would only blur how far it has moved.
         let [x_moved] = match network.is_masked() && !x.is_private() {
@@ -100,18 +109,33 @@ impl Scorer {
         };
         let [phi, hypergradient_norm] =
             if self.is_exact { exact_scores(mean, oracle, network)? } else { [None; 2] };
-        let record = Record {
+        let mut record = Record {
             phi,
             hypergradient_norm,
             validation_loss: network.mean("the validation loss", losses.rows())?[0],
             consensus_error: apart,
             x_moved,
-            scores: oracle.problem.score(&mean.x, &mean.y, network)?,
             ..Record::default()
         };
+        if !self.is_brief {
+            record.scores = oracle.problem.score(&mean.x, &mean.y, network)?;
+        }
         let [x, y] = [&mean.x, &mean.y]
             .map(|own| if own.is_private() { own.rows().concat() } else { own.row(0).to_vec() });
         Scored { record, x, y }.with_costs(oracle, network)
+    }
+
+    /// Gives the latest record any scores that have waited.
+    pub(super) fn complete(
+        &self,
+        latest: &mut Record,
+        oracle: &mut Oracle<'_>,
+        network: &mut Network,
+    ) -> Result<()> {
+        if self.is_brief {
+            latest.scores = oracle.problem.score(&self.mean.x, &self.mean.y, network)?;
+        }
+        Ok(())
     }
 }
 
@@ -160,19 +184,22 @@ fn default_spacing(round: u64) -> u64 {
 pub(super) fn centre(
     stack: &Stack,
     mean: &mut Stack,
-    average: impl Fn(&mut Network, &'static str, &[Vec<f64>]) -> Result<Vec<f64>, NetworkError>,
+    average: impl Fn(&mut Network, &'static str, &Stack) -> Result<Vec<f64>, NetworkError>,
     network: &mut Network,
 ) -> Result<f64> {
     if stack.is_private() {
         mean.copy_from(stack);
         return Ok(0.0);
     }
-    let centre = average(network, "the mean of the iterates", stack.rows())?;
+    let centre = average(network, "the mean of the iterates", stack)?;
     mean.fill_rows(&centre);
-    let squared = |row: &Vec<f64>| {
-        [row.iter().zip(&centre).map(|(entry, mean)| (entry - mean).powi(2)).sum()]
+    let squared =
+        |row: &[f64]| [row.iter().zip(&centre).map(|(entry, mean)| (entry - mean).powi(2)).sum()];
+    let each = match stack.is_common() {
+        true => vec![squared(stack.row(0)); stack.agents()],
+        false => stack.iter().map(squared).collect(),
     };
-    let [total] = network.sum("the consensus error", stack.rows().iter().map(squared))?;
+    let [total] = network.sum("the consensus error", each)?;
     Ok((total / network.graph().agents() as f64).sqrt())
 }
 

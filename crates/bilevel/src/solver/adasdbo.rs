@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Method, Oracle, Recursion, Size, Triple};
 use crate::setting::{Positive, Radius};
-use crate::vector::dot;
 use crate::{Network, Result, Stack};
 
 /// The settings of AdaSDBO. The defaults are the paper's.
@@ -52,7 +51,7 @@ impl Default for AdaSdbo {
 impl AdaSdbo {
     /// mx, my and mv at the start.
     pub(super) fn accumulators(&self, at: &Triple) -> Triple {
-        let agents = at.y.rows().len();
+        let agents = at.y.agents();
         let [x, y, v] = ["mx", "my", "mv"].map(|name| Stack::scalars(name, agents, self.m0.get()));
         Triple { x, y, v }
     }
@@ -60,13 +59,12 @@ impl AdaSdbo {
     /// Each agent's own step, before the round.
     pub(super) fn descend(&self, at: &mut Triple, m: &mut Triple, [gx, gy, gv]: [&Stack; 3]) {
         for (m, g) in m.each_mut().into_iter().zip([gx, gy, gv]) {
-            m.for_each_row(&|i, m| m[0] = (m[0] * m[0] + dot(g.row(i), g.row(i))).sqrt());
+            m.accumulate(g);
         }
         let gamma = |given: Option<Positive>| given.unwrap_or(self.gamma).get();
-        let u = |i: usize| m.v.scalar(i).max(m.y.scalar(i));
-        at.y.descend(gy, |i| gamma(self.gamma_y) / m.y.scalar(i));
-        at.v.descend(gv, |i| gamma(self.gamma_v) / u(i));
-        at.x.descend(gx, |i| gamma(self.gamma_x) / (m.x.scalar(i) * u(i)));
+        at.y.descend_adaptively(gy, gamma(self.gamma_y), None, [&m.y, &m.y]);
+        at.v.descend_adaptively(gv, gamma(self.gamma_v), None, [&m.v, &m.y]);
+        at.x.descend_adaptively(gx, gamma(self.gamma_x), Some(&m.x), [&m.v, &m.y]);
     }
 }
 
@@ -86,6 +84,10 @@ impl Method for AdaSdbo {
 
     fn numbers(&self, Size { x, y, .. }: Size) -> usize {
         3 * x + 6 * y
+    }
+
+    fn suits_a_card(&self) -> bool {
+        true
     }
 }
 

@@ -40,6 +40,10 @@ impl Method for AdaSdboGt {
     fn numbers(&self, Size { x, y, .. }: Size) -> usize {
         6 * x + 12 * y
     }
+
+    fn suits_a_card(&self) -> bool {
+        true
+    }
 }
 
 impl Recursion for State {

@@ -53,6 +53,10 @@ impl Method for DSoba {
     fn numbers(&self, Size { x, y, .. }: Size) -> usize {
         4 * x + 6 * y
     }
+
+    fn suits_a_card(&self) -> bool {
+        true
+    }
 }
 
 impl Recursion for State {
@@ -60,9 +64,9 @@ impl Recursion for State {
         let Self { settings, at, g, r } = self;
         oracle.directions(at, g)?;
         r.blend(&g.x, settings.theta.get());
-        at.x.descend(r, |_| settings.step_x.get());
-        at.y.descend(&g.y, |_| settings.step_y.get());
-        at.v.descend(&g.v, |_| settings.step_v.get());
+        at.x.descend_by(r, settings.step_x.get());
+        at.y.descend_by(&g.y, settings.step_y.get());
+        at.v.descend_by(&g.v, settings.step_v.get());
         Ok(network.mix(&mut at.each_mut())?)
     }
 

@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 use super::nested::{self, Level, Metric, Nested};
 use super::secants::{MEMORY, Secants, pairs_for};
 use super::summing::Summing;
-use super::{Context, Method, Oracle, Recursion, Size, Triple};
+use super::{Context, Method, Oracle, Recursion, Shape, Size, Triple};
 use crate::Result;
 use crate::problem::Wanted;
 use crate::problem::ridge::Ridge;
 use crate::stack::rows_per_task;
-use crate::vector::{add_scaled, dot};
+use crate::vector::{add_scaled, dot, widely};
 
 /// The least curvature of a row that is believed. Separable classes have next to none.
 const LEAST_ROW_CURVATURE: f64 = 1e-12;
@@ -37,6 +37,10 @@ impl Method for Lbfgs {
         nested::numbers(size) + (4 * pairs_for(size.shape.y) + 3) * size.shape.y
     }
 
+    fn keeps_one_y(&self, shape: Shape) -> bool {
+        shape.is_sparse && shape.is_merged
+    }
+
     fn stops_by_itself(&self) -> bool {
         true
     }
@@ -46,7 +50,7 @@ impl Method for Lbfgs {
 pub(super) struct Memory {
     /// Those of y and of v.
     secants: [Secants; 2],
-    /// The first guess of H: its diagonal, or under ridge penalties that of the centred features.
+    /// The first guess of H: its diagonal, or under ridge penalties that of the centred features, for one row of y.
     diagonal: Vec<f64>,
     /// Those that the pairs include, for one row of y.
     penalties: Vec<f64>,
@@ -97,12 +101,10 @@ impl Metric for Memory {
 
     fn note_row_curvature(&mut self, curvature: f64, ridge: &Ridge) {
         let curvature = curvature.max(LEAST_ROW_CURVATURE);
-        for row in self.diagonal.chunks_mut(ridge.inputs) {
-            let squares = ridge.squares.iter().chain(&[1.0]);
-            for (entry, square, penalty) in itertools::izip!(row, squares, &self.penalties) {
-                *entry = curvature * square + penalty;
-            }
-        }
+        let entries = ridge.squares.iter().chain(&[1.0]).zip(&self.penalties);
+        self.diagonal.clear();
+        self.diagonal.shrink_to(ridge.inputs);
+        self.diagonal.extend(entries.map(|(square, penalty)| curvature * square + penalty));
     }
 
     fn note_move(&mut self) {
@@ -122,21 +124,19 @@ impl Metric for Memory {
         let (inputs, means) =
             ridge.map_or((self.diagonal.len(), &[][..]), |ridge| (ridge.inputs, &ridge.means));
         let guess = |vector: &mut [f64]| {
-            for (row, diagonal) in
-                vector.chunks_mut(inputs.max(1)).zip(self.diagonal.chunks(inputs.max(1)))
-            {
+            for row in vector.chunks_mut(inputs.max(1)) {
                 let last = row.len() - 1;
                 let intercept = row[last];
                 add_scaled(row, -intercept, means);
-                row.iter_mut().zip(diagonal).for_each(|(entry, diagonal)| *entry /= diagonal);
+                widely(
+                    #[inline(always)]
+                    || row.iter_mut().zip(&self.diagonal).for_each(|(entry, own)| *entry /= own),
+                );
                 row[last] -= dot(&row[..means.len()], means);
             }
         };
-        let levels = self
-            .secants
-            .par_iter_mut()
-            .zip(vectors)
-            .with_min_len(rows_per_task(MEMORY * self.diagonal.len()));
+        let least = rows_per_task(MEMORY * vectors[0].len());
+        let levels = self.secants.par_iter_mut().zip(vectors).with_min_len(least);
         levels.for_each(|(secants, vector)| secants.apply(vector, guess));
     }
 
@@ -161,6 +161,10 @@ impl Metric for Memory {
             });
             weights.sum::<f64>() + intercept * intercept / self.diagonal[ridge.inputs - 1]
         };
-        residual.chunks(ridge.inputs).map(of_row).sum()
+        let rows = residual.par_chunks(ridge.inputs).with_min_len(rows_per_task(ridge.inputs));
+        match residual.len() > ridge.inputs {
+            true => rows.map(of_row).collect::<Vec<_>>().iter().sum(),
+            false => of_row(residual),
+        }
     }
 }

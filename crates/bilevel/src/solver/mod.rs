@@ -289,6 +289,16 @@ pub(crate) trait Method {
     fn stops_by_itself(&self) -> bool {
         false
     }
+
+    /// Whether its steps ask only for the three directions, and do only [what a card can](crate::stack::card).
+    fn suits_a_card(&self) -> bool {
+        false
+    }
+
+    /// Whether no stack of the run holds a y for each agent, given a long one.
+    fn keeps_one_y(&self, _: Shape) -> bool {
+        false
+    }
 }
 
 /// A solver's state. It sees no data, transport, clock or budget, so a run can always be continued.

@@ -23,6 +23,10 @@ pub(crate) struct Oracle<'a> {
     seed: u64,
     /// Whether the solver may change the batch, because the user gave none.
     is_batch_free: bool,
+    /// Whether the directions may be left on a card, which draws the solver's state there too.
+    pub(crate) may_use_card: bool,
+    /// The network's [order of adding](Network::merges), if it has one.
+    pub(crate) merges: Option<Vec<(usize, usize)>>,
     pub(crate) draws: Draws,
 }
 
@@ -47,11 +51,18 @@ impl<'a> Oracle<'a> {
     ) -> Self {
         let tasks = Tasks::new(hints, &at.y, batch, seed);
         let rows = if tasks.is_some() { Batch::Full } else { batch.unwrap_or(DEFAULT_BATCH) };
+        let mut terms = Terms::for_agents(&at.x, &at.y);
+        // A linear model writes its own diagonal, which takes no memory until it is wanted.
+        if problem.ridge().is_some() {
+            terms.iter_mut().for_each(|own| own.diagonal = vec![0.0; own.diagonal.len()]);
+        }
         Self {
             problem,
             hints,
             first_agent,
-            terms: Terms::for_agents(&at.x, &at.y),
+            terms,
+            may_use_card: false,
+            merges: None,
             seed,
             is_batch_free: batch.is_none(),
             draws: Draws { batch: rows, number: 0, rows_read: 0, tasks },
@@ -171,7 +182,16 @@ impl<'a> Oracle<'a> {
 
     /// gx, gy and gv, on a fresh batch.
     pub(crate) fn directions(&mut self, at: &Triple, g: &mut Triple) -> Result<(), ProblemError> {
-        self.directions_among(Wanted::DIRECTIONS, at, g).map(drop)
+        let sample = Sample { draw: self.draws.number + 1, ..self.sample() };
+        let problem = self.problem.regularization().filter(|_| self.may_use_card);
+        match problem.and_then(|own| own.directions_on_card(at.each(), g.each_mut(), sample)) {
+            Some(rows) => {
+                self.draws.number += 1;
+                self.count_rows(rows?);
+                Ok(())
+            }
+            None => self.directions_among(Wanted::DIRECTIONS, at, g).map(drop),
+        }
     }
 
     /// The same from a call that may want more. All its terms but the inner gradient are returned.

@@ -25,6 +25,9 @@ pub(crate) struct Shape {
     pub(super) outputs: usize,
     pub(super) row_size: Option<f64>,
     pub(super) blocks: Option<Blocks>,
+    /// Whether the problem offers sums over sparse rows at a common point, and one process may merge them.
+    pub(super) is_sparse: bool,
+    pub(super) is_merged: bool,
 }
 
 impl Shape {
@@ -47,6 +50,8 @@ impl Shape {
             round_trip: network.round_trip(),
             outputs: ridge.map_or(1, |ridge| y / ridge.inputs),
             row_size: ridge.map(|ridge| ridge.row_size),
+            is_sparse: ridge.is_some_and(|ridge| ridge.is_sparse),
+            is_merged: network.merges().is_some(),
             blocks: ridge.and_then(|ridge| Some(ridge.tables.as_ref()?.blocks)),
         }
     }
@@ -70,8 +75,8 @@ pub(crate) struct Size {
 
 impl Size {
     pub(crate) fn of(x: &Stack, y: &Stack, shape: Shape) -> Self {
-        let [all_x, all_y] = [x, y].map(|stack| stack.rows().iter().map(Vec::len).sum());
+        let [all_x, all_y] = [x, y].map(|stack| stack.iter().map(<[f64]>::len).sum());
         let distinct_x = if x.is_private() { all_x } else { x.row(0).len() };
-        Self { x: all_x, y: all_y, distinct_x, agents: y.rows().len(), shape }
+        Self { x: all_x, y: all_y, distinct_x, agents: y.agents(), shape }
     }
 }

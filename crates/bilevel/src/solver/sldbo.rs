@@ -57,6 +57,10 @@ impl Method for Sldbo {
     fn numbers(&self, Size { x, y, .. }: Size) -> usize {
         6 * x + 12 * y
     }
+
+    fn suits_a_card(&self) -> bool {
+        true
+    }
 }
 
 impl Recursion for State {
@@ -66,9 +70,9 @@ impl Recursion for State {
         trackers.iter_mut().zip(g.each_mut()).for_each(|(tracker, g)| tracker.absorb(g));
 
         let [tx, ty, tv] = trackers.each_mut().map(|tracker| &mut tracker.value);
-        at.x.descend(tx, |_| settings.step_x.get());
-        at.y.descend(ty, |_| settings.step_y.get());
-        at.v.descend(tv, |_| settings.step_v.get());
+        at.x.descend_by(tx, settings.step_x.get());
+        at.y.descend_by(ty, settings.step_y.get());
+        at.v.descend_by(tv, settings.step_v.get());
         // Sent now, the trackers give the next iteration its W t, so one round serves both.
         network.mix(&mut [&mut at.x, &mut at.y, &mut at.v, tx, ty, tv])?;
         at.v.project(settings.radius.get());

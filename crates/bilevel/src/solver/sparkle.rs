@@ -68,6 +68,10 @@ impl Method for Sparkle {
     fn numbers(&self, Size { x, y, .. }: Size) -> usize {
         5 * x + 8 * y
     }
+
+    fn suits_a_card(&self) -> bool {
+        true
+    }
 }
 
 impl Recursion for State {
@@ -79,7 +83,7 @@ impl Recursion for State {
         let steps = [settings.step_x, settings.step_y, settings.step_v].map(Positive::get);
         let variables = at.each_mut().into_iter().zip(stepped.each_mut());
         for (((s, p), g), step) in variables.zip([&*r, &g.y, &g.v]).zip(steps) {
-            s.update_with(p, [g], |s, p, [g]| {
+            s.combine_with(p, [g], |s, p, [g]| {
                 let next = *s - step * g;
                 (*s, *p) = (next + (*s - *p), next);
             });

@@ -71,7 +71,9 @@ fn common_bounds(
 
 fn centre(stack: &mut Stack, network: &mut Network) -> Result<(), NetworkError> {
     const KIND: &str = "the start";
-    if network.is_masked() {
+    if stack.is_common() && network.is_local() && !network.is_masked() {
+        return Ok(());
+    } else if network.is_masked() {
         stack.fill_rows(&network.mean(KIND, stack.rows())?);
         return Ok(());
     }
@@ -79,11 +81,7 @@ fn centre(stack: &mut Stack, network: &mut Network) -> Result<(), NetworkError> 
     let ranges = network.merge_entries_openly(KIND, ranges.collect(), |all, [least, most]| {
         *all = [all[0].min(least), all[1].max(most)];
     })?;
-    stack.for_each_row(&|_, row| {
-        row.iter_mut()
-            .zip(&ranges)
-            .for_each(|(entry, [least, most])| *entry = least.midpoint(*most));
-    });
+    stack.fill_rows(&Vec::from_iter(ranges.iter().map(|[least, most]| least.midpoint(*most))));
     Ok(())
 }
 

@@ -21,6 +21,9 @@ pub(super) trait OnSums: Serialize + DeserializeOwned + Send {
     /// Launches the next sum.
     fn ask(&mut self, oracle: &mut Oracle<'_>, sum: &mut AllReduce) -> Result<()>;
 
+    /// Adds what every agent can work out for itself to a sum that has come back.
+    fn complete(&mut self, _sum: &mut Vec<f64>, _: Option<&Ridge>) {}
+
     /// Acts on it, and returns any x that it has judged.
     fn read(&mut self, sum: &[f64], ridge: Option<&Ridge>) -> Option<OuterStep>;
 
@@ -82,8 +85,13 @@ impl<M: OnSums> Recursion for Summing<M> {
             *stage = Stage::Summing;
         }
         network.differences([], [], sum)?;
-        let Some(result) = sum.result().filter(|_| *stage != Stage::Between) else { return Ok(()) };
+        let Some(result) = sum.result_mut().filter(|_| *stage != Stage::Between) else {
+            return Ok(());
+        };
         let ridge = oracle.problem.ridge();
+        if *stage == Stage::Summing {
+            method.complete(result, ridge);
+        }
         if !is_finite(result) {
             network.inspect_result(sum);
         } else if *stage == Stage::Averaging {

@@ -29,7 +29,7 @@ impl Tracker {
 
     /// `t += g - g-`. It leaves stale numbers in `direction`, to save a copy.
     pub(super) fn absorb(&mut self, direction: &mut Stack) {
-        self.value.update([direction, &self.previous], |t, [g, previous]| t + (g - previous));
+        self.value.combine([direction, &self.previous], |t, [g, previous]| t + (g - previous));
         self.previous.swap(direction);
     }
 }

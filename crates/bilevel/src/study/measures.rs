@@ -14,6 +14,7 @@ use super::{Case, interval, ranks, slope};
 use crate::loss::{Loss, concordance};
 use crate::moments::Moments;
 use crate::schema::Schema;
+use crate::stack::rows_per_task;
 use crate::{Network, Result};
 
 const KIND: &str = "held-out scores";
@@ -137,6 +138,11 @@ impl<'a> HeldOut<'a> {
         Ok(Some(Self { each, schema, least, folds, scores, mean_label, bins }))
     }
 
+    /// The fewest agents whose rows are worth another thread.
+    fn least_agents(&self) -> usize {
+        rows_per_task(self.each.iter().map(Vec::len).sum::<usize>() / self.each.len().max(1))
+    }
+
     /// `None` where the rows leave it undefined.
     pub(super) fn measure(
         &self,
@@ -157,7 +163,7 @@ impl<'a> HeldOut<'a> {
             }
             Measure::Auc => self.placements(network)?,
             Measure::Concordance => self.each.iter().map(|own| pairs_in_strata(own)).collect(),
-            _ => self.each.par_iter().map(of_rows).collect(),
+            _ => self.each.par_iter().with_min_len(self.least_agents()).map(of_rows).collect(),
         };
         let sums = terms.iter().map(|own| [0, 1].map(|part| own.iter().map(|row| row[part]).sum()));
         let [sum, base] = network.sum(KIND, sums)?;
@@ -176,7 +182,11 @@ impl<'a> HeldOut<'a> {
             _ => (ratio, 1.0),
         };
         let influence = |[a, b]: &[f64; 2]| factor * (a - ratio * b) / base;
-        let influences = terms.iter().map(|own| own.iter().map(influence).collect()).collect();
+        let influences = terms
+            .par_iter()
+            .with_min_len(self.least_agents())
+            .map(|own| own.iter().map(influence).collect())
+            .collect();
         Ok(Some(Measured { measure, value, influences, base }))
     }
 
@@ -225,8 +235,15 @@ impl<'a> HeldOut<'a> {
             });
             squares.chain([count as f64]).collect()
         };
-        let mut squares =
-            network.total(KIND, self.each.iter().enumerate().map(of_agent).collect())?;
+        let mut squares = network.total(
+            KIND,
+            self.each
+                .par_iter()
+                .enumerate()
+                .with_min_len(self.least_agents())
+                .map(of_agent)
+                .collect(),
+        )?;
         let groups = squares.pop().unwrap_or_default();
         let error = |(squares, own): (&f64, &Measured)| {
             (squares * groups / (groups - 1.0)).sqrt() * own.measure.unit(own.value)

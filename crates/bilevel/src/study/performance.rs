@@ -1,6 +1,7 @@
 //! How a model does on held-out rows: over all agents, at one site, and there beside another model.
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::bins::{self, Bin};
@@ -82,13 +83,20 @@ impl Performance {
         least: Option<usize>,
         network: &mut Network,
     ) -> Result<Option<Self>> {
-        let each = each.iter().map(|own| known(own, schema)).collect_vec();
+        let each: Vec<_> = each.par_iter().map(|own| known(own, schema)).collect();
         Self::agree(&each, schema, (folds, least), network)
     }
 
     /// On one agent's rows, of which nothing is sent.
     pub fn of_site(cases: &[Case], schema: &Schema) -> Result<Option<Self>> {
         Self::agree(&[known(cases, schema)], schema, (folds_in(cases), None), &mut lone_network()?)
+    }
+
+    /// The same with only the number of rows.
+    pub fn counted(cases: &[Case], schema: &Schema) -> Option<Self> {
+        let (scores, calibration, cuts, confusion) = Default::default();
+        Some(Self { rows: known(cases, schema).len(), scores, calibration, cuts, confusion })
+            .filter(|own| own.rows > 0)
     }
 
     fn agree(

@@ -68,7 +68,7 @@ pub(super) fn fit(
             let influence =
                 |[place, residual, _]: [f64; 3]| residual * (place - centre) / curvature / spread;
             let of_agent = |own: &Vec<Case>| own.iter().map(of_case).map(influence).collect();
-            return Ok(Some((line[1] / spread, each.iter().map(of_agent).collect())));
+            return Ok(Some((line[1] / spread, each.par_iter().map(of_agent).collect())));
         }
     }
     Ok(None)

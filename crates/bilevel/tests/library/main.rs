@@ -17,6 +17,7 @@ mod quadratics;
 mod ridge;
 mod runs;
 mod solvers;
+mod sparse;
 mod support;
 mod tables;
 mod tasks;

@@ -34,6 +34,7 @@ pub(super) fn settings(loader: &mut Loader<'_>) -> LinearSettings {
     (settings.loss, settings.scale) = (given.loss, given.scale);
     (settings.intercept, settings.device) = (!given.no_intercept, given.device());
     settings.precision = *loader.chosen.precision.insert(given.precision());
+    settings.is_unsaved = loader.supplied.is_brief(given);
     let usual =
         if loader.supplied.joins_other_work { UnusedFeatures::Keep } else { UnusedFeatures::Skip };
     settings.unused_features = given.unused_features.unwrap_or(usual);
@@ -83,7 +84,9 @@ pub(super) fn design(
     // Files and rows are let go unless they will be needed again.
     let tries_alone = facts.has_sites && is_of_tables(schema) && !given.no_alone;
     let (data, rows) = (given.folds.and(Some(data)), tries_alone.then_some(rows));
-    facts.design = Some(Arc::new(Design { recipe, data, rows, sites, least, references }));
+    let is_brief = supplied.is_brief(given);
+    facts.design =
+        Some(Arc::new(Design { recipe, data, rows, sites, least, references, is_brief }));
     Ok(())
 }
 

@@ -191,7 +191,7 @@ fn a_neighbours_bad_message_is_refused_by_name() {
         (PROTOCOL, piece(0, 1, b"abc"), "from birch: it is longer than its 1 bytes"),
         (PROTOCOL, piece(5, 0, b""), "from birch: number 5 is out of turn"),
         (PROTOCOL, piece(0, 1, b"\xff"), "from birch: it is malformed"),
-        (1, Vec::new(), "the protocol version is 4 at ash, but 1 at birch"),
+        (1, Vec::new(), "the protocol version is 5 at ash, but 1 at birch"),
     ] {
         let bench = Bench::new("path", 2);
         let (site, link) =

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::dialect::Dialect;
 use super::header::{self, Start};
-use super::records::{Next, Records};
+use super::records::{Next, Records, cell};
 use super::{Opened, Rows, Sample, no_rows};
 use crate::Result;
 use crate::data::table::{Content, Purpose, Spelling};
@@ -70,6 +70,7 @@ pub(super) fn open(
             return Err(rows.refuse(reason).into());
         }
         Start::Header { names, .. } => {
+            let names = Vec::from_iter(names.into_iter().map(String::from));
             if rows.records.cells().any(|cell| matches!(cell, Cow::Owned(_))) {
                 return Err(rows.refuse(NOT_UTF8).into());
             }
@@ -124,8 +125,10 @@ impl Rows for Delimited {
             if !self.advance()? {
                 return Ok(false);
             }
-            let is_same =
-                |names: &Vec<String>| self.records.cells().eq(names.iter().map(|name| &**name));
+            let is_same = |names: &Vec<String>| {
+                self.records.may_start_with(names)
+                    && self.records.cells().eq(names.iter().map(|name| &**name))
+            };
             if !self.header.iter().any(is_same) {
                 break;
             }
@@ -133,11 +136,17 @@ impl Rows for Delimited {
         let line = self.line();
         self.first_line.get_or_insert(line);
         table.lines.push(line);
-        let mut cells = self.records.cells();
+        let mut written = self.records.fields();
         for column in 0..table.fields.len() {
-            let cell = cells.next().or((column >= self.width).then_some(Cow::Borrowed("")));
-            let cell = cell.ok_or_else(|| self.ragged())?;
+            let Some(bytes) = written.next().or((column >= self.width).then_some(b"")) else {
+                return Err(self.ragged().into());
+            };
             let field = &mut table.fields[column];
+            if let (Some(content), None) = (self.spelling.plain_number(bytes), &field.spellings) {
+                table.push(column, content)?;
+                continue;
+            }
+            let cell = cell(bytes);
             if let Some(spellings) = &mut field.spellings {
                 spellings.push(cell.to_string());
             }
@@ -158,6 +167,10 @@ impl Rows for Delimited {
             }
             table.push(column, content)?;
         }
-        if cells.any(|cell| !cell.is_empty()) { Err(self.ragged().into()) } else { Ok(true) }
+        if written.any(|bytes| !cell(bytes).is_empty()) {
+            Err(self.ragged().into())
+        } else {
+            Ok(true)
+        }
     }
 }

@@ -1,9 +1,9 @@
 //! Where a table's rows begin, and whether a header comes before them.
 
+use compact_str::CompactString;
 use itertools::Itertools;
 
 use super::dialect::{Dialect, Row};
-use crate::data::table::Content;
 use crate::data::{Header, TableSettings};
 
 /// A first row that counts 0, 1, 2, ... this far is no coincidence.
@@ -26,7 +26,7 @@ pub(super) fn find(dialect: &Dialect, settings: &TableSettings) -> Start {
         is_mark || row[0].starts_with("# ") || (row[0].starts_with('#') && row.len() != *width)
     };
     let is_title = |row: &&Row| {
-        *width > 1 && dialect.is_word(&row[0]) && row[1..].iter().all(String::is_empty)
+        *width > 1 && dialect.is_word(&row[0]) && row[1..].iter().all(CompactString::is_empty)
     };
     let comments = rows.iter().take_while(is_comment).count();
     let skipped = comments + rows[comments..].iter().take_while(is_title).count();
@@ -37,7 +37,10 @@ pub(super) fn find(dialect: &Dialect, settings: &TableSettings) -> Start {
         && rest.iter().all(|row| row.len() == first.len() + 1 && !row[first.len()].is_empty())
         && rest.iter().map(|row| &row[0]).all_unique()
     {
-        return Start::Header { skipped, names: [&[String::new()], &first[..]].concat() };
+        return Start::Header {
+            skipped,
+            names: [&[CompactString::default()], &first[..]].concat(),
+        };
     }
     let judgement =
         rows[skipped..].split_first().map_or(Some(false), |(first, rest)| match settings.header {
@@ -60,21 +63,12 @@ pub(super) fn find(dialect: &Dialect, settings: &TableSettings) -> Start {
 }
 
 fn uncommented(row: &Row) -> Row {
-    let first =
-        Some(row[0].trim_start_matches('#').trim().to_owned()).filter(|name| !name.is_empty());
+    let first = Some(row[0].trim_start_matches('#').trim().into())
+        .filter(|name: &CompactString| !name.is_empty());
     first.into_iter().chain(row[1..].iter().cloned()).collect()
 }
 
 impl Dialect {
-    fn is_word(&self, cell: &str) -> bool {
-        matches!(self.spelling.read(cell, false), Content::Word(_))
-    }
-
-    fn number(&self, cell: &str) -> Option<f64> {
-        let Content::Number(value) = self.spelling.read(cell, false) else { return None };
-        Some(value)
-    }
-
     /// A header has words above columns of numbers. Failing those, its words occur nowhere below.
     fn is_header(&self, first: &Row, rest: &[Row], settings: &TableSettings) -> Option<bool> {
         if settings.possible_names().any(|name| self.is_word(name) && first.contains(&name.into()))
@@ -99,16 +93,19 @@ impl Dialect {
             return has_index.then_some(true);
         }
 
-        let holds_numbers = |&column: &usize| {
+        let holds_numbers = |column: usize| {
             numbers_below(column).count() > below(column).filter(|cell| self.is_word(cell)).count()
         };
-        let tops =
-            (0..first.len()).filter(holds_numbers).map(|column| &first[column]).collect_vec();
-        let has_number = |cell: &&String| self.number(cell).is_some();
-        match (tops.iter().any(|cell| self.is_word(cell)), tops.iter().any(has_number)) {
+        let tops_numbers = |is_such: &dyn Fn(&str) -> bool| {
+            first.iter().positions(|cell| is_such(cell)).any(holds_numbers)
+        };
+        match (
+            tops_numbers(&|cell| self.is_word(cell)),
+            tops_numbers(&|cell| self.number(cell).is_some()),
+        ) {
             (true, true) => None,
             (false, false) => {
-                let is_name = |(column, cell): (usize, &String)| {
+                let is_name = |(column, cell): (usize, &CompactString)| {
                     cell.is_empty() || (self.is_word(cell) && !below(column).contains(cell))
                 };
                 Some(first.iter().enumerate().all(is_name))

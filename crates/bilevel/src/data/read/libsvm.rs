@@ -89,6 +89,16 @@ impl Rows for Libsvm {
 
 /// The column, from 0, and the value.
 fn entry(place: Place<'_>, word: &str, zero_based: bool) -> Result<(usize, f64), FileError> {
+    // Most pairs are sound, and their index takes no wide arithmetic.
+    let digits = word.bytes().take(9).take_while(u8::is_ascii_digit);
+    let (count, index) = digits
+        .fold((0, 0), |(count, index), digit| (count + 1, 10 * index + usize::from(digit - b'0')));
+    if let (1.., Some(value)) =
+        (count, word.as_bytes()[count..].strip_prefix(b":").and_then(finite))
+        && let Some(column @ ..MAX_FEATURES) = index.checked_sub(usize::from(!zero_based))
+    {
+        return Ok((column, value));
+    }
     let colon = word.bytes().position(|byte| byte == b':');
     let parsed = colon.and_then(|at| Some((word[..at].parse::<u128>().ok()?, &word[at + 1..])));
     let (index, value) =

@@ -17,6 +17,7 @@ pub(super) struct Records<R> {
     line_end: u8,
     /// Where the latest record starts, from 1.
     pub(super) line: usize,
+    next_line: usize,
 }
 
 /// Text that ends within a record that is past the limits, since the parser would hold all of it.
@@ -61,7 +62,14 @@ impl<R: Read> Records<R> {
             .delimiter(delimiter)
             .terminator(Terminator::Any(line_end))
             .from_reader(bounded.chain(Cursor::new([line_end, END, line_end])));
-        Self { reader, record: ByteRecord::new(), is_spaced: delimiter == b' ', line_end, line: 0 }
+        Self {
+            reader,
+            record: ByteRecord::new(),
+            is_spaced: delimiter == b' ',
+            line_end,
+            line: 0,
+            next_line: 1,
+        }
     }
 
     /// Goes to the next record that holds more than blanks and delimiters.
@@ -79,8 +87,12 @@ impl<R: Read> Records<R> {
             let bytes = self.record.as_slice();
             let is_open = bytes.ends_with(&[END, self.line_end]);
             self.line = if self.line_end == b'\n' {
-                let inner = memchr::memchr_iter(b'\n', bytes).count();
-                self.reader.position().line() as usize - inner - usize::from(!is_open)
+                let next = self.reader.position().line() as usize;
+                // A record that ends on the line after the last one has no line feed inside.
+                let is_one_line = next == self.next_line + 1 && !is_open;
+                let inner = if is_one_line { 0 } else { memchr::memchr_iter(b'\n', bytes).count() };
+                self.next_line = next;
+                next - inner - usize::from(!is_open)
             } else {
                 self.line + 1
             };
@@ -88,33 +100,42 @@ impl<R: Read> Records<R> {
                 return Ok(Next::OpenQuote);
             } else if is_cut {
                 return Ok(Next::TooLong);
-            } else if bytes != [END] && self.cells().any(|cell| !cell.is_empty()) {
+            } else if bytes.first().is_some_and(u8::is_ascii_alphanumeric)
+                || (bytes != [END] && self.cells().any(|cell| !cell.is_empty()))
+            {
                 return Ok(Next::Record);
             }
         }
+    }
+
+    /// A quick look at the first byte, which rules out most records.
+    pub(super) fn may_start_with(&self, cells: &[String]) -> bool {
+        let own = self.record.as_slice().first().filter(|byte| byte.is_ascii_alphanumeric());
+        own.zip(cells.first().and_then(|cell| cell.as_bytes().first()))
+            .is_none_or(|(own, other)| own == other)
     }
 
     fn text(&mut self) -> &mut Bounded<R> {
         self.reader.get_mut().get_mut().0
     }
 
-    /// The cells without their padding. Bytes that are not UTF-8 make a cell owned.
+    /// The cells as they are written.
+    #[inline]
+    pub(super) fn fields(&self) -> impl Iterator<Item = &[u8]> {
+        self.record.iter().filter(|field| !(self.is_spaced && field.trim_ascii().is_empty()))
+    }
+
     pub(super) fn cells(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        // One check of all the bytes is several times quicker than one of each cell.
-        let bytes = self.record.as_slice();
-        let whole = std::str::from_utf8(bytes).unwrap_or_default();
-        let ranges = (0..).map_while(|at| self.record.range(at));
-        let ranges = ranges
-            .filter(|range| !(self.is_spaced && bytes[range.clone()].trim_ascii().is_empty()));
-        ranges.map(|range| {
-            match whole
-                .get(range.clone())
-                .or_else(|| std::str::from_utf8(&bytes[range.clone()]).ok())
-            {
-                Some(text) => Cow::Borrowed(unpadded(text)),
-                None => String::from_utf8_lossy(bytes[range].trim_ascii()),
-            }
-        })
+        self.fields().map(cell)
+    }
+}
+
+/// A field without its padding. Bytes that are not UTF-8 make it owned.
+#[inline]
+pub(super) fn cell(field: &[u8]) -> Cow<'_, str> {
+    match std::str::from_utf8(field) {
+        Ok(text) => Cow::Borrowed(unpadded(text)),
+        Err(_) => String::from_utf8_lossy(field.trim_ascii()),
     }
 }
 

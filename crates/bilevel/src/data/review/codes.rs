@@ -42,7 +42,7 @@ impl<'a> End<'a> {
             if outer.len() == ENDS && value < outer[ENDS - 1].0 {
                 continue;
             }
-            let at = outer.partition_point(|own| own.0 > value);
+            let at = outer.iter().filter(|own| own.0 > value).count();
             match outer.get_mut(at).filter(|own| own.0 == value) {
                 Some(own) => own.1 += 1,
                 None => outer.insert(at, (value, 1)),

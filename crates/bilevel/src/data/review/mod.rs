@@ -33,23 +33,24 @@ pub(super) fn of_files(
     rows: &[Files<Dataset>; 3],
     agreement: &Agreement,
     settings: &TableSettings,
-    notices: &mut Vec<Notice>,
-) {
+) -> Vec<Notice> {
     // A table that only just fits is learned from without these checks.
     let all: usize = rows.iter().flat_map(Files::all).map(Dataset::len).sum();
     let at_once = rayon::current_num_threads().min(agreement.inputs.len() + 1);
     if check_memory(all * (BYTES_PER_ROW + at_once * BYTES_PER_VALUE), String::new).is_err() {
-        return;
+        return Vec::new();
     }
     let mut files = rows
         .each_ref()
         .map(|each| each.all().iter().filter_map(|rows| File::new(rows, agreement)).collect_vec());
+    let mut notices = Vec::new();
     if agreement.layout != Layout::Sparse {
-        of_cells(&mut files, agreement, settings, notices);
+        of_cells(&mut files, agreement, settings, &mut notices);
     }
     if agreement.labels.are_cells() {
         notices.extend(loss::review(&files[0]));
     }
+    notices
 }
 
 fn of_cells(
@@ -64,10 +65,16 @@ fn of_cells(
     notices.extend((!rows.is_empty()).then_some(Notice::SecondHeaders { rows }));
     let rows = set_aside(files, totals::find);
     notices.extend((!rows.is_empty()).then_some(Notice::SummaryRows { rows }));
-    notices.extend(values::review(files));
+    let (of_values, of_rows) =
+        rayon::join(|| values::review(files), || of_repeats(files, settings));
+    notices.extend(of_values.chain(of_rows));
+}
 
-    let [train, validation, test] = &*files;
-    let training = copies::Training::new(train);
+fn of_repeats(
+    [train, validation, test]: &[Vec<File<'_>>; 3],
+    settings: &TableSettings,
+) -> Vec<Notice> {
+    let (training, mut notices) = (copies::Training::new(train), Vec::new());
     if settings.group.is_none() {
         notices.extend(people::repeated(train).or_else(|| training.repeated()));
     }
@@ -75,6 +82,7 @@ fn of_cells(
         let shared = training.shared_with(files, role);
         notices.extend(shared.or_else(|| people::shared(train, files, role)));
     }
+    notices
 }
 
 /// The rows that `find` takes for no data, which would set off other checks too.

@@ -28,19 +28,23 @@ fn logs(table: &Table, rows: &[usize], columns: &[&str], least: usize) -> Vec<Lo
     let (some, positions) = (sample(rows, SAMPLE), table.positions());
     let of_column = |name: &&str| {
         let column = *positions.get(name)?;
-        let values = some.iter().filter_map(|&row| table.row(row)[column].number());
-        let values = values.sorted_unstable_by(f64::total_cmp).collect_vec();
-        let positive = &values[values.partition_point(|&value| value <= 0.0)..];
-        let is_signed = values.get(values.len() / 4).is_some_and(|&value| value < 0.0);
-        if is_signed || positive.len() < least || positive.iter().dedup().count() < FEWEST_VALUES {
+        let values = Vec::from_iter(some.iter().filter_map(|&row| table.row(row)[column].number()));
+        let values = values.iter().copied();
+        let (positive, mut seen) = (values.clone().filter(|&value| value > 0.0), Vec::new());
+        positive.clone().find(|value| {
+            seen.extend((!seen.contains(value)).then_some(*value));
+            seen.len() == FEWEST_VALUES
+        })?;
+        let is_signed = values.clone().filter(|&value| value < 0.0).count() > values.count() / 4;
+        if is_signed || positive.clone().count() < least {
             return None;
         }
         let add =
             |[count, sum, squares]: Logs, log: f64| [count + 1.0, sum + log, squares + log * log];
-        let sums = positive.iter().map(|&value| libm::log(value)).fold([0.0; 3], add);
+        let sums = positive.map(libm::log).fold([0.0; 3], add);
         Some(sums.map(|sum| sum * rows.len() as f64 / some.len() as f64))
     };
-    columns.iter().map(|name| of_column(name).unwrap_or_default()).collect()
+    columns.par_iter().map(|name| of_column(name).unwrap_or_default()).collect()
 }
 
 /// How many times the others' values its own are, if they stand out.

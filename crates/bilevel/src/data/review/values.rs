@@ -68,7 +68,9 @@ fn of_column(file: &File<'_>, column: usize, same: Option<(&File<'_>, usize)>) -
         values.extend(train.values(column).map(|(_, value)| value).take(SAMPLE));
     }
     let sorted = |values: &[f64]| {
-        sample(values, SAMPLE).into_iter().sorted_unstable_by(f64::total_cmp).collect_vec()
+        let mut some = sample(values, SAMPLE);
+        crate::vector::sort(&mut some);
+        some
     };
     let finding = |offends: &dyn Fn(f64) -> bool| {
         let mut rows = file.values(column).filter(|&(_, value)| offends(value));

@@ -20,7 +20,7 @@ const MARKERS: [&str; 11] =
 
 /// A finite number, a word of its column, or nothing. The last two are NaNs with a payload, so that
 /// a cell takes 8 bytes. Its order is only for sets and maps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(in crate::data) struct Cell(u64);
 
 impl Cell {
@@ -73,6 +73,7 @@ impl Spelling {
     }
 
     /// A column that the user calls categorical keeps NA and its like, as for North America.
+    #[inline]
     pub(in crate::data) fn read<'a>(&self, text: &'a str, is_categorical: bool) -> Content<'a> {
         let number = self.decimal.map_or_else(|| finite(text), |mark| mark.read(text));
         match number {
@@ -87,6 +88,13 @@ impl Spelling {
         }
     }
 
+    /// What most cells are, and what takes no look at their text.
+    #[inline]
+    pub(in crate::data) fn plain_number(&self, bytes: &[u8]) -> Option<Content<'static>> {
+        finite(bytes).filter(|_| self.decimal.is_none()).map(|value| self.number(value))
+    }
+
+    #[inline]
     pub(in crate::data) fn number(&self, value: f64) -> Content<'static> {
         if self.missing_numbers.contains(&value) {
             Content::Missing
@@ -105,7 +113,7 @@ impl Decimal {
         {
             return None;
         }
-        finite(&text.replace(separator, "").replace(mark, "."))
+        finite(text.replace(separator, "").replace(mark, "."))
     }
 
     /// Whether the text is a number under this mark, and not under the other: 0,5 but not 1,234.
@@ -120,8 +128,9 @@ pub(super) fn is_marker(text: &str) -> bool {
     MARKERS.contains(&text)
 }
 
-pub(in crate::data) fn finite(text: &str) -> Option<f64> {
-    text.parse().ok().filter(|value: &f64| value.is_finite())
+#[inline]
+pub(in crate::data) fn finite(text: impl AsRef<[u8]>) -> Option<f64> {
+    fast_float2::parse(text).ok().filter(|value: &f64| value.is_finite())
 }
 
 pub(in crate::data) fn has_thousands(text: &str, separator: char) -> bool {

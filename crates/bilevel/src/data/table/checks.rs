@@ -105,7 +105,7 @@ pub(super) fn starts_with_digit(word: &str) -> bool {
 fn is_dressed_number(word: &str) -> bool {
     let is_dress =
         |character: char| character.is_whitespace() || "$€£¥₹%,.'’()−".contains(character);
-    finite(&word.replace(is_dress, "")).is_some()
+    finite(word.replace(is_dress, "")).is_some()
 }
 
 pub(super) fn stray_word(table: &Table, row: usize, column: usize) -> DataError {

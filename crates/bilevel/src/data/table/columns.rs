@@ -15,6 +15,7 @@ use crate::network::Topic;
 use crate::{Network, Result};
 
 /// A column that gives features.
+#[derive(Clone)]
 pub(in crate::data) struct Input {
     pub(in crate::data) name: String,
     pub(in crate::data) has_categories: bool,
@@ -22,6 +23,7 @@ pub(in crate::data) struct Input {
     pub(in crate::data) is_optional: bool,
 }
 
+#[derive(Clone)]
 pub(in crate::data) struct Agreement {
     pub(in crate::data) layout: Layout,
     pub(in crate::data) width: usize,

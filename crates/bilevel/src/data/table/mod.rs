@@ -167,7 +167,20 @@ impl Table {
     }
 
     /// Adds the next cell of the last row.
+    #[inline]
     pub(super) fn push(&mut self, column: usize, content: Content<'_>) -> Result<(), DataError> {
+        let Field { purpose, people, recodings, .. } = &self.fields[column];
+        let is_plain = *purpose != Purpose::Ignored && people.is_none() && recodings.is_empty();
+        match content {
+            Content::Number(value) if is_plain && value.is_finite() => {
+                self.cells.push(Cell::of_number(value))
+            }
+            _ => self.push_any(column, content)?,
+        }
+        Ok(())
+    }
+
+    fn push_any(&mut self, column: usize, content: Content<'_>) -> Result<(), DataError> {
         // Systems differ in whether an accent is a character of its own.
         if let Content::Word(word) = content
             && !word.is_ascii()

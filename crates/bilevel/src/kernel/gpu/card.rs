@@ -18,8 +18,16 @@ const DEADLINE: Duration = Duration::from_secs(3_600);
 /// A thread that sleeps wakes late, so a short wait is spent asking.
 const SPIN: Duration = Duration::from_millis(1);
 /// Of the shader's buffers, the first this many are only read.
-const INPUTS: u32 = 4;
+const INPUTS: usize = 4;
 pub(super) const BINDINGS: usize = 7;
+const FOR_SHADERS: BufferUsages =
+    BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
+
+#[cfg(test)]
+thread_local! {
+    /// The times that this thread has read anything back.
+    pub(super) static READ_BACKS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
 
 pub(super) struct Card {
     pub(super) adapter: Adapter,
@@ -27,6 +35,8 @@ pub(super) struct Card {
     pub(super) queue: wgpu::Queue,
     /// The most bytes in a buffer that a shader uses.
     pub(super) binding_bytes: u64,
+    /// Whether a call can take its arguments along, as the programs for a solver's state need.
+    pub(super) has_arguments: bool,
     bindings: wgpu::BindGroupLayout,
     stages: [wgpu::ComputePipeline; 4],
     allocated: AtomicU64,
@@ -69,7 +79,12 @@ impl Card {
         let caps =
             [limits.max_storage_buffer_binding_size, limits.max_buffer_size, u32::MAX.into()];
         let binding_bytes = caps.into_iter().fold(most_binding_bytes, u64::min);
-        let descriptor = wgpu::DeviceDescriptor { required_limits: limits, ..Default::default() };
+        let required_features = found.features() & wgpu::Features::IMMEDIATES;
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features,
+            required_limits: limits,
+            ..Default::default()
+        };
         let (device, queue) = block_on(found.request_device(&descriptor)).map_err(|cause| {
             DeviceError::Failed { adapter: adapter.name.clone(), reason: cause.to_string() }
         })?;
@@ -92,6 +107,7 @@ impl Card {
             device,
             queue,
             binding_bytes,
+            has_arguments: !required_features.is_empty(),
             bindings,
             stages,
             allocated: AtomicU64::new(0),
@@ -116,6 +132,11 @@ impl Card {
         DeviceError::Failed { adapter: self.adapter.name.clone(), reason: reason.to_string() }
     }
 
+    /// Keeps an error that its caller cannot return, for the next check.
+    pub(super) fn note_failure(&self, cause: DeviceError) {
+        self.error.get_or_init(|| Some(cause.to_string()));
+    }
+
     pub(super) fn limit(
         &self,
         what: &'static str,
@@ -132,10 +153,19 @@ impl Card {
     /// A buffer for a shader.
     pub(super) fn storage(&self, bytes: usize) -> Result<Buffer, DeviceError> {
         self.limit("bytes in one buffer", bytes, self.binding_bytes)?;
-        self.allocate(
-            bytes,
-            BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
-        )
+        self.allocate(bytes, FOR_SHADERS)
+    }
+
+    /// The same with these contents, within the limit. A failure shows at the next [`check`](Self::check).
+    pub(super) fn filled(&self, contents: &[u8]) -> Buffer {
+        let buffer = self.create(contents.len(), FOR_SHADERS);
+        self.queue.write_buffer(&buffer, 0, contents);
+        buffer
+    }
+
+    /// Takes a buffer that is about to be dropped out of the memory that errors name.
+    pub(super) fn forget(&self, buffer: &Buffer) {
+        self.allocated.fetch_sub(buffer.size(), Ordering::Relaxed);
     }
 
     /// A buffer that the processor can read.
@@ -150,16 +180,20 @@ impl Card {
     }
 
     fn allocate(&self, bytes: usize, usage: BufferUsages) -> Result<Buffer, DeviceError> {
+        let buffer = self.create(bytes, usage);
+        self.check().map(|()| buffer)
+    }
+
+    fn create(&self, bytes: usize, usage: BufferUsages) -> Buffer {
         // No binding may be smaller than one entry of its type.
         let size = bytes.max(128) as u64;
         self.allocated.fetch_add(size, Ordering::Relaxed);
-        let buffer = self.device.create_buffer(&wgpu::BufferDescriptor {
+        self.device.create_buffer(&wgpu::BufferDescriptor {
             label: None,
             size,
             usage,
             mapped_at_creation: usage.contains(BufferUsages::MAP_WRITE),
-        });
-        self.check().map(|()| buffer)
+        })
     }
 
     /// Replaces a buffer that is too small by one from `make`. Returns whether it has.
@@ -171,23 +205,28 @@ impl Card {
     ) -> Result<bool, DeviceError> {
         let is_small = buffer.size() < bytes as u64;
         if is_small {
-            self.allocated.fetch_sub(buffer.size(), Ordering::Relaxed);
+            self.forget(buffer);
             *buffer = make(self, bytes)?;
         }
         Ok(is_small)
     }
 
+    /// For the stages of a pass.
     pub(super) fn bind(&self, buffers: &[Buffer]) -> wgpu::BindGroup {
+        self.bind_to(&self.bindings, buffers)
+    }
+
+    pub(super) fn bind_to(
+        &self,
+        layout: &wgpu::BindGroupLayout,
+        buffers: &[Buffer],
+    ) -> wgpu::BindGroup {
         let entries = (0..).zip(buffers).map(|(binding, buffer)| wgpu::BindGroupEntry {
             binding,
             resource: buffer.as_entire_binding(),
         });
         let entries = &entries.collect::<Vec<_>>();
-        self.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &self.bindings,
-            entries,
-        })
+        self.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries })
     }
 
     /// Records the four stages, with this many workgroups each.
@@ -207,6 +246,14 @@ impl Card {
         }
     }
 
+    /// Maps a window once all that has been submitted is done. Nothing comes back in any other way.
+    pub(super) fn read_back(&self, window: &Buffer) -> Result<(), DeviceError> {
+        #[cfg(test)]
+        READ_BACKS.set(READ_BACKS.get() + 1);
+        window.map_async(wgpu::MapMode::Read, .., drop);
+        self.wait()
+    }
+
     /// Waits for all that has been submitted.
     pub(super) fn wait(&self) -> Result<(), DeviceError> {
         let start = Instant::now();
@@ -217,9 +264,15 @@ impl Card {
         {
             std::thread::yield_now();
         }
-        let waited = self
-            .device
-            .poll(wgpu::PollType::Wait { submission_index: None, timeout: Some(DEADLINE) });
+        self.wait_for(None)
+    }
+
+    pub(super) fn wait_for(
+        &self,
+        submission_index: Option<wgpu::SubmissionIndex>,
+    ) -> Result<(), DeviceError> {
+        let waited =
+            self.device.poll(wgpu::PollType::Wait { submission_index, timeout: Some(DEADLINE) });
         self.check()?;
         waited.map(drop).map_err(|cause| self.failure(cause))
     }
@@ -232,44 +285,13 @@ fn compile(
 ) -> (wgpu::BindGroupLayout, [wgpu::ComputePipeline; 4]) {
     let rows =
         if shape.is_bytes { include_str!("bytes.wgsl") } else { include_str!("floats.wgsl") };
-    let source = wgpu::ShaderSource::Wgsl([rows, include_str!("passes.wgsl")].concat().into());
-    let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
-    let entries: [_; BINDINGS] = std::array::from_fn(|at| wgpu::BindGroupLayoutEntry {
-        binding: at as u32,
-        visibility: wgpu::ShaderStages::COMPUTE,
-        ty: wgpu::BindingType::Buffer {
-            ty: wgpu::BufferBindingType::Storage { read_only: (at as u32) < INPUTS },
-            has_dynamic_offset: false,
-            min_binding_size: None,
-        },
-        count: None,
-    });
-    let bindings = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-        label: None,
-        entries: &entries,
-    });
-    let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-        bind_group_layouts: &[Some(&bindings)],
-        ..Default::default()
-    });
+    let is_read_only: [_; BINDINGS] = std::array::from_fn(|at| at < INPUTS);
     let constants = &[
         ("QUADS", shape.quads() as f64),
         ("OUTPUTS", layout.outputs as f64),
         ("IS_SQUARED", f64::from(layout.loss == Loss::Squared)),
         ("ACROSS", shape.across() as f64),
     ];
-    let stages = STAGES.map(|stage| {
-        device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: Some(stage),
-            layout: Some(&pipeline_layout),
-            module: &module,
-            entry_point: Some(stage),
-            compilation_options: wgpu::PipelineCompilationOptions {
-                constants,
-                zero_initialize_workgroup_memory: false,
-            },
-            cache: None,
-        })
-    });
-    (bindings, stages)
+    let source = [rows, include_str!("passes.wgsl")].concat();
+    super::programs::compile(device, &source, &is_read_only, 0, constants, STAGES)
 }

@@ -3,16 +3,23 @@
 //! The rows stay on the device, in as many [segments](segment) as its buffers need. A call sends the
 //! weights and the batches' row numbers, runs the stages of `passes.wgsl` for all agents in one
 //! submission, and reads all sums back at once. Only a v of many vectors may take several turns.
+//!
+//! A solver that needs only the three [`directions`] keeps its state in a [`store`] there, and reads nothing back.
 
 mod card;
+mod directions;
 mod pass;
 mod plan;
+mod programs;
+mod queue;
 mod rows;
 mod segment;
+mod store;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use pulp::Arch;
 use rayon::prelude::*;
@@ -23,10 +30,11 @@ use super::encode::DENSE_SHARE;
 use super::request::Request;
 use super::{Adapter, DeviceError, Inputs, Kernel, Weighting};
 use crate::data::Dataset;
-use crate::query::{Query, Terms};
+use crate::query::{Query, Sample, Terms};
 use crate::stack::rows_per_task;
-use crate::{Result, SettingError};
+use crate::{Result, SettingError, Stack};
 use card::Card;
+use directions::Resident;
 use pass::Pass;
 use plan::{Quad, Shape};
 use segment::Segment;
@@ -36,7 +44,7 @@ const MAX_FEATURES: u64 = 1 << 16;
 const MAX_COLUMNS: usize = 1 << 14;
 
 pub(super) struct Gpu {
-    card: Card,
+    card: Arc<Card>,
     shape: Shape,
     layout: Layout,
     weighting: Weighting,
@@ -50,6 +58,7 @@ pub(super) struct Gpu {
     most_tangents: usize,
     /// Those of the latest call, as a guess at the work of the next.
     rows_read: usize,
+    resident: Option<Resident>,
 }
 
 impl Gpu {
@@ -83,8 +92,9 @@ impl Gpu {
             // y takes as many columns as a tangent, and `arrange` has left room for the two.
             most_tangents: (most_columns / layout.outputs).max(2) - 1,
             rows_read: 0,
+            resident: None,
             batches,
-            card,
+            card: Arc::new(card),
             shape,
             layout,
         })
@@ -182,17 +192,27 @@ fn compute(
     staging().for_each(wgpu::Buffer::unmap);
     card.queue.submit([commands.finish()]);
     staging().for_each(|buffer| buffer.map_async(wgpu::MapMode::Write, .., drop));
-    window.map_async(wgpu::MapMode::Read, .., drop);
-    card.wait()
+    card.read_back(window)
 }
 
 impl Kernel for Gpu {
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), DeviceError> {
+        self.resident.iter().try_for_each(|own| own.store.queue().submit())?;
         let tangents = (query.v.row(0).len() / query.y.row(0).len().max(1)).max(1);
         for first in (0..tangents).step_by(self.most_tangents) {
             self.run(query, first..tangents.min(first + self.most_tangents), terms)?;
         }
         Ok(())
+    }
+
+    fn directions(
+        &mut self,
+        at: [&Stack; 3],
+        g: [&mut Stack; 3],
+        k: f64,
+        sample: Sample,
+    ) -> Option<Result<u64, DeviceError>> {
+        self.can_keep(at[1]).then(|| self.leave_directions(at, g, k, sample))
     }
 
     fn adapter(&self) -> Option<&Adapter> {

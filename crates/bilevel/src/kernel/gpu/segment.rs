@@ -11,6 +11,8 @@ use super::plan::{BAND_ROWS, Band, Extent, Job, Quad, Shape};
 use super::rows::{Cuts, stored};
 use crate::Result;
 use crate::data::Dataset;
+use crate::kernel::batch::Drawn;
+use crate::kernel::columns::Columns;
 use crate::kernel::request::Sums;
 use crate::kernel::{DeviceError, Encoder};
 use crate::stack::rows_per_task;
@@ -66,7 +68,8 @@ impl Segment {
             // Each copy on its way takes as much memory again.
             card.queue.submit([]);
             card.wait()?;
-            let (labels, sums) = (encoder.targets(&selected)?, Sums::new(shape.features));
+            let (labels, sums) =
+                (encoder.targets(&selected)?, Sums::new(Columns::new(shape.features)));
             parts.push(Part { side, rows, offset, labels, job: None, sums });
             offset += selected.len();
         }
@@ -118,14 +121,7 @@ impl Segment {
             pieces.retain(|piece| matches!(piece, Piece::Weights(_)));
             sent[1] = 0;
         }
-        let sizes = sent.into_iter().chain(extent.scratch_bytes());
-        let mut has_grown = false;
-        for (buffer, bytes) in self.buffers[1..].iter_mut().zip(sizes) {
-            has_grown |= card.grow(buffer, bytes, Card::storage)?;
-        }
-        if has_grown {
-            self.bound = card.bind(&self.buffers);
-        }
+        make_room(card, &mut self.buffers, &mut self.bound, sent, &extent)?;
         for (staging, buffer, bytes) in
             itertools::izip!(&mut self.staging, &self.buffers[1..], sent)
         {
@@ -134,7 +130,7 @@ impl Segment {
         }
         let numbers = sent.iter().sum::<usize>() / size_of::<f32>();
         self.stage(shape, &plan, pieces, numbers).map_err(|cause| card.failure(cause))?;
-        card.record(commands, &self.bound, extent.tasks);
+        self.record_stages(card, commands, extent.tasks);
 
         self.whole_parts = whole_parts;
         let mut jobs = jobs.into_iter();
@@ -142,6 +138,62 @@ impl Segment {
             part.job = part.batch(passes).and_then(|_| jobs.next());
         }
         Ok(())
+    }
+
+    /// Sends the plan and the batches of a pass for the three directions, whose weights the card loads itself.
+    /// Returns the workgroups of its stages, and the table of sums that `directions.wgsl` reads.
+    pub(super) fn plan_directions(
+        &mut self,
+        card: &Card,
+        shape: Shape,
+        outputs: usize,
+        batches: &[Drawn<'_>],
+    ) -> Result<([usize; 4], Vec<u32>), DeviceError> {
+        let (mut extent, mut jobs, of_agent) =
+            (Extent::default(), Vec::new(), 2 * outputs * shape.width());
+        let sides = batches.iter().flat_map(|batch| [0, 0, (batch.scale as f32).to_bits()]);
+        let mut table = Vec::from_iter(sides);
+        let own_rows = |part: &Part| part.own_rows(batches[part.side].rows);
+        for part in self.parts.iter().filter(|part| !own_rows(part).is_empty()) {
+            let columns = if part.side % 2 == 0 { 2 * outputs } else { outputs };
+            let job = extent.push(
+                shape,
+                own_rows(part).len(),
+                columns,
+                0..columns,
+                part.side / 2 * of_agent,
+            );
+            let (at, next) = (3 * part.side, table.len() as u32);
+            table[at] = if table[at] == 0 { next } else { table[at] };
+            table[at + 1] = next + 1;
+            table.push(job.sums);
+            jobs.push(job);
+        }
+        let is_whole = self.parts.iter().all(|part| own_rows(part).len() == part.rows.len());
+        let whole_parts = is_whole.then(|| Vec::from_iter(0..self.parts.len()));
+        let parts = self.parts.iter().filter(|_| !is_whole || whole_parts != self.whole_parts);
+        let bands = Vec::from_iter(parts.flat_map(|part| part.bands(own_rows(part), |_| 1.0)));
+        let (plan, weights) = (extent.finish(&mut jobs), batches.len() / 2 * of_agent);
+        make_room(
+            card,
+            &mut self.buffers,
+            &mut self.bound,
+            [plan.len(), size_of_val(&bands[..]), weights * size_of::<Quad>()],
+            &extent,
+        )?;
+        card.queue.write_buffer(&self.buffers[1], 0, &plan);
+        card.queue.write_buffer(&self.buffers[2], 0, bytemuck::cast_slice(&bands));
+        self.whole_parts = whole_parts;
+        Ok((extent.tasks, table))
+    }
+
+    pub(super) fn record_stages(
+        &self,
+        card: &Card,
+        commands: &mut wgpu::CommandEncoder,
+        tasks: [usize; 4],
+    ) {
+        card.record(commands, &self.bound, tasks);
     }
 
     /// Writes a call's inputs, which are this many numbers in all, to where the card fetches them.
@@ -180,44 +232,72 @@ impl Segment {
         &self.staging
     }
 
+    pub(super) fn weights(&self) -> &wgpu::Buffer {
+        &self.buffers[3]
+    }
+
     pub(super) fn results(&self) -> &wgpu::Buffer {
         &self.buffers[BINDINGS - 1]
     }
+}
+
+/// Grows a segment's buffers for so many bytes of the plan, the batch and the weights.
+fn make_room(
+    card: &Card,
+    buffers: &mut [wgpu::Buffer],
+    bound: &mut wgpu::BindGroup,
+    inputs: [usize; 3],
+    extent: &Extent,
+) -> Result<(), DeviceError> {
+    let mut has_grown = false;
+    for (buffer, bytes) in
+        buffers[1..].iter_mut().zip(inputs.into_iter().chain(extent.scratch_bytes()))
+    {
+        has_grown |= card.grow(buffer, bytes, Card::storage)?;
+    }
+    if has_grown {
+        *bound = card.bind(buffers);
+    }
+    Ok(())
 }
 
 impl Part {
     /// Its side's pass, and the rows of that batch which it has, if there are any.
     fn batch<'p, 'a>(&self, passes: &'p [Option<Pass<'a>>]) -> Option<(&'p Pass<'a>, &'a [u32])> {
         let pass = passes[self.side].as_ref()?;
-        Some((pass, self.own_rows(pass))).filter(|(_, rows)| !rows.is_empty())
+        Some((pass, self.own_rows(pass.batch.rows))).filter(|(_, rows)| !rows.is_empty())
     }
 
-    fn own_rows<'a>(&self, pass: &Pass<'a>) -> &'a [u32] {
+    fn own_rows<'a>(&self, batch: &'a [u32]) -> &'a [u32] {
         let [start, end] = [self.rows.start, self.rows.end]
-            .map(|edge| pass.batch.rows.partition_point(|&row| (row as usize) < edge));
-        &pass.batch.rows[start..end]
+            .map(|edge| batch.partition_point(|&row| (row as usize) < edge));
+        &batch[start..end]
     }
 
-    fn write_batch(&self, pass: &Pass<'_>, rows: &[u32], target: WriteOnly<'_, [u8]>) {
-        let bands = rows.chunks(BAND_ROWS).map(|rows| {
+    fn bands(&self, rows: &[u32], weight_of: impl Fn(u32) -> f64) -> impl Iterator<Item = Band> {
+        rows.chunks(BAND_ROWS).map(move |rows| {
             let at: [_; BAND_ROWS] = std::array::from_fn(|at| {
                 *rows.get(at).unwrap_or(&rows[0]) as usize - self.rows.start
             });
-            bytemuck::cast(Band {
+            Band {
                 rows: at.map(|at| (self.offset + at) as u32),
                 labels: at.map(|at| self.labels[at]),
                 weights: std::array::from_fn(|at| {
-                    rows.get(at).map_or(0.0, |&row| pass.row_weight(row) as f32)
+                    rows.get(at).map_or(0.0, |&row| weight_of(row) as f32)
                 }),
-            })
-        });
+            }
+        })
+    }
+
+    fn write_batch(&self, pass: &Pass<'_>, rows: &[u32], target: WriteOnly<'_, [u8]>) {
+        let bands = self.bands(rows, |row| pass.row_weight(row)).map(bytemuck::cast);
         target.into_chunks::<{ size_of::<Band>() }>().0.write_iter(bands);
     }
 
     /// Fills in its sums from its segment's results.
     pub(super) fn read(&mut self, shape: Shape, pass: &Pass<'_>, results: &[Quad]) {
         self.sums.reset(pass.summed.len());
-        let (Some(job), rows) = (self.job, self.own_rows(pass)) else { return };
+        let (Some(job), rows) = (self.job, self.own_rows(pass.batch.rows)) else { return };
         let Sums { columns, loss, curvature, influences } = &mut self.sums;
         let sums = results[job.sums as usize..].chunks(shape.width()).take(job.summed as usize);
         for (at, column) in sums.enumerate() {

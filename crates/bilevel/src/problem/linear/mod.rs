@@ -35,6 +35,7 @@ use crate::kernel::{self, Adapter, Device, Encoder, Inputs, Kernel};
 use crate::limits::{self, MAX_PARAMETERS};
 use crate::loss::Labels;
 use crate::moments::Moments;
+use crate::parallel::try_map;
 use crate::setting::named_choices;
 use crate::study::Case;
 use crate::{Network, Result, Stack};
@@ -81,6 +82,9 @@ pub struct LinearSettings {
     pub device: Device,
     /// By default they are kept. Skipping them changes the meaning of x and y: see [`UsedFeatures`].
     pub unused_features: UnusedFeatures,
+    /// Whether no checkpoint will be saved, so that the rows need no [fingerprint](super::Problem::fingerprint).
+    #[doc(hidden)]
+    pub is_unsaved: bool,
 }
 
 impl Default for LinearSettings {
@@ -92,6 +96,7 @@ impl Default for LinearSettings {
             precision: Precision::F32,
             device: Device::Cpu,
             unused_features: UnusedFeatures::Keep,
+            is_unsaved: false,
         }
     }
 }
@@ -122,7 +127,9 @@ pub struct Linear {
     pub(super) hints: Hints,
     /// Where y starts.
     pub(super) start: Vec<f64>,
-    kernel: Box<dyn Kernel>,
+    pub(super) kernel: Box<dyn Kernel>,
+    /// Whether the kernel keeps all rows sparse, and so offers sums at a common point.
+    pub(super) is_sparse: bool,
     /// A row's curvature before any learning.
     pub(super) starting_curvature: f64,
     /// For each feature, the size of H's diagonal before any learning, if it were not rare.
@@ -151,7 +158,10 @@ impl Linear {
         let hosted = network.hosted();
         let mut schema = Schema::agree(shards, settings.loss, settings.intercept, network)?;
         admit(shards, &schema, settings.device, weighting)?;
-        let fingerprints = shards.par_iter().map(Shard::fingerprint).collect();
+        let fingerprints = shards
+            .par_iter()
+            .map(|shard| if settings.is_unsaved { 0 } else { shard.fingerprint() })
+            .collect();
         let used = match settings.unused_features {
             UnusedFeatures::Keep => None,
             UnusedFeatures::Skip => UsedFeatures::agree(shards, &schema, network)?,
@@ -198,12 +208,13 @@ impl Linear {
             magnitudes::typical_squares(&pooled, rows.train, schema.intercept);
         typical_curvatures.iter_mut().for_each(|size| *size *= starting_curvature);
         let means = pooled.iter().map(|sums| sums.values / rows.train as f64).collect();
-        let densities = pooled.iter().map(|sums| sums.stored / rows.train as f64).collect();
+        let densities: Vec<f64> =
+            pooled.iter().map(|sums| sums.stored / rows.train as f64).collect();
 
-        let encoder = Encoder::centring(&schema, magnitudes::far_means(&pooled, rows.train));
-        let held_out: Vec<_> =
-            as_given.par_iter().map(|shard| HeldOut::new(shard, &encoder)).collect();
-        let held_out = held_out.into_iter().collect::<Result<_, _>>()?;
+        let mut encoder = Encoder::centring(&schema, magnitudes::far_means(&pooled, rows.train));
+        let is_sparse =
+            settings.device == Device::Cpu && encoder.choose_sparse(densities.iter().sum());
+        let held_out = try_map(&as_given, |shard| HeldOut::new(shard, &encoder))?;
         // With n / N in place of 1 / N_i, the mean over agents is the loss of the pooled rows.
         let agents = network.graph().agents() as f64;
         let row_weights = weights.map(|total| agents / total);
@@ -231,6 +242,7 @@ impl Linear {
             hints,
             start,
             kernel,
+            is_sparse,
             starting_curvature,
             typical_curvatures,
             means,
@@ -355,7 +367,7 @@ impl Linear {
 
     pub(super) fn score(&self, y: &Stack, network: &mut Network) -> Result<Scores> {
         let ranking = Some(self.ranking).filter(|ranking| !ranking.is_for_the_end());
-        self.score_with(ranking, y.rows(), network)
+        self.score_with(ranking, &Vec::from_iter(y.iter()), network)
     }
 
     /// Adds what [`score`](Self::score) has left for the final model.
@@ -366,7 +378,7 @@ impl Linear {
         network: &mut Network,
     ) -> Result<()> {
         if self.ranking.is_for_the_end() && self.schema.classes.len() == 2 {
-            let each = vec![y.to_vec(); self.held_out.len()];
+            let each = vec![y; self.held_out.len()];
             scores.test_auc = self.score_with(Some(self.ranking), &each, network)?.test_auc;
         }
         Ok(())
@@ -375,7 +387,7 @@ impl Linear {
     fn score_with(
         &self,
         ranking: Option<Ranking>,
-        y: &[Vec<f64>],
+        y: &[&[f64]],
         network: &mut Network,
     ) -> Result<Scores> {
         if self.rows.test == 0 {

@@ -1,5 +1,7 @@
 //! Scaling by the moments of all agents' training rows.
 
+use rayon::prelude::*;
+
 use super::{Scale, Scaling, Schema};
 use crate::data::{DataError, Dataset, Encoding, Shard};
 use crate::moments::Moments;
@@ -13,7 +15,7 @@ impl Scaling {
         network: &mut Network,
     ) -> Result<Self> {
         let moments =
-            shards.iter().map(|shard| column_moments(&shard.train, schema.features)).collect();
+            shards.par_iter().map(|shard| column_moments(&shard.train, schema.features)).collect();
         let mut pooled = Moments::agree("moments of columns", moments, network)?;
         for moments in pooled.iter_mut().filter(|_| scale == Scale::Rms) {
             moments.squares += moments.count * std::mem::take(&mut moments.mean).powi(2);

@@ -1,6 +1,7 @@
 //! What the methods on exact sums may know of [`Regularization`](super::Regularization) beyond its
 //! derivatives: that x only sets the penalties, and how large things are. It is alike on all agents.
 
+mod completion;
 mod effects;
 mod likelihood;
 mod plain;
@@ -41,6 +42,8 @@ pub struct Ridge {
     pub(crate) start: Vec<f64>,
     /// The mean number of features that are not zero in a row.
     pub(crate) row_size: f64,
+    /// Whether the rows are so sparse that `lbfgs` sums only their terms, and [completes](Self::complete) those.
+    pub(crate) is_sparse: bool,
     /// The hosted agents' rows, if y is short enough for its Hessians.
     pub(crate) tables: Option<Tables>,
     /// If there is no penalty at all.
@@ -48,7 +51,8 @@ pub struct Ridge {
 }
 
 impl Ridge {
-    pub(super) fn new(linear: &Linear, k: f64, prior: Prior, tables: Option<Tables>) -> Self {
+    pub(super) fn new(linear: &mut Linear, k: f64, prior: Prior, tables: Option<Tables>) -> Self {
+        let (start, linear) = (std::mem::take(&mut linear.empty.y), &*linear);
         let schema = &linear.schema;
         let squares = linear.typical_curvatures.iter();
         Self {
@@ -59,7 +63,8 @@ impl Ridge {
             means: if schema.intercept { linear.means.clone() } else { Vec::new() },
             squares: squares.map(|curvature| curvature / linear.starting_curvature).collect(),
             empty_loss: linear.empty_loss(),
-            start: linear.empty.y.clone(),
+            start,
+            is_sparse: linear.is_sparse,
             row_size: linear.row_size(),
             plain: tables.as_ref().filter(|_| k == 0.0).map(|tables| Plain::new(linear, tables)),
             tables,

@@ -16,7 +16,7 @@ use crate::problem::passes::Matrix;
 use crate::problem::response::Response;
 use crate::problem::{Linear, Loss, Schema};
 use crate::real::{BLOCK_ROWS, Block};
-use crate::vector::{add_scaled, dot, largest};
+use crate::vector::{add_scaled, dot, largest, widely};
 
 /// A third derivative is a difference of second ones, over this change of a row's outputs.
 const NUDGE: f64 = 1e-4;
@@ -181,7 +181,8 @@ impl Tables {
         (self.factors.len()..self.blocks.inputs).for_each(|intercept| chunk.push(intercept, 1.0));
         let seen = |at: usize, value: f64| (value - self.centres[at]) * self.factors[at];
         if let Some(values) = rows.dense_row(row).filter(|_| !self.is_sparse) {
-            values.iter().enumerate().for_each(|(at, &value)| chunk.replace(at, seen(at, value)));
+            let each = itertools::izip!(values, &self.centres, &self.factors);
+            chunk.replace_all(each.map(|(value, centre, factor)| (value - centre) * factor));
             return chunk.end_row(target);
         }
         self.centred.iter().for_each(|&at| chunk.push(at, seen(at, 0.0)));
@@ -202,12 +203,12 @@ impl Tables {
     ) {
         let (loss, weights) = (self.schema.loss, chunk.weights);
         let outputs = chunk.outputs(u);
-        for (row, &target) in chunk.targets[..chunk.len()].iter().enumerate() {
-            sums.losses[side] +=
-                weights[row] * loss.value(outputs.iter().map(|output| output[row]), target);
-        }
+        sums.losses[side] += widely(
+            #[inline(always)]
+            || loss.total(&chunk.targets, &outputs, &weights[..chunk.len()]),
+        );
         let mut slopes = outputs.clone();
-        loss.differentiate(&chunk.targets, &mut slopes, &mut []);
+        self.differentiate(&chunk.targets, &mut slopes, &mut []);
         for (gradient, slopes) in sums.gradients[side].chunks_mut(self.blocks.inputs).zip(&slopes) {
             chunk.add_rows(gradient, &std::array::from_fn(|row| weights[row] * slopes[row]));
         }
@@ -251,6 +252,18 @@ impl Tables {
         }
     }
 
+    fn differentiate(
+        &self,
+        targets: &Block<f64>,
+        outputs: &mut [Block<f64>],
+        tangents: &mut [Block<f64>],
+    ) {
+        widely(
+            #[inline(always)]
+            || self.schema.loss.differentiate(targets, outputs, tangents),
+        );
+    }
+
     /// For each pair of outputs, each row's weight times the loss's second derivative by them.
     fn curvatures(
         &self,
@@ -261,7 +274,7 @@ impl Tables {
         let count = outputs.len();
         let mut tangents = vec![[0.0; BLOCK_ROWS]; count * count];
         tangents.iter_mut().step_by(count + 1).for_each(|tangent| *tangent = weights);
-        self.schema.loss.differentiate(targets, &mut outputs, &mut tangents);
+        self.differentiate(targets, &mut outputs, &mut tangents);
         self.blocks.pairs().map(|(one, other)| tangents[one * count + other]).collect()
     }
 

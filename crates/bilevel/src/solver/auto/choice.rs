@@ -19,6 +19,9 @@ const FACTORINGS: f64 = 12.0;
 const MOST_PROBED: usize = 200;
 /// Batches pay once an agent has this many times the rows of the first one.
 const MANY_ROWS: usize = 4_000;
+/// Over sparse rows they do not if that batch costs less than an agent's passes over its own y in a round.
+const FIRST_BATCH: f64 = 1_000.0;
+const STATE_PASSES: f64 = 70.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Choice {
@@ -32,7 +35,9 @@ pub(super) enum Choice {
 
 pub(super) fn first(shape: Shape) -> Choice {
     let (exact, pass) = (exact(shape), shape.rows as f64 * shape.row_work());
-    let batches_pay = shape.rows >= MANY_ROWS && (pass >= ROUND || shape.row_size.is_none());
+    let is_wide = shape.is_sparse && FIRST_BATCH * shape.row_work() < STATE_PASSES * shape.y as f64;
+    let batches_pay =
+        shape.rows >= MANY_ROWS && (pass >= ROUND || shape.row_size.is_none()) && !is_wide;
     match exact {
         _ if shape.has_tasks => Choice::Tasks,
         _ if shape.has_private_y => Choice::Personal,
@@ -91,6 +96,7 @@ mod tests {
             (table(20, 2_000, 1, 2_000), Choice::Lbfgs),
             (table(6_000, 8_000, 1, 50), Choice::Lbfgs),
             (table(10_000, 785, 9, 150), Choice::Diffusion),
+            (Shape { is_sparse: true, ..table(10_000, 50_000, 99, 150) }, Choice::Lbfgs),
             (Shape { has_given_batch: true, ..table(500, 10, 1, 10) }, Choice::Diffusion),
             (own(0, 50), Choice::Newton),
             (own(300, 5_000), Choice::Lbfgs),

@@ -25,6 +25,10 @@ impl Method for Auto {
         numbers(choice::first(size.shape), size)
     }
 
+    fn keeps_one_y(&self, shape: Shape) -> bool {
+        choice::first(shape) == Choice::Lbfgs && Lbfgs {}.keeps_one_y(shape)
+    }
+
     fn stops_by_itself(&self) -> bool {
         true
     }

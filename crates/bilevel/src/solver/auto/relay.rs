@@ -18,6 +18,7 @@ use crate::solver::{Account, Context, Oracle, Recursion, Triple};
 use crate::{Network, Result, Stack, Status};
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a run has one")]
 enum Active {
     OnModels(Summing<OnModels>),
     Newton(Summing<Nested<Factor>>),

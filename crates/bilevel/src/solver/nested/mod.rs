@@ -31,10 +31,14 @@ const PATIENCE: usize = 7;
 const SCANNING_SUMS: usize = 150;
 
 /// The numbers that it holds beside its metric.
-pub(super) fn numbers(Size { x, y, distinct_x, shape, .. }: Size) -> usize {
+pub(super) fn numbers(Size { x, y, distinct_x, agents, shape }: Size) -> usize {
     let in_shares = if shape.is_private { 0 } else { 2 * x };
     let pairs = if shape.row_size.is_some() { pairs_for(distinct_x) } else { MEMORY };
-    3 * x + in_shares + (2 * pairs + 10) * distinct_x + 8 * y + 8 * shape.y
+    // Over sparse rows, a sum has a second copy of those and their outputs, at 4 bytes a number.
+    let of_rows =
+        agents * shape.rows * (3 * shape.outputs + 2 * shape.row_size.unwrap_or(0.0) as usize);
+    let of_sums = if shape.is_sparse { 4 * y + 2 * of_rows / 3 } else { 8 * y };
+    3 * x + in_shares + (2 * pairs + 10) * distinct_x + of_sums + 8 * shape.y
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,6 +87,9 @@ impl<M: Metric> Nested<M> {
             (context.goal(), context.hints.epsilon, Search::new(context));
         let mut inner = Inner::new(at.clone(), epsilon, context.network.graph().agents());
         search.write(&mut inner.at.x);
+        if context.shape.is_sparse {
+            (inner.at.y, inner.at.v) = Default::default();
+        }
         // Where Phi is badly conditioned, x is far less exact than its gradient.
         let floor = match search {
             Search::Penalties(_) => tolerance / 3.0,
@@ -191,6 +198,8 @@ impl<M: Metric> Nested<M> {
         let step = OuterStep { round: 0, phi: reading.phi, is_kept, certificate };
         if is_kept {
             let Inner { at, y, v, .. } = &self.inner;
+            // The old one goes first, so that the two never take memory together.
+            self.kept = None;
             self.kept =
                 Some(Kept { x: at.x.clone(), y: y.clone(), v: v.clone(), reading, certificate });
         }
@@ -323,6 +332,12 @@ impl<M: Metric> OnSums for Nested<M> {
             _ => self.inner.ask(oracle, sum, self.kept.is_some())?,
         }
         Ok(())
+    }
+
+    fn complete(&mut self, sum: &mut Vec<f64>, ridge: Option<&Ridge>) {
+        if let Some(ridge) = ridge.filter(|ridge| ridge.is_sparse) {
+            self.inner.complete(sum, ridge, self.kept.is_some());
+        }
     }
 
     fn read(&mut self, sum: &[f64], ridge: Option<&Ridge>) -> Option<OuterStep> {

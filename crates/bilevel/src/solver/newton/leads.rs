@@ -8,6 +8,7 @@ use super::models::{Fit, Models, Problem};
 use crate::problem::ridge::LOST;
 use crate::solver::penalties::{Region, WORTHWHILE, level};
 use crate::solver::start::Start;
+use crate::stack::rows_per_task;
 use crate::vector::add_scaled;
 
 /// A direction takes about four units of x to enter the model, so this spacing misses no valley.
@@ -45,12 +46,21 @@ pub(super) struct Leads {
     /// The levels of x that have been led to or ended at, and the level and Phi of each minimum found.
     followed: Vec<f64>,
     minima: Vec<[f64; 2]>,
+    /// An x on a line along which exact models have shown a single valley.
+    #[serde(default)]
+    lone_valley: Option<Vec<f64>>,
 }
 
 impl Leads {
     pub(super) fn new(start: &Start) -> Self {
         let middle = start.bounds.iter().map(|[low, high]| low.midpoint(*high)).collect();
-        Self { middle, open: Vec::new(), followed: Vec::new(), minima: Vec::new() }
+        Self {
+            middle,
+            open: Vec::new(),
+            followed: Vec::new(),
+            minima: Vec::new(),
+            lone_valley: None,
+        }
     }
 
     /// The x to begin with, by the first models. Their valleys are for later.
@@ -66,11 +76,14 @@ impl Leads {
         tolerance: f64,
     ) -> Fit {
         // If features differ in size, equal penalties leave some where no gradient would reach them.
-        let other = (!self.middle.iter().all_equal()).then(|| problem.fit(models, &self.middle));
+        let is_uneven = !is_on_line(&self.middle, &start.x);
+        let other = (is_uneven && !self.middle.iter().all_equal())
+            .then(|| problem.fit(models, &self.middle));
         let lines = [&start].into_iter().chain(&other).map(|from| {
             let [below, above] = sides(from, region).map(|points| {
                 Vec::from_iter(points)
                     .into_par_iter()
+                    .with_min_len(fits_per_task(problem))
                     .map(|x| problem.fit(models, &x))
                     .collect::<Vec<_>>()
             });
@@ -81,6 +94,7 @@ impl Leads {
         let line = lines.min_by(|a, b| least(a).total_cmp(&least(b))).unwrap_or_default();
         let found = valleys(line.iter().cloned(), f64::MAX, |phi| margin(problem, phi, tolerance));
         if problem.ridge.loss.is_quadratic() {
+            self.lone_valley = found.iter().exactly_one().ok().map(|fit| fit.x.clone());
             return found.into_iter().min_by(|a, b| a.phi.total_cmp(&b.phi)).unwrap_or(start);
         }
         let (Some(top), Some(bottom)) = (line.first(), found.first()) else { return start };
@@ -104,12 +118,19 @@ impl Leads {
     ) {
         self.minima.push([level(&minimum.x), minimum.phi]);
         self.followed.push(level(&minimum.x));
+        if self.lone_valley.as_ref().is_some_and(|x| is_on_line(&minimum.x, x)) {
+            return;
+        }
         let of_side = |points| {
             let fits = Iterator::map(points, |x: Vec<f64>| problem.fit(models, &x));
             let believed = fits.take_while(|fit| is_believed(problem, fit));
             valleys(believed, minimum.phi, |phi| margin(problem, phi, tolerance))
         };
-        let found: Vec<_> = sides(minimum, region).into_par_iter().flat_map_iter(of_side).collect();
+        let found: Vec<_> = sides(minimum, region)
+            .into_par_iter()
+            .with_min_len(fits_per_task(problem).div_ceil(10))
+            .flat_map_iter(of_side)
+            .collect();
         self.open.extend(found.iter().map(|fit| (fit.phi, Lead::of(models, fit))));
     }
 
@@ -142,6 +163,16 @@ impl Leads {
 pub(super) fn is_lost(problem: Problem<'_>, models: &Models) -> bool {
     let is_start = models.y == problem.tables.to_coordinates(&problem.ridge.start);
     !is_start && problem.tables.parts(&models.sum).losses[1] > LOST * problem.ridge.empty_loss
+}
+
+/// Whether x is as near to the line of common shifts through another as a scan's points are to each other.
+fn is_on_line(x: &[f64], other: &[f64]) -> bool {
+    let apart = x.iter().zip(other).map(|(x, other)| x - other).minmax();
+    apart.into_option().is_none_or(|(least, most)| most - least <= SPACING)
+}
+
+fn fits_per_task(problem: Problem<'_>) -> usize {
+    rows_per_task(problem.tables.blocks.order().pow(2))
 }
 
 fn is_believed(problem: Problem<'_>, fit: &Fit) -> bool {

@@ -131,6 +131,9 @@ impl<'a> Problem<'a> {
 
     /// P times a vector.
     fn pull(self, penalties: &[f64], vector: &[f64]) -> Vec<f64> {
+        if vector.len() == penalties.len() && self.tables.coupling() == 0.0 {
+            return vector.iter().zip(penalties).map(|(entry, penalty)| penalty * entry).collect();
+        }
         let mut mean = vec![0.0; penalties.len()];
         vector
             .chunks(mean.len())

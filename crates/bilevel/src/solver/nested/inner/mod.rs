@@ -8,18 +8,17 @@
 //! Those conditions (Hager and Zhang, 2005) go by the slope where rounding hides the change of l. No step
 //! raises l, and none the quadratic that v minimizes, so neither can diverge on a convex problem.
 
-use rayon::prelude::*;
+mod shares;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Level, Metric};
-use crate::network::AllReduce;
-use crate::problem::Wanted;
+use crate::Stack;
 use crate::problem::ridge::Ridge;
+use crate::solver::Triple;
 use crate::solver::account::share;
-use crate::solver::{Oracle, Triple};
-use crate::stack::rows_per_task;
-use crate::vector::{add_scaled, dot, is_finite, largest, norm, weighted_square, widely};
-use crate::{Result, Stack};
+use crate::vector::{add_scaled, dot, largest, norm, weighted_square};
+use shares::SCALARS;
 
 /// A step may end on an upward slope of this share of the downward one at its start.
 const OVERSHOOT: f64 = 0.8;
@@ -29,16 +28,6 @@ pub(super) const LOSS_ROUNDINGS: f64 = 100.0;
 const GRADIENT_ROUNDINGS: f64 = 2.0;
 /// Rounding does not turn H d this far against d, as a cosine.
 const CONCAVE: f64 = 0.01;
-/// The sums in a row that may overflow before the run counts as diverged.
-const MOST_OVERFLOWS: usize = 8;
-
-/// A share opens with whether the agent overflowed and the largest term of its gx, which are maxima, and
-/// then has l, f, a row's curvature, and grad f times v and times d.
-const MAXIMA: usize = 2;
-const SCALARS: usize = 7;
-
-const AT_Y: Wanted = Wanted { inner_loss: true, outer_loss: true, ..Wanted::DIRECTIONS };
-const ALONG_D: Wanted = Wanted { hessian_product: true, mixed_product: true, ..Wanted::NOTHING };
 
 /// What a sum has shown of the accepted y and v.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -123,72 +112,6 @@ impl<M: Metric> Inner<M> {
     /// Leaves y where it is, so that v has a fixed aim.
     pub(super) fn hold_y(&mut self) {
         self.step.fill(0.0);
-    }
-
-    /// With `has_refuge`, there is an earlier x to go back to if this one overflows.
-    pub(super) fn ask(
-        &mut self,
-        oracle: &mut Oracle<'_>,
-        sum: &mut AllReduce,
-        has_refuge: bool,
-    ) -> Result<()> {
-        let Self { at, hypergradient, turn, .. } = self;
-        let (shares, is_private) = (sum.launch_rows(MAXIMA), at.x.is_private());
-        let shared = if is_private { 0 } else { at.x.row(0).len() };
-        shares
-            .iter_mut()
-            .for_each(|share| share.reserve_exact(SCALARS + 4 * self.y.len() + 2 * shared));
-        at.y.fill_rows(&self.y);
-        at.y.for_each_row(&|_, row| add_scaled(row, -1.0, &self.step));
-        at.v.fill_rows(&self.v);
-        let wanted = Wanted { diagonal: oracle.problem.ridge().is_some(), ..AT_Y };
-        for (index, (share, terms)) in
-            shares.iter_mut().zip(oracle.on_all_rows(at, wanted)?).enumerate()
-        {
-            let (pull, push, q) =
-                (&terms.outer_gradient_x, &terms.mixed_product, &terms.outer_gradient_y);
-            // The order of magnitude is enough, and tells nothing of a private x.
-            let size = largest(pull).max(largest(push)).log2().floor().exp2();
-            share.extend([0.0, size, terms.inner_loss, terms.outer_loss, terms.row_curvature]);
-            share.extend([dot(q, &self.v), dot(q, &self.direction)]);
-            share.extend(&terms.inner_gradient);
-            share.extend(terms.hessian_product.iter().zip(q).map(|(product, q)| product - q));
-            let gx = pull.iter().zip(push).map(|(pull, push)| pull - push);
-            match is_private {
-                true => hypergradient.rows_mut()[index]
-                    .iter_mut()
-                    .zip(gx)
-                    .for_each(|(own, gx)| *own = gx),
-                false => share.extend(gx),
-            }
-        }
-        at.v.fill_rows(&self.direction);
-        for (index, (share, terms)) in
-            shares.iter_mut().zip(oracle.on_all_rows(at, ALONG_D)?).enumerate()
-        {
-            share.extend(&terms.hessian_product);
-            match is_private {
-                true => turn.rows_mut()[index].copy_from_slice(&terms.mixed_product),
-                false => share.extend(&terms.mixed_product),
-            }
-        }
-        self.metric.ask(at, oracle, shares)?;
-        let may_overflow = (has_refuge || self.loss.is_some()) && self.overflows < MOST_OVERFLOWS;
-        let (agents, least) = (self.agents, rows_per_task(self.y.len()));
-        shares.par_iter_mut().with_min_len(least).for_each(|share| {
-            widely(
-                #[inline(always)]
-                || share[MAXIMA..].iter_mut().for_each(|entry| *entry /= agents),
-            );
-            if may_overflow && !is_finite(share) {
-                share.fill(0.0);
-                share[0] = 1.0;
-            }
-        });
-        if may_overflow {
-            sum.tolerate_overflow();
-        }
-        Ok(())
     }
 
     pub(super) fn read(&mut self, sum: &[f64], ridge: Option<&Ridge>) -> News {

@@ -1,5 +1,7 @@
 //! The GPU against the processor in double precision. These need an adapter, if only in software.
 
+mod state;
+
 use pulp::Arch;
 use rand::RngExt;
 

@@ -4,10 +4,13 @@
 //! decisions could part. A library's kernels sum in an order that follows the instruction set. Here a
 //! vector's lanes are different entries, each summed in order and with no fused multiply-add.
 
+mod cholesky;
+
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use crate::vector::{add_scaled, dot};
+use cholesky::factor;
 
 /// The rows and the columns that are worked on together, so that each number loaded serves several sums.
 const ROWS: usize = 4;
@@ -108,35 +111,6 @@ pub(crate) fn damped_factor(
     matrix.fill(0.0);
     diagonal().for_each(|at| matrix[at] = 1.0);
     (matrix, f64::MAX)
-}
-
-/// Cholesky's factor L of a matrix of this order, in its place. Returns whether that is positive definite.
-#[must_use]
-fn factor(matrix: &mut [f64], order: usize) -> bool {
-    let mut panel = Vec::new();
-    for first in (0..order).step_by(COLUMNS) {
-        pack(&mut panel, first, (first..order).map(|j| row(matrix, j)));
-        // The top of the panel's columns of L, with reciprocals on the diagonal.
-        let mut corner = [[0.0; COLUMNS]; COLUMNS];
-        for top in (first..order).step_by(ROWS) {
-            let rows = std::array::from_fn(|at| row(matrix, (top + at).min(order - 1)));
-            for (i, mut sums) in (top..order).zip(tile(rows, &panel)) {
-                let entries = matrix[triangle(i) + first..triangle(i + 1)].iter_mut();
-                for (j, entry) in entries.take(COLUMNS).enumerate() {
-                    let left = *entry - sums[j];
-                    *entry = if first + j == i { left.sqrt() } else { left * corner[j][j] };
-                    if i < first + COLUMNS {
-                        corner[j][i - first] = if first + j == i { entry.recip() } else { *entry };
-                    }
-                    if first + j == i && !entry.is_normal() {
-                        return false;
-                    }
-                    add_scaled(&mut sums, *entry, &corner[j]);
-                }
-            }
-        }
-    }
-    true
 }
 
 /// Replaces the vector by `(L L^T)^-1` times it.
