@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -58,10 +59,22 @@ def round_milliseconds(summary: dict[str, Any]) -> float:
     return float(1e3 * summary["solve_seconds"] / summary["rounds"])
 
 
-def run_peer(name: str, *arguments: object) -> dict[str, Any]:
-    """Runs a peer in a process of its own, so that no other's threads are left spinning."""
+def run_peer(name: str, *arguments: object, seconds: float | None = None) -> dict[str, Any]:
+    """Runs a peer in a process of its own, so that no other's threads are left spinning.
+
+    One that is stopped after so many seconds gives nothing.
+    """
     command = [sys.executable, "-m", f"peers.{name}", *map(str, arguments)]
-    result: dict[str, Any] = json.loads(subprocess.check_output(command, cwd=ROOT / "benchmarks"))
+    # In a group of its own, it can be stopped together with its workers.
+    folder, group = ROOT / "benchmarks", None if seconds is None else 0
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, process_group=group) as peer:
+        try:
+            result: dict[str, Any] = json.loads(peer.communicate(timeout=seconds)[0])
+        except subprocess.TimeoutExpired:
+            return {}
+        finally:
+            if group is not None and peer.poll() is None:
+                os.killpg(peer.pid, signal.SIGKILL)
     return result
 
 
