@@ -112,12 +112,13 @@ fn so_it_is_with_a_radius_lost_links_one_output_and_rows_in_several_parts() {
 fn a_divergence_is_traced_to_its_round_and_leaves_the_last_finite_point() {
     let mut job = Job::on_digits("d-soba", Penalty::Shared);
     job.problem.model.loss = Some(Loss::Squared);
-    job.solver = job.solver.with("step_y", 1e12).unwrap();
+    // Only v runs away, which no score would show.
+    job.solver = job.solver.with("step_v", 1e15).unwrap().with("step_x", 1e-30).unwrap();
     let (late, _) = job.solve(Device::Gpu);
     job.run.score_every = 1.try_into().ok();
     let (prompt, _) = job.solve(Device::Gpu);
     assert_eq!([late.status, prompt.status], [Status::Diverged; 2]);
     assert!(prompt.last.rounds < late.last.rounds && late.last.rounds == SCORE_EVERY);
     assert!(late.divergence == prompt.divergence && late.y == prompt.y);
-    assert!((1e10..1e39).contains(&norm(&late.y)));
+    assert!(late.divergence.unwrap().variable == "v" && norm(&late.y).is_normal());
 }
