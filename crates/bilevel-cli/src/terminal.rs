@@ -10,16 +10,20 @@ use itertools::Itertools;
 
 /// Prints to standard output. A reader that has gone away, such as `head`, is no error.
 pub(crate) fn print(text: &str) -> Result<()> {
-    write(|output| writeln!(output, "{}", text.split('\n').map(visible).format("\n")))
+    let shown = text.split('\n').map(visible).join("\n") + "\n";
+    write(|output| output.write_all(shown.as_bytes()))
 }
 
 /// JSON, with the control characters that it would leave as they are in its own escapes.
 pub(crate) fn json(value: &serde_json::Value) -> String {
-    let show = |character: char| match character {
-        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(character)),
-        _ => character.into(),
-    };
-    format!("{value:#}").chars().map(show).collect()
+    let mut shown = String::new();
+    for character in format!("{value:#}").chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' => shown += &format!("\\u{:04x}", u32::from(character)),
+            _ => shown.push(character),
+        }
+    }
+    shown
 }
 
 /// A cell of CSV for standard output. A file or another program gets it as it is.

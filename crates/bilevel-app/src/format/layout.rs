@@ -5,11 +5,14 @@ pub type Lines = Vec<(&'static str, String)>;
 
 /// Control characters from users' text are shown as escapes.
 pub fn visible(text: &str) -> String {
-    let show = |character: char| match character.is_control() {
-        true => character.escape_default().to_string(),
-        false => character.into(),
-    };
-    text.chars().map(show).collect()
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character.is_control() {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown
 }
 
 /// The texts are aligned.
