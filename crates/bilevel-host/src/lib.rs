@@ -1,4 +1,4 @@
-//! What the other crates ask of the operating system, with the differences between systems and file
+//! What the other crates ask of the operating system and the processor, with the differences between
 //! systems kept here.
 //!
 //! This is no public interface: it changes with those crates.
@@ -8,4 +8,5 @@ pub mod disk;
 pub mod heap;
 pub mod lock;
 pub mod memory;
+pub mod processor;
 pub mod signal;

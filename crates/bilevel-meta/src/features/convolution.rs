@@ -3,12 +3,16 @@
 //! A few images at a time are copied into a frame of zeros, which stays in the cache. Images have their
 //! channels last, so a window is a few runs of numbers, and the products read those in place.
 
-use super::product::{Padded, Real, Scattered, add, add_product, widely};
+use bilevel_host::processor::widely;
+
+use super::product::{Ahead, Padded, Real, Scattered, add, add_product};
 use crate::Shape;
 
 const STRIDE: usize = 2;
 /// The windows that are taken at a time, or those of one image if it has more.
-const WINDOWS: usize = 192;
+const WINDOWS: usize = 96;
+/// The inputs whose weights are transposed at a time, so that they stay in the nearest cache.
+const GROUP: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Convolution {
@@ -89,14 +93,19 @@ impl Convolution {
         let biases = weights[self.patch() * channels..].repeat(frame.windows.len());
         let starts = grid(&[(frame.windows.len(), channels)], 0);
         let mut outputs = Vec::with_capacity(inputs.len() / self.input.size() * self.output.size());
-        for inputs in inputs.chunks(step * self.input.size()) {
+        let (all, each) = (inputs, step * self.input.size());
+        for (turn, inputs) in (1..).zip(all.chunks(each)) {
             frame.fill(inputs);
             let (done, count) =
                 (outputs.len(), inputs.len() / self.input.size() * self.output.size());
             outputs.extend(&biases[..count]);
             let rows = &frame.windows[..count / channels];
             let windows = Scattered { values: &frame.values, rows, columns: &frame.taps };
-            add_product(&mut outputs[done..], &starts, windows, &kernel);
+            let ahead = [
+                Ahead::of(all, turn * each, each),
+                Ahead::of(outputs.spare_capacity_mut(), 0, count),
+            ];
+            add_product(&mut outputs[done..], &starts, windows, &kernel, ahead);
             if self.has_relu {
                 // Unlike `max`, this lets a NaN through.
                 let sums = outputs[done..].iter_mut();
@@ -127,11 +136,13 @@ impl Convolution {
             [(frame.windows.len(), gated.stride), (channels, 1), (self.patch(), channels)]
                 .map(|axis| grid(&[axis], 0));
 
-        let [outputs, cotangent] =
-            [outputs, cotangent].map(|all| all.chunks(step * self.output.size()));
-        for (inputs, (outputs, cotangent)) in
-            inputs.chunks(step * self.input.size()).zip(outputs.zip(cotangent))
-        {
+        let [of_inputs, of_outputs] = [self.input, self.output].map(|shape| step * shape.size());
+        let all = [(inputs, of_inputs), (outputs, of_outputs), (cotangent, of_outputs)];
+        for turn in 0..inputs.len().div_ceil(of_inputs) {
+            let [inputs, outputs, cotangent] =
+                all.map(|(all, each)| &all[turn * each..all.len().min((turn + 1) * each)]);
+            let [next_inputs, next_known @ ..] =
+                all.map(|(all, each)| Ahead::of(all, (turn + 1) * each, each));
             widely(
                 #[inline(always)]
                 || self.gate([outputs, cotangent], &mut gated, by_biases),
@@ -139,15 +150,18 @@ impl Convolution {
             frame.fill(inputs);
             let windows = &frame.windows[..outputs.len() / channels];
             let taps = Scattered { values: &frame.values, rows: &frame.taps, columns: windows };
-            add_product(by_kernel, &kernel_rows, taps, &gated);
+            add_product(by_kernel, &kernel_rows, taps, &gated, next_known);
             if !wants_inputs {
                 continue;
             }
             by_frame.fill(T::zero());
             let rows = &gated_rows[..windows.len()];
             let gated = Scattered { values: &gated.values, rows, columns: &gated_columns };
+            let mut ahead =
+                [next_inputs, Ahead::of(by_inputs.spare_capacity_mut(), 0, inputs.len())];
             for (run, &start) in transposed.iter().zip(frame.taps.iter().step_by(self.run())) {
-                add_product(&mut by_frame[start..], windows, gated, run);
+                add_product(&mut by_frame[start..], windows, gated, run, ahead);
+                ahead = [Ahead::NOTHING; 2];
             }
             let lines = &frame.lines[..inputs.len() / frame.line];
             lines.iter().for_each(|&start| by_inputs.extend(&by_frame[start..][..frame.line]));
@@ -165,10 +179,11 @@ impl Convolution {
         let channels = self.output.channels;
         let of_run = |weights: &[T]| {
             let mut run = Padded::zeros(channels, self.run());
-            for (output, row) in run.rows_mut().enumerate() {
-                row.iter_mut()
-                    .zip(weights.chunks(channels))
-                    .for_each(|(own, all)| *own = all[output]);
+            for (first, some) in (0..).step_by(GROUP).zip(weights.chunks(GROUP * channels)) {
+                for (output, row) in run.rows_mut().enumerate() {
+                    let entries = row[first..].iter_mut().zip(some.chunks_exact(channels));
+                    entries.for_each(|(own, all)| *own = all[output]);
+                }
             }
             run
         };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bilevel::problem::Precision;
+use bilevel_host::processor::widely;
 use faer::MatRef;
 use rayon::prelude::*;
 
@@ -31,8 +32,8 @@ impl From<usize> for View {
 
 /// What a chunk of images has left, which turns a cotangent of their features into a gradient by x.
 type Tape = Arc<dyn Fn(&[f64]) -> Gradient + Send + Sync>;
-/// Adds itself to a sum, in which it is widened.
-type Gradient = Box<dyn FnOnce(&mut [f64]) + Send>;
+/// Adds itself to a sum, or is its first term, and is widened in that.
+type Gradient = Box<dyn FnOnce(&mut [f64], bool) + Send>;
 
 /// The layers with their weights, in one precision.
 trait Layers: Send + Sync {
@@ -55,8 +56,15 @@ impl<T: Real> Layers for Vec<(Layer, Vec<T>)> {
                 let own = rest.split_off_mut(rest.len() - weights.len()..).unwrap_or_default();
                 cotangent = layer.backward(known.map(Vec::as_slice), own, at == 0);
             }
-            Box::new(move |sums| {
-                sums.iter_mut().zip(gradient).for_each(|(sum, own)| *sum += own.into())
+            Box::new(move |sums, is_first| {
+                let entries = sums.iter_mut().zip(&gradient);
+                widely(
+                    #[inline(always)]
+                    move || match is_first {
+                        true => entries.for_each(|(sum, &own)| *sum = own.into()),
+                        false => entries.for_each(|(sum, &own)| *sum += own.into()),
+                    },
+                );
             })
         };
         (features, Arc::new(tape))
@@ -137,11 +145,14 @@ impl Extractor {
             let tape = pass.tapes[chunk].clone().unwrap_or_else(repeat);
             tape(&cotangent[rows.start * self.features..rows.end * self.features])
         };
-        gradient.fill(0.0);
+        if pass.tapes.is_empty() {
+            gradient.fill(0.0);
+        }
         for first in (0..pass.tapes.len()).step_by(CHUNKS_AT_ONCE) {
             let chunks = first..pass.tapes.len().min(first + CHUNKS_AT_ONCE);
-            for add_to in chunks.into_par_iter().map(of_chunk).collect::<Vec<_>>() {
-                add_to(gradient);
+            let terms: Vec<_> = chunks.clone().into_par_iter().map(of_chunk).collect();
+            for (chunk, add_to) in chunks.zip(terms) {
+                add_to(gradient, chunk == 0);
             }
         }
     }

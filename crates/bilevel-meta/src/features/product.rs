@@ -2,11 +2,10 @@
 //! no matrix of patches, forward or backward.
 
 use aligned_vec::AVec;
+use bilevel_host::processor::{CACHE_LINE, prefetch};
 use bytemuck::{Pod, Zeroable};
 use num_traits::Float;
 use pulp::{Arch, Simd, WithSimd};
-
-const CACHE_LINE: usize = 64;
 
 pub(super) trait Real: Float + Pod + Send + Sync + std::ops::AddAssign + Into<f64> {
     type Lanes<S: Simd>: Pod;
@@ -65,14 +64,32 @@ pub(super) struct Scattered<'a, T> {
     pub(super) columns: &'a [usize],
 }
 
+/// Memory that is wanted next, which a product fetches into the cache as it goes.
+#[derive(Clone, Copy)]
+pub(super) struct Ahead(*const u8, usize);
+
+/// What is fetched in place of nothing, since an address that is not mapped would be looked up every time.
+static IDLE: u8 = 0;
+
+impl Ahead {
+    pub(super) const NOTHING: Self = Self(&raw const IDLE, 0);
+
+    /// So many values from `first` on, as far as there are any.
+    pub(super) fn of<T>(values: &[T], first: usize, count: usize) -> Self {
+        let rest = values.get(first..).unwrap_or_default();
+        Self(rest.as_ptr().cast(), size_of::<T>() * count.min(rest.len()))
+    }
+}
+
 /// Adds row i of `left right` to the sums from `starts[i]` on. Each entry is summed in order.
 pub(super) fn add_product<T: Real>(
     sums: &mut [T],
     starts: &[usize],
     left: Scattered<'_, T>,
     right: &Padded<T>,
+    ahead: [Ahead; 2],
 ) {
-    Arch::new().dispatch(Product { sums, starts: &starts[..left.rows.len()], left, right });
+    Arch::new().dispatch(Product { sums, starts: &starts[..left.rows.len()], left, right, ahead });
 }
 
 struct Product<'a, T> {
@@ -80,6 +97,7 @@ struct Product<'a, T> {
     starts: &'a [usize],
     left: Scattered<'a, T>,
     right: &'a Padded<T>,
+    ahead: [Ahead; 2],
 }
 
 impl<T: Real> WithSimd for Product<'_, T> {
@@ -96,6 +114,7 @@ impl<T: Real> WithSimd for Product<'_, T> {
                 (2.., false) => self.strip::<S, 6, 2>(simd, first),
                 _ => self.strip::<S, 8, 1>(simd, first),
             };
+            self.ahead = [Ahead::NOTHING; 2];
         }
     }
 }
@@ -112,11 +131,16 @@ impl<T: Real> Product<'_, T> {
         simd: S,
         first: usize,
     ) -> usize {
-        let (Self { sums, starts, left, right }, lanes) = (self, lanes::<S, T>());
+        let (Self { sums, starts, left, right, ahead }, lanes) = (self, lanes::<S, T>());
         let vectors: &[T::Lanes<S>] = bytemuck::cast_slice(&right.values);
         let reach = left.columns.iter().max().map_or(0, |last| last + 1);
         let width = (right.columns - first * lanes).min(VECTORS * lanes);
+        // The tiles fetch from the two in turn, by one step for each term.
+        let steps = (left.rows.len().div_ceil(ROWS) * left.columns.len()).div_ceil(2).max(1);
+        let mut turns =
+            ahead.map(|Ahead(start, bytes)| (start, bytes.div_ceil(steps).min(CACHE_LINE)));
         for (rows, starts) in left.rows.chunks(ROWS).zip(starts.chunks(ROWS)) {
+            let (mut next, pace) = turns[0];
             // A tile that hangs over the end repeats the last row.
             let mut own = [left.values; ROWS];
             for row in 0..ROWS {
@@ -126,6 +150,8 @@ impl<T: Real> Product<'_, T> {
             for (&column, other) in
                 left.columns.iter().zip(vectors.chunks_exact(right.stride / lanes))
             {
+                prefetch(next);
+                next = next.wrapping_add(pace);
                 let other = &other[first..first + VECTORS];
                 for row in 0..ROWS {
                     for at in 0..VECTORS {
@@ -133,6 +159,7 @@ impl<T: Real> Product<'_, T> {
                     }
                 }
             }
+            turns = [turns[1], (next, pace)];
             for (vectors, &start) in { tile }.iter().zip(starts) {
                 let sums = &mut sums[start + first * lanes..][..width];
                 if width == VECTORS * lanes {
@@ -150,12 +177,6 @@ impl<T: Real> Product<'_, T> {
     }
 }
 
-/// Runs some inlined work with the widest vectors that the processor has.
-#[inline(always)]
-pub(super) fn widely<T>(work: impl FnOnce() -> T) -> T {
-    Arch::new().dispatch(work)
-}
-
 #[inline(always)]
 pub(super) fn add<T: Real>(sums: &mut [T], terms: &[T]) {
     sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum += term);
@@ -167,9 +188,7 @@ mod tests {
 
     #[test]
     fn every_instruction_set_gives_each_entry_of_each_shape() {
-        let mut sets = vec![Arch::Scalar, Arch::new()];
-        #[cfg(target_arch = "x86_64")]
-        sets.extend(pulp::x86::V3::try_new().map(Arch::V3));
+        let (sets, ahead) = (bilevel_host::processor::instruction_sets(), [Ahead::NOTHING; 2]);
         let values = Vec::from_iter((0..200).map(|at| (at * at % 17) as f32));
         for (count, width) in [(1, 1), (5, 16), (7, 33), (13, 64), (17, 115)] {
             let rows = Vec::from_iter((0..count).map(|row| 7 * row));
@@ -187,7 +206,13 @@ mod tests {
             };
             for arch in &sets {
                 let mut sums = vec![1.0; count * width];
-                arch.dispatch(Product { sums: &mut sums, starts: &starts, left, right: &right });
+                arch.dispatch(Product {
+                    sums: &mut sums,
+                    starts: &starts,
+                    left,
+                    right: &right,
+                    ahead,
+                });
                 assert_eq!(sums, Vec::from_iter((0..count * width).map(entry)), "{arch:?}");
             }
         }
