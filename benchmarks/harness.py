@@ -69,12 +69,15 @@ def run_peer(name: str, *arguments: object, seconds: float | None = None) -> dic
     folder, group = ROOT / "benchmarks", None if seconds is None else 0
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, process_group=group) as peer:
         try:
-            result: dict[str, Any] = json.loads(peer.communicate(timeout=seconds)[0])
+            output = peer.communicate(timeout=seconds)[0]
         except subprocess.TimeoutExpired:
             return {}
         finally:
             if group is not None and peer.poll() is None:
                 os.killpg(peer.pid, signal.SIGKILL)
+    if peer.returncode:
+        raise subprocess.CalledProcessError(peer.returncode, command)
+    result: dict[str, Any] = json.loads(output)
     return result
 
 
