@@ -1,8 +1,8 @@
 //! Memory for rows that are read in a scattered order, which the processor cannot guess.
 
 use aligned_vec::{AVec, RuntimeAlign};
+pub(crate) use bilevel_host::processor::{CACHE_LINE, prefetch};
 
-pub(crate) const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 pub(crate) type Aligned<T> = AVec<T, RuntimeAlign>;
@@ -11,16 +11,6 @@ pub(crate) type Aligned<T> = AVec<T, RuntimeAlign>;
 pub(crate) fn aligned<T>(count: usize) -> Aligned<T> {
     let unit = if count * size_of::<T>() > HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
     AVec::with_capacity(unit, count.next_multiple_of(unit / size_of::<T>()))
-}
-
-#[inline(always)]
-pub(crate) fn prefetch<E>(value: *const E) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
-        sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(value.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
 }
 
 /// The first lines of a long slice are enough, since the processor then follows it.

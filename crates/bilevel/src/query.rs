@@ -44,6 +44,8 @@ pub struct Wanted {
     pub outer_gradient_y: bool,
     /// The outer loss is for a record, which leaves out a built-in problem's prior on x.
     pub(crate) is_scoring: bool,
+    /// A built-in problem's diagonal is to be that of its features less their means.
+    pub(crate) is_centred: bool,
 }
 
 impl Wanted {
@@ -57,6 +59,7 @@ impl Wanted {
         outer_gradient_x: false,
         outer_gradient_y: false,
         is_scoring: false,
+        is_centred: false,
     };
 
     /// All that the three directions gx, gy and gv are made of.

@@ -46,11 +46,10 @@ pub(crate) trait Real: Float + Pod + Send + Sync + std::ops::AddAssign {
         b: Self::Lanes<S>,
         c: Self::Lanes<S>,
     ) -> Self::Lanes<S>;
-    fn sum_lanes<S: Simd>(simd: S, a: Self::Lanes<S>) -> Self;
 }
 
 macro_rules! impl_real {
-    ($real:ty, $lanes:ident, $exp:path, $splat:ident, $add:ident, $mul_add:ident, $sum:ident) => {
+    ($real:ty, $lanes:ident, $exp:path, $splat:ident, $add:ident, $mul_add:ident) => {
         impl Real for $real {
             type Lanes<S: Simd> = S::$lanes;
 
@@ -95,23 +94,19 @@ macro_rules! impl_real {
             ) -> S::$lanes {
                 simd.$mul_add(a, b, c)
             }
-            #[inline(always)]
-            fn sum_lanes<S: Simd>(simd: S, a: S::$lanes) -> Self {
-                simd.$sum(a)
-            }
         }
     };
 }
 
-impl_real!(f32, f32s, branchless_exp, splat_f32s, add_f32s, mul_add_e_f32s, reduce_sum_f32s);
-impl_real!(f64, f64s, branchless_exp_f64, splat_f64s, add_f64s, mul_add_e_f64s, reduce_sum_f64s);
+impl_real!(f32, f32s, branchless_exp, splat_f32s, add_f32s, mul_add_e_f32s);
+impl_real!(f64, f64s, branchless_exp_f64, splat_f64s, add_f64s, mul_add_e_f64s);
 
 /// exp(z) for z <= 0, to a few units in the last place. With no call and no branch, a loop over it
 /// vectorizes: exp(z) = 2^n exp(r), where n = round(z / ln 2) and |r| <= ln 2 / 2.
 #[inline(always)]
 fn branchless_exp(z: f32) -> f32 {
-    /// Probabilities below exp(-40) change no sum, and their products would be slow subnormals.
-    const FLOOR: f32 = -40.0;
+    /// Below this it is 0: such probabilities change no sum, and their products would be slow subnormals.
+    const FLOOR: f32 = -45.0;
     /// Adding 1.5 * 2^23 rounds to an integer, and leaves that integer in the low bits.
     const ROUNDER: f32 = 12_582_912.0;
     /// ln 2 in two parts. The first has few enough bits that its product with n is exact.
@@ -120,11 +115,12 @@ fn branchless_exp(z: f32) -> f32 {
     const TAYLOR: [f32; 7] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
 
     // Unlike `max`, this comparison lets a NaN through.
-    let z = if z < FLOOR { FLOOR } else { z };
+    let (z, is_zero) = if z < FLOOR { (FLOOR, true) } else { (z, false) };
     let rounded = z * std::f32::consts::LOG2_E + ROUNDER;
     let n = rounded - ROUNDER;
     let r = (z - n * LN_2_HIGH) - n * LN_2_LOW;
-    let power_of_two = f32::from_bits(rounded.to_bits().wrapping_add(127) << 23);
+    let power_of_two =
+        f32::from_bits(if is_zero { 0 } else { rounded.to_bits().wrapping_add(127) << 23 });
     TAYLOR.iter().fold(1.0 / 5040.0, |sum, coefficient| sum * r + coefficient) * power_of_two
 }
 

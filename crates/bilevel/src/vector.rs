@@ -1,19 +1,14 @@
 //! Arithmetic on slices. Sums have a fixed order and nothing is fused, so the bits are the same on
 //! every processor, however wide its vectors are.
 
-use pulp::Arch;
+pub(crate) use bilevel_host::processor::widely;
+use rayon::prelude::*;
 
 /// Shorter slices are not worth a call.
 const LONG: usize = 32;
-const LANES: usize = 8;
-/// Longer ones do not fit a core's cache, and are halved among the threads.
-const HUGE: usize = 1 << 18;
-
-/// Runs some inlined work with the widest vectors that the processor has.
-#[inline(always)]
-pub(crate) fn widely<T>(work: impl FnOnce() -> T) -> T {
-    Arch::new().dispatch(work)
-}
+pub(crate) const LANES: usize = 8;
+/// Longer ones are shared among the threads.
+const HUGE: usize = 1 << 16;
 
 /// Keeps a loop from being compiled to gathers and scatters, which take longer than single moves.
 #[inline(always)]
@@ -58,6 +53,13 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     long_dot(a, b)
 }
 
+/// As far as both have whole groups of lanes. It is for a caller that has chosen the instruction set.
+#[inline(always)]
+pub(crate) fn dot_of_whole(a: &[f64], b: &[f64]) -> f64 {
+    let [a, b, c, d, e, f, g, h] = sum_in_lanes([a, b], |[a, b]| a * b);
+    ((a + e) + (c + g)) + ((b + f) + (d + h))
+}
+
 fn long_dot(a: &[f64], b: &[f64]) -> f64 {
     if a.len().min(b.len()) > HUGE {
         let half = a.len().min(b.len()) / 2;
@@ -79,13 +81,20 @@ fn long_dot(a: &[f64], b: &[f64]) -> f64 {
 
 /// The sum of `weights * a * b`, as far as all three go.
 pub(crate) fn weighted_dot(a: &[f64], b: &[f64], weights: &[f64]) -> f64 {
-    let term = |[a, b, weight]: [f64; 3]| weight * a * b;
+    sum_over([a, b, weights], |[a, b, weight]| weight * a * b)
+}
+
+/// The sum of a term for each place that all the slices have.
+pub(crate) fn sum_over<const N: usize>(
+    slices: [&[f64]; N],
+    term: impl Fn([f64; N]) -> f64 + Copy,
+) -> f64 {
     let mut sums = widely(
         #[inline(always)]
-        || sum_in_lanes([a, b, weights], term),
+        || sum_in_lanes(slices, term),
     );
-    let count = a.len().min(b.len()).min(weights.len());
-    let rest = (count - count % LANES..count).map(|at| term([a[at], b[at], weights[at]]));
+    let count = slices.iter().fold(usize::MAX, |count, slice| count.min(slice.len()));
+    let rest = (count - count % LANES..count).map(|at| term(slices.map(|slice| slice[at])));
     sums.iter_mut().zip(rest).for_each(|(sum, term)| *sum += term);
     sums.iter().sum()
 }
@@ -116,6 +125,19 @@ pub(crate) fn norm(a: &[f64]) -> f64 {
     dot(a, a).sqrt()
 }
 
+/// Works on a slice in pieces, on several threads if it is huge. `work` is told where each starts.
+pub(crate) fn in_pieces(values: &mut [f64], work: &(dyn Fn(usize, &mut [f64]) + Sync)) {
+    const PIECE: usize = HUGE / 2;
+    if values.len() <= HUGE {
+        return work(0, values);
+    }
+    values.par_chunks_mut(PIECE).enumerate().for_each(|(at, piece)| work(at * PIECE, piece));
+}
+
+pub(crate) fn copy(target: &mut [f64], source: &[f64]) {
+    in_pieces(target, &|start, piece| piece.copy_from_slice(&source[start..][..piece.len()]));
+}
+
 /// `sum += factor * term`.
 #[inline(always)]
 pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
@@ -124,16 +146,14 @@ pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
         sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
     }
     fn add_long(sum: &mut [f64], factor: f64, term: &[f64]) {
-        if let length @ HUGE.. = sum.len().min(term.len()) {
-            let ((low, high), (first, second)) =
-                (sum.split_at_mut(length / 2), term.split_at(length / 2));
-            rayon::join(|| add_long(low, factor, first), || add_long(high, factor, second));
-            return;
-        }
-        widely(
-            #[inline(always)]
-            || add(sum, factor, term),
-        );
+        let length = sum.len().min(term.len());
+        let of_piece = |start: usize, piece: &mut [f64]| {
+            widely(
+                #[inline(always)]
+                || add(piece, factor, &term[start..]),
+            );
+        };
+        if length <= HUGE { of_piece(0, sum) } else { in_pieces(&mut sum[..length], &of_piece) }
     }
     if sum.len().min(term.len()) < LONG {
         add(sum, factor, term)
@@ -154,6 +174,9 @@ fn huge_slices_have_all_their_entries_counted_once() {
     let count = 2 * HUGE + 3;
     let (mut values, ones) = (Vec::from_iter((0..count).map(|at| at as f64)), vec![1.0; count]);
     add_scaled(&mut values, 1.0, &ones);
+    let mut copied = vec![0.0; count];
+    copy(&mut copied, &values);
+    assert!(copied == values);
     assert_eq!(dot(&values, &ones), (count * (count + 1) / 2) as f64);
     assert!(is_finite(&values));
     values[count - 1] = f64::NAN;

@@ -143,8 +143,10 @@ impl Study {
             predicted.into_iter().map(|own| (own.joint, own.alone)).unzip();
         let (schema, count) =
             (&self.schema, folds.map_or(1, |folds| folds.count(network.graph().agents())));
+        // Several processes might not all want the same.
+        let wants_curves = !design.is_brief || engine.processes() > 1;
         let Some(overall) =
-            Performance::of_all(&each, schema, count as u32, design.least, network)?
+            Performance::of_all(&each, schema, count as u32, design.least, wants_curves, network)?
         else {
             return Ok(());
         };

@@ -88,6 +88,7 @@ impl Recipe {
         settings.score_every =
             if settings.tolerance.is_some() { settings.score_every } else { Some(NonZeroU64::MAX) };
         let mut run = Run::new(problem, network, &self.solver, &settings)?;
+        run.score_briefly();
         let mut outcome =
             run.observe_to(self.settings.to_budget(), |_| match self.is_stopped() {
                 true => ControlFlow::Break(()),

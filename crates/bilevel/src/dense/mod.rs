@@ -5,12 +5,14 @@
 //! vector's lanes are different entries, each summed in order and with no fused multiply-add.
 
 mod cholesky;
+mod sweeps;
 
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use crate::vector::{add_scaled, dot};
 use cholesky::factor;
+pub(crate) use sweeps::{add_product, solve, solve_lower};
 
 /// The rows and the columns that are worked on together, so that each number loaded serves several sums.
 const ROWS: usize = 4;
@@ -23,14 +25,6 @@ pub(crate) const fn triangle(rows: usize) -> usize {
 
 pub(crate) fn row(matrix: &[f64], index: usize) -> &[f64] {
     &matrix[triangle(index)..triangle(index + 1)]
-}
-
-/// `product += matrix * vector`.
-pub(crate) fn add_product(matrix: &[f64], vector: &[f64], product: &mut [f64]) {
-    for (index, &entry) in vector.iter().enumerate() {
-        product[index] += dot(row(matrix, index), &vector[..=index]);
-        add_scaled(&mut product[..index], entry, row(matrix, index));
-    }
 }
 
 /// `matrix[i][j] += left[i] . right[j]`, where both hold rows of `length` numbers.
@@ -111,20 +105,6 @@ pub(crate) fn damped_factor(
     matrix.fill(0.0);
     diagonal().for_each(|at| matrix[at] = 1.0);
     (matrix, f64::MAX)
-}
-
-/// Replaces the vector by `(L L^T)^-1` times it.
-pub(crate) fn solve(factor: &[f64], vector: &mut [f64]) {
-    for i in 0..vector.len() {
-        let row = row(factor, i);
-        vector[i] = (vector[i] - dot(&row[..i], &vector[..i])) / row[i];
-    }
-    for i in (0..vector.len()).rev() {
-        let row = row(factor, i);
-        let entry = vector[i] / row[i];
-        vector[i] = entry;
-        add_scaled(&mut vector[..i], -entry, row);
-    }
 }
 
 /// The logarithm of the determinant of L L^T.

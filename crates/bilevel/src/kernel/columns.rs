@@ -42,6 +42,12 @@ impl Affine {
         Self::whole(vec![1.0; features].into(), offset.map(Arc::from))
     }
 
+    /// What a model's row adds to the output of every stored row.
+    pub(super) fn constant(&self, row: &[f64]) -> f64 {
+        let (weights, intercept) = row.split_at(self.factor.len().min(row.len()));
+        intercept.iter().sum::<f64>() - self.offset.as_ref().map_or(0.0, |by| dot(weights, by))
+    }
+
     fn whole(factor: Arc<[f64]>, offset: Option<Arc<[f64]>>) -> Self {
         Self { factor, offset, stored: None, rare: Vec::new() }
     }
@@ -83,18 +89,20 @@ pub(super) struct Columns<T> {
     /// For so many `rare` features, panels of a few columns, each feature by feature.
     pub(super) panels: AVec<T>,
     pub(super) rare: usize,
-    /// A column of all features, on its way to their places.
-    pub(super) in_order: Vec<T>,
     /// For each column, what belongs to a constant feature of 1.
     pub(super) constants: Vec<f64>,
     pub(super) stride: usize,
 }
 
+pub(super) fn stride(features: usize) -> usize {
+    features.max(1).next_multiple_of(MAX_LANES)
+}
+
 impl<T: Real> Columns<T> {
     pub(super) fn new(features: usize) -> Self {
-        let stride = features.max(1).next_multiple_of(MAX_LANES);
+        let stride = stride(features);
         let [values, panels] = [(); 2].map(|()| AVec::new(CACHE_LINE));
-        Self { values, panels, rare: 0, in_order: Vec::new(), constants: Vec::new(), stride }
+        Self { values, panels, rare: 0, constants: Vec::new(), stride }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -106,27 +114,36 @@ impl<T: Real> Columns<T> {
         if self.len() <= NARROW_PANEL { NARROW_PANEL } else { WIDE_PANEL }
     }
 
-    /// A column's entries for the rare features, from the start of the panels, and the step between them.
+    /// Cuts some columns where a panel ends. Each part is where that panel starts, and the part's lanes in its lines.
     #[inline(always)]
-    fn in_panels(&self, column: usize) -> (Range<usize>, usize) {
-        let width = self.panel_width();
-        let panel = column / width * width * self.rare;
-        let end = panel + width * self.rare;
-        (end.min(panel + column % width)..end, width)
+    fn in_panels(
+        &self,
+        columns: Range<usize>,
+    ) -> impl Iterator<Item = (usize, Range<usize>)> + use<T> {
+        let (width, rare) = (self.panel_width(), self.rare);
+        let firsts = (columns.start - columns.start % width..columns.end).step_by(width);
+        firsts.map(move |first| {
+            (first * rare, columns.start.saturating_sub(first)..(columns.end - first).min(width))
+        })
     }
 
     /// Makes this many columns of zeros. It allocates only to grow.
     pub(super) fn reset(&mut self, columns: usize) {
-        self.resize(columns);
-        self.values[..columns * self.stride].fill(T::zero());
-        self.panels.fill(T::zero());
+        let [values, panels] = self.resize(columns);
+        self.values[..values].fill(T::zero());
+        self.panels[..panels].fill(T::zero());
         self.constants.fill(0.0);
     }
 
-    fn resize(&mut self, columns: usize) {
-        self.values.resize(self.values.len().max(columns * self.stride), T::zero());
+    /// Returns how much of the values and of the panels is in use.
+    fn resize(&mut self, columns: usize) -> [usize; 2] {
         self.constants.resize(columns, 0.0);
-        self.panels.resize(columns.next_multiple_of(self.panel_width()) * self.rare, T::zero());
+        let used =
+            [columns * self.stride, columns.next_multiple_of(self.panel_width()) * self.rare];
+        for (all, used) in [&mut self.values, &mut self.panels].into_iter().zip(used) {
+            all.resize(all.len().max(used), T::zero());
+        }
+        used
     }
 
     /// Holds the rows of these models, with the features' scaling folded into them:
@@ -136,38 +153,42 @@ impl<T: Real> Columns<T> {
         &mut self,
         models: impl Iterator<Item = &'a [f64]> + Clone,
         layout: Layout,
-        Affine { factor, offset, stored, rare }: &Affine,
+        affine @ Affine { factor, stored, rare, .. }: &Affine,
     ) {
-        let constant = |row: &[f64]| {
-            let (weights, intercept) = row.split_at(factor.len().min(row.len()));
-            intercept.iter().sum::<f64>() - offset.as_ref().map_or(0.0, |by| dot(weights, by))
-        };
         self.resize(models.clone().count() * layout.outputs);
-        self.in_order.resize(if stored.is_some() { factor.len() } else { 0 }, T::zero());
         for (first, model) in (0..).step_by(layout.outputs).zip(models) {
             let (reference, rows) = model.split_at(layout.reference_length());
-            let of_reference = constant(reference);
+            let (of_reference, base) =
+                (affine.constant(reference), |at: usize| reference.get(at).copied().unwrap_or(0.0));
             for (column, row) in (first..).zip(rows.chunks(layout.inputs)) {
-                let ((entries, step), in_order) = (self.in_panels(column), &mut self.in_order[..]);
-                self.constants[column] = constant(row) - of_reference;
-                let own = &mut self.values[column * self.stride..];
-                let weights = if stored.is_some() { &mut *in_order } else { &mut *own };
-                if reference.is_empty() {
-                    for (weight, factor, entry) in izip!(weights, &**factor, row) {
+                self.constants[column] = affine.constant(row) - of_reference;
+                let own = &mut self.values[column * self.stride..][..self.stride];
+                own[self.stride - MAX_LANES..].fill(T::zero());
+                if let Some(stored) = stored {
+                    for (weight, at) in own.iter_mut().zip(stored.iter().map(|&at| at as usize)) {
+                        *weight = T::from_f64((row[at] - base(at)) * factor[at]);
+                    }
+                } else if reference.is_empty() {
+                    for (weight, factor, entry) in izip!(own, &**factor, row) {
                         *weight = T::from_f64(entry * factor);
                     }
                 } else {
-                    for (weight, factor, entry, base) in izip!(weights, &**factor, row, reference) {
+                    for (weight, factor, entry, base) in izip!(own, &**factor, row, reference) {
                         *weight = T::from_f64((entry - base) * factor);
                     }
                 }
-                if let Some(stored) = stored {
-                    own.iter_mut()
-                        .zip(stored)
-                        .for_each(|(weight, &at)| *weight = in_order[at as usize]);
-                }
-                for (weights, &at) in self.panels[entries].chunks_mut(step).zip(rare) {
-                    weights[0] = in_order[at as usize];
+            }
+            // Line by line, a panel is swept once and not for each column.
+            let (width, mut rest) = (self.panel_width(), rows);
+            for (start, lanes) in self.in_panels(first..first + layout.outputs) {
+                let rows = rest.split_off(..lanes.len() * layout.inputs).unwrap_or_default();
+                for (line, &at) in self.panels[start..].chunks_exact_mut(width).zip(rare) {
+                    let mut at = at as usize;
+                    let (base, factor) = (base(at), factor[at]);
+                    for weight in &mut line[lanes.clone()] {
+                        *weight = T::from_f64((rows[at] - base) * factor);
+                        at += layout.inputs;
+                    }
                 }
             }
         }
@@ -186,6 +207,19 @@ impl<T: Real> Columns<T> {
     ) {
         model.fill(0.0);
         let (reference, rows) = model.split_at_mut(layout.reference_length());
+        for part in parts.clone() {
+            let mut rest = &mut *rows;
+            for (start, lanes) in part.in_panels(first..first + layout.outputs) {
+                let rows = rest.split_off_mut(..lanes.len() * layout.inputs).unwrap_or_default();
+                for (line, &at) in part.panels[start..].chunks_exact(part.panel_width()).zip(rare) {
+                    let mut at = at as usize;
+                    for sum in &line[lanes.clone()] {
+                        rows[at] += sum.as_f64();
+                        at += layout.inputs;
+                    }
+                }
+            }
+        }
         for (column, row) in (first..).zip(rows.chunks_mut(layout.inputs)) {
             let (weights, intercept) = row.split_at_mut(factor.len());
             let mut constant = 0.0;
@@ -196,10 +230,6 @@ impl<T: Real> Columns<T> {
                         sums.zip(stored).for_each(|(sum, &at)| weights[at as usize] += sum)
                     }
                     None => sums.zip(&mut *weights).for_each(|(sum, total)| *total += sum),
-                }
-                let (entries, step) = part.in_panels(column);
-                for (sums, &at) in part.panels[entries].chunks(step).zip(rare) {
-                    weights[at as usize] += sums[0].as_f64();
                 }
                 constant += scale * part.constants[column];
             }

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::columns::Layout;
 use super::common::{Common, CommonQuery};
 use super::request::Request;
+use super::scratch::Scratches;
 use super::side::Side;
 use super::{DeviceError, Inputs, Kernel, Weighting};
 use crate::data::DataError;
@@ -19,6 +20,7 @@ pub(super) struct Cpu<T> {
     weighting: Weighting,
     /// The training and then the validation side of each hosted agent.
     sides: Vec<Side<T>>,
+    scratches: Scratches<T>,
     /// It is made when it is first needed.
     common: Option<Common<T>>,
 }
@@ -28,20 +30,21 @@ impl<T: Real> Cpu<T> {
         let Inputs { encoder, weighting, .. } = *inputs;
         let sides = Vec::from_iter(inputs.sides());
         let sides = try_map(sides, |(rows, batches)| Side::new(rows, batches, encoder))?;
-        Ok(Self { arch, layout: Layout::new(encoder.schema), weighting, sides, common: None })
+        let (layout, scratches) = (Layout::new(encoder.schema), Scratches::new(sides.len()));
+        Ok(Self { arch, layout, weighting, sides, scratches, common: None })
     }
 }
 
 impl<T: Real> Kernel for Cpu<T> {
     fn evaluate(&mut self, query: &Query<'_>, terms: &mut [Terms]) -> Result<(), DeviceError> {
         let (arch, layout, weighting) = (self.arch, self.layout, self.weighting);
+        let evaluate = |side: &mut Side<T>, request: Request<'_>| {
+            self.scratches.lend(|own| side.evaluate(arch, layout, query.sample, request, own))
+        };
         let agents = self.sides.as_chunks_mut().0.par_iter_mut().zip(terms).enumerate();
         agents.for_each(|(index, ([train, validation], terms))| {
             let [inner, outer] = Request::both(query, index, weighting, terms);
-            let rows = rayon::join(
-                || train.evaluate(arch, layout, query.sample, inner),
-                || validation.evaluate(arch, layout, query.sample, outer),
-            );
+            let rows = rayon::join(|| evaluate(train, inner), || evaluate(validation, outer));
             terms.rows_read = (rows.0 + rows.1) as u64;
         });
         Ok(())

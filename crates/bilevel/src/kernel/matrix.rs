@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::columns::{Affine, Columns};
+use super::columns::{Affine, Columns, stride};
 use super::packed::{self, Packed};
 use super::rows::Rows;
 use super::{sparse, tiles};
@@ -42,7 +42,14 @@ impl<T: Real> Matrix<T> {
 
     /// Room for its weights or sums.
     pub(super) fn columns(&self) -> Columns<T> {
-        Columns { rare: self.affine.rare.len(), ..Columns::new(self.features) }
+        let mut columns = Columns::new(0);
+        self.shape(&mut columns);
+        columns
+    }
+
+    /// Makes such room of what another has used.
+    pub(super) fn shape(&self, columns: &mut Columns<T>) {
+        (columns.stride, columns.rare) = (stride(self.features), self.affine.rare.len());
     }
 
     /// A block of rows. While it is multiplied, the rows `ahead` are fetched into cache.

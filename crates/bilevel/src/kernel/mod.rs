@@ -15,12 +15,14 @@ mod device;
 mod encode;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod lanes;
 mod matrix;
 mod packed;
 mod pass;
 mod predictor;
 mod request;
 mod rows;
+mod scratch;
 mod side;
 mod sparse;
 #[cfg(test)]

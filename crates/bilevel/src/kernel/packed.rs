@@ -3,15 +3,15 @@
 //! A non-zero by itself costs some four times as much as a pixel in a tile. So the pixels that are seldom
 //! inked are kept sparse, with the columns side by side in vectors, and the others make shorter dense rows.
 
-use bytemuck::Zeroable;
+use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use pulp::Simd;
 
 use super::columns::{Columns, NARROW_PANEL, WIDE_PANEL};
+use super::lanes;
 use super::rows::Rows;
 use crate::cache::{self, Aligned};
 use crate::data::Dataset;
 use crate::real::{BLOCK_ROWS, Block, MAX_LANES, Real};
-use crate::vector::one_at_a_time;
 
 /// A pixel is rare if it is inked in one image in so many, or in fewer. That many is also its bytes.
 const RARITY: usize = 4;
@@ -22,8 +22,6 @@ const SAMPLE: usize = 1_000;
 
 /// The places and bytes of so many rare pixels are taken together. An image's last are filled up with blank ones.
 type Entries = [[u16; 2]; 4];
-/// The rows that are turned at a time, from columns side by side to rows side by side or back.
-const TURNED: usize = 8;
 
 /// Each image is its dense pixels, and then its rare ones that are inked, so that both are fetched together.
 pub(super) struct Packed {
@@ -52,7 +50,7 @@ impl Packed {
                 entries[count] = [place, byte.into()];
                 count += usize::from(byte != 0);
             }
-            own.extend(bytemuck::cast_slice::<_, u8>(&entries[..count]));
+            own.extend(cast_slice::<_, u8>(&entries[..count]));
             own.resize(own.len().next_multiple_of(size_of::<Entries>()), 0);
             bytes.extend_from_slice(&own);
             bounds.push(bytes.len());
@@ -78,7 +76,7 @@ pub(super) fn bytes(images: &Dataset) -> usize {
 
 #[inline(always)]
 fn rare<'a>(rows: &Rows<'a, u8>, row: usize) -> &'a [Entries] {
-    bytemuck::cast_slice(&rows.starts[row][rows.width..])
+    cast_slice(&rows.starts[row][rows.width..])
 }
 
 /// A rare pixel's place, and its value in all lanes.
@@ -108,32 +106,37 @@ fn forward_in<S: Simd, T: Real, const WIDTH: usize>(
     weights: &Columns<T>,
     outputs: &mut [Block<T>],
 ) {
-    let vectors = size_of::<[T; WIDTH]>() / size_of::<T::Lanes<S>>();
+    let (lanes, zero) = (lanes::count::<S, T>(), T::Lanes::<S>::zeroed());
     let panels = weights.panels.as_chunks::<WIDTH>().0.chunks(weights.rare.max(1));
+    let mut by_row = [[T::zero(); WIDTH]; BLOCK_ROWS];
     for (panel, outputs) in panels.zip(outputs.chunks_mut(WIDTH)) {
-        for first in (0..rows.count.min(BLOCK_ROWS)).step_by(TURNED) {
-            let mut by_row = [[T::zero(); WIDTH]; TURNED];
-            for (row, total) in (first..rows.count).zip(&mut by_row) {
-                // Two sums fill each other's latency.
-                let mut sums = [[T::Lanes::<S>::zeroed(); WIDTH]; 2];
-                for entries in rare(rows, row) {
-                    for (turn, entry) in entries.iter().enumerate() {
-                        let (place, value) = unpack::<S, T>(simd, entry);
-                        let own: &[T::Lanes<S>] = bytemuck::cast_slice(&panel[place]);
-                        for (sum, &own) in sums[turn % 2].iter_mut().zip(own) {
-                            *sum = T::mul_add_lanes(simd, own, value, *sum);
-                        }
+        for (row, total) in by_row.iter_mut().enumerate().take(rows.count) {
+            // Two sums fill each other's latency.
+            let mut sums = [[zero; WIDTH]; 2];
+            for entries in rare(rows, row) {
+                for (turn, entry) in entries.iter().enumerate() {
+                    let (place, value) = unpack::<S, T>(simd, entry);
+                    for (sum, &own) in sums[turn % 2].iter_mut().zip(cast_slice(&panel[place])) {
+                        *sum = T::mul_add_lanes(simd, own, value, *sum);
                     }
                 }
-                for (at, total) in total.chunks_exact_mut(WIDTH / vectors).enumerate() {
-                    let sum = T::add_lanes(simd, sums[0][at], sums[1][at]);
-                    total.copy_from_slice(bytemuck::cast_slice(&[sum]));
-                }
             }
-            for (column, outputs) in (0..WIDTH).zip(&mut *outputs) {
-                for (output, row) in outputs[first..][..TURNED].iter_mut().zip(&by_row) {
-                    *output += row[column];
-                    one_at_a_time();
+            for (at, total) in cast_slice_mut(total).iter_mut().enumerate() {
+                *total = T::add_lanes(simd, sums[0][at], sums[1][at]);
+            }
+        }
+        for (across, outputs) in outputs.chunks_mut(lanes).enumerate() {
+            for (down, lines) in
+                by_row.chunks_exact(lanes).take(rows.count.div_ceil(lanes)).enumerate()
+            {
+                let mut square = [zero; MAX_LANES];
+                for (vector, line) in square.iter_mut().zip(lines) {
+                    *vector = cast_slice(line)[across];
+                }
+                lanes::transpose::<S, T>(simd, &mut square);
+                for (column, &more) in outputs.iter_mut().zip(&square) {
+                    let sum = &mut cast_slice_mut(column)[down];
+                    *sum = T::add_lanes(simd, *sum, more);
                 }
             }
         }
@@ -160,29 +163,29 @@ fn backward_in<S: Simd, T: Real, const WIDTH: usize>(
     coefficients: &[Block<T>],
     sums: &mut Columns<T>,
 ) {
+    let (lanes, zero) = (lanes::count::<S, T>(), T::Lanes::<S>::zeroed());
     let panels = sums.panels.as_chunks_mut::<WIDTH>().0.chunks_mut(sums.rare.max(1));
+    let mut by_row = [[T::zero(); WIDTH]; BLOCK_ROWS];
     for (panel, coefficients) in panels.zip(coefficients.chunks(WIDTH)) {
-        let mut by_row = [[T::zero(); WIDTH]; BLOCK_ROWS];
-        for (column, coefficients) in (0..WIDTH).zip(coefficients) {
-            let turns = by_row.as_chunks_mut::<TURNED>().0.iter_mut();
-            for (rows, coefficients) in turns.zip(coefficients.as_chunks::<TURNED>().0) {
-                for (row, &own) in rows.iter_mut().zip(coefficients) {
-                    row[column] = own;
-                    one_at_a_time();
+        for (across, coefficients) in coefficients.chunks(lanes).enumerate() {
+            for (down, lines) in by_row.chunks_exact_mut(lanes).enumerate() {
+                let mut square = [zero; MAX_LANES];
+                for (at, vector) in square.iter_mut().enumerate().take(lanes) {
+                    *vector = coefficients.get(at).map_or(zero, |column| cast_slice(column)[down]);
+                }
+                lanes::transpose::<S, T>(simd, &mut square);
+                for (line, &vector) in lines.iter_mut().zip(&square) {
+                    cast_slice_mut(line)[across] = vector;
                 }
             }
         }
-        for (row, coefficients) in by_row.iter().enumerate().take(rows.count) {
-            let mut factors = [T::Lanes::<S>::zeroed(); WIDTH];
-            let lanes = coefficients.chunks_exact(size_of::<T::Lanes<S>>() / size_of::<T>());
-            for (factor, lanes) in factors.iter_mut().zip(lanes) {
-                *factor = bytemuck::pod_read_unaligned(bytemuck::cast_slice(lanes));
-            }
+        for (row, &line) in by_row.iter().enumerate().take(rows.count) {
+            let factors: &[T::Lanes<S>] = cast_slice(&line);
             for entries in rare(rows, row) {
                 for entry in entries {
                     let (place, value) = unpack::<S, T>(simd, entry);
-                    let own: &mut [T::Lanes<S>] = bytemuck::cast_slice_mut(&mut panel[place]);
-                    for (sum, &factor) in own.iter_mut().zip(&factors) {
+                    let own: &mut [T::Lanes<S>] = cast_slice_mut(&mut panel[place]);
+                    for (sum, &factor) in own.iter_mut().zip(factors) {
                         *sum = T::mul_add_lanes(simd, factor, value, *sum);
                     }
                 }
@@ -192,7 +195,7 @@ fn backward_in<S: Simd, T: Real, const WIDTH: usize>(
 }
 
 struct Arrangement {
-    /// The pixels from the most inked to the least, and how many of them are dense.
+    /// The dense pixels and then the rare ones, each in ascending order, and how many are dense.
     order: Vec<u32>,
     width: usize,
     /// A little more than an image is likely to take.
@@ -212,6 +215,8 @@ fn arrange(images: &Dataset) -> Option<Arrangement> {
     order.sort_by_key(|&at| std::cmp::Reverse(inked[at as usize]));
     let width = order.partition_point(|at| cost(at) > 1.0).next_multiple_of(MAX_LANES);
     let work = width as f64 + order.get(width..)?.iter().map(cost).sum::<f64>();
+    let (dense, rare) = order.split_at_mut(width);
+    [dense, rare].into_iter().for_each(<[u32]>::sort_unstable);
     let row_bytes = work as usize + 2 * size_of::<Entries>();
     let has_places = pixels - width <= 1 << u16::BITS;
     (has_places && work <= MOST_SHARE * pixels as f64).then_some(Arrangement {

@@ -45,7 +45,7 @@ impl<T: Real> Pass<'_, T> {
         let chunk_rows = self.chunk_rows(rows.len());
         let used = rows.len().div_ceil(chunk_rows);
         while chunks.len() < used {
-            let sums = Sums::new(self.matrix.columns());
+            let sums = Sums::new(Columns::new(0));
             chunks.push(Chunk { sums, outputs: Vec::new(), tangents: Vec::new() });
         }
         let tasks = chunks.par_iter_mut().zip(rows.par_chunks(chunk_rows)).with_max_len(1);
@@ -78,6 +78,7 @@ impl<T: Real> WithSimd for Task<'_, T> {
         let summed = pass.wanted.summed(pass.layout.outputs, pass.weights.len());
         chunk.outputs.resize(pass.weights.len(), [T::zero(); BLOCK_ROWS]);
         pass.matrix.block(&rows[..rows.len().min(BLOCK_ROWS)], &[]).fetch();
+        pass.matrix.shape(&mut chunk.sums.columns);
         chunk.sums.reset(summed.len());
 
         let mut blocks = rows.chunks(BLOCK_ROWS).peekable();

@@ -1,13 +1,14 @@
-//! One agent's rows for one of its two losses, with all the buffers that a pass on the processor needs.
+//! One agent's rows for one of its two losses, as they are kept on the processor.
 
 use pulp::Arch;
 
 use super::Encoder;
 use super::batch::Batches;
-use super::columns::{Columns, Layout};
+use super::columns::Layout;
 use super::matrix::Matrix;
-use super::pass::{Chunk, Pass};
+use super::pass::Pass;
 use super::request::Request;
+use super::scratch::Scratch;
 use crate::data::{DataError, Dataset};
 use crate::query::Sample;
 use crate::real::Real;
@@ -17,8 +18,6 @@ pub(super) struct Side<T> {
     pub(super) targets: Vec<T>,
     pub(super) row_weights: Option<Vec<f64>>,
     pub(super) batches: Batches,
-    weights: Columns<T>,
-    chunks: Vec<Chunk<T>>,
 }
 
 impl<T: Real> Side<T> {
@@ -27,14 +26,11 @@ impl<T: Real> Side<T> {
         batches: Batches,
         encoder: &Encoder<'_>,
     ) -> Result<Self, DataError> {
-        let matrix = encoder.matrix(rows)?;
         Ok(Self {
+            matrix: encoder.matrix(rows)?,
             targets: encoder.targets(rows)?,
             row_weights: rows.has_weights().then(|| rows.weights().collect()),
             batches,
-            weights: matrix.columns(),
-            matrix,
-            chunks: Vec::new(),
         })
     }
 
@@ -45,12 +41,13 @@ impl<T: Real> Side<T> {
         layout: Layout,
         sample: Sample,
         request: Request<'_>,
+        Scratch { weights, chunks }: &mut Scratch<T>,
     ) -> usize {
-        let (Self { matrix, targets, row_weights, batches, weights, chunks }, wanted) =
-            (self, request.wanted());
+        let (Self { matrix, targets, row_weights, batches }, wanted) = (self, request.wanted());
         if wanted.is_nothing() {
             return 0;
         }
+        matrix.shape(weights);
         request.load(weights, arch, layout, &matrix.affine);
         let pass = Pass {
             arch,

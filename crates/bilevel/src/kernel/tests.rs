@@ -1,5 +1,6 @@
 //! The kernel against the formulas written out plainly, on shapes that fit no tile.
 
+use bilevel_host::processor::instruction_sets;
 use pulp::Arch;
 use rand::RngExt;
 
@@ -12,14 +13,6 @@ use crate::random::{Purpose, Rng, Sampler, stream};
 use crate::real::Real;
 use crate::vector::{add_scaled, dot, norm};
 use crate::{Batch, Stack};
-
-/// Every instruction set that this machine has.
-fn instruction_sets() -> Vec<Arch> {
-    let mut sets = vec![Arch::Scalar, Arch::new()];
-    #[cfg(target_arch = "x86_64")]
-    sets.extend(pulp::x86::V3::try_new().map(Arch::V3));
-    sets
-}
 
 pub(super) struct Case {
     pub(super) schema: Schema,
@@ -98,6 +91,20 @@ impl Case {
             }
         }
         (total, gradient, product)
+    }
+
+    /// The sum over `rows` of the mean over the classes of p (1 - p), or of 1 for an amount.
+    fn curvature(&self, rows: &[u32]) -> f64 {
+        let of_row = |&row: &u32| {
+            let a = self.inputs(row as usize);
+            let z = Vec::from_iter(self.y.chunks(a.len()).map(|row| dot(row, &a)));
+            let along = |at: usize| {
+                let unit = Vec::from_iter((0..z.len()).map(|other| f64::from(other == at)));
+                derivatives(self.schema.loss, &z, &unit, 0.0).2[at]
+            };
+            (0..z.len()).map(along).sum::<f64>() / z.len() as f64
+        };
+        rows.iter().map(of_row).sum()
     }
 
     fn check<T: Real>(&self, arch: Arch, batch: Batch, tolerance: f64) {
@@ -179,7 +186,8 @@ impl Case {
         let [(inner, gradient, product), (outer, q, _)] =
             [false, true].map(|outer| self.reference(&rows(outer)));
         let along = 3.0 * dot(&q, &self.v);
-        let mut expected = vec![inner, 2.0 * outer, total[2], along, -2.0 * along];
+        let mut expected =
+            vec![inner, 2.0 * outer, self.curvature(&rows(false)), along, -2.0 * along];
         let gv = product.iter().zip(&q).map(|(product, q)| product - 3.0 * q).collect();
         for mut vector in [gradient, gv, product.iter().map(|entry| -2.0 * entry).collect()] {
             vector[..length - schema.free_outputs() * schema.inputs()].fill(0.0);
@@ -270,6 +278,31 @@ fn every_instruction_set_agrees_with_the_plain_formulas() {
 }
 
 #[test]
+fn what_one_side_leaves_in_the_scratch_does_not_reach_another() {
+    let mut rng = stream(2, Purpose::Probe, 0, 0);
+    let case = Case::new(Kind::Table, 9, 70, 8, &mut rng);
+    // These rows use few features, so their columns lie where the dense rows' have their padding.
+    let others = Dataset::random(Kind::Sparse, 70, vec![1.0], &mut rng);
+    let shards = [Shard::new(case.rows.clone(), others)];
+    let encoder = &Encoder::new(&case.schema);
+    let (row_weights, weighting) = ([1.0; 2], Weighting::Equal);
+    let inputs = Inputs { shards: &shards, first_agent: 0, encoder, row_weights, weighting };
+    let y = Stack::new("", vec![case.y.clone()]);
+    let sample = Sample { batch: Batch::Full, seed: 0, draw: 0 };
+    let query = Query { x: &y, y: &y, v: &y, wanted: Wanted::DIRECTIONS, sample, tasks: &[] };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let [first, second] = pool.install(|| {
+        let mut kernel = Cpu::<f32>::new(Arch::new(), &inputs).unwrap();
+        [(); 2].map(|()| {
+            let mut terms = Terms::for_agents(&y, &y);
+            kernel.evaluate(&query, &mut terms).unwrap();
+            terms.remove(0).inner_gradient
+        })
+    });
+    assert_eq!(first, second);
+}
+
+#[test]
 fn the_fast_exponential_is_accurate_to_single_precision() {
     for step in 0..40_000 {
         let z = -(step as f32) / 1e3;
@@ -277,7 +310,7 @@ fn the_fast_exponential_is_accurate_to_single_precision() {
         assert!((ratio - 1.0).abs() < 4e-7, "exp({z}) is off by a factor of {ratio}");
     }
     assert!(f32::NAN.exp_of_negative().is_nan());
-    assert!(f32::NEG_INFINITY.exp_of_negative() < 1e-17);
+    assert_eq!([-46.0, f32::NEG_INFINITY].map(f32::exp_of_negative), [0.0; 2]);
 }
 
 #[test]

@@ -10,11 +10,14 @@ use bytemuck::Zeroable;
 use pulp::Simd;
 
 use super::columns::Columns;
+use super::lanes;
 use super::rows::Rows;
 use crate::real::{BLOCK_ROWS, Block, Element, Real};
 
 /// The most columns in a tile. With 2 rows that is 12 sums in 16 registers, and with 4, 24 in 32.
 const TILE_COLUMNS: usize = 6;
+/// Room for a tile's sums, in a number that the lanes of any vector divide.
+const MOST_SUMS: usize = 32;
 
 /// Calls a method of [`Tiles`] with the lanes of a vector as a constant, which lets a row be a slice
 /// of vectors and takes the bounds checks out of the inner loop.
@@ -136,10 +139,11 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
         for column in 0..COLUMNS {
             columns[column] = &weights[column * self.stride..][..self.vectors];
         }
-        let mut cursor = rows.cursor;
+        let (outputs, mut cursor) = (&mut outputs[..COLUMNS], rows.cursor);
         for first in (0..rows.count).step_by(ROWS) {
             rows.fetch_for_tile(first..first + ROWS, sweep);
-            // A tile that hangs over the block's end repeats the last row.
+            // A tile that hangs over the rows repeats the last, and is moved back if it would leave the block.
+            let first = first.min(BLOCK_ROWS - ROWS);
             let at_row = |row: usize| (first + row).min(rows.count - 1);
             let mut tile: [&[[E; LANES]]; ROWS] = [&[]; ROWS];
             for row in 0..ROWS {
@@ -160,10 +164,12 @@ impl<S: Simd, T: Real, const LANES: usize> Tiles<S, T, LANES> {
                     }
                 }
             }
+            let mut all = [T::Lanes::<S>::zeroed(); MOST_SUMS];
+            all[..COLUMNS * ROWS].copy_from_slice(sums.as_flattened());
+            lanes::total_each::<S, T, MOST_SUMS>(self.simd, &mut all);
+            let totals: &[[T; ROWS]] = bytemuck::cast_slice(&all).as_chunks().0;
             for column in 0..COLUMNS {
-                for row in 0..ROWS {
-                    outputs[column][at_row(row)] = T::sum_lanes(self.simd, sums[column][row]);
-                }
+                outputs[column][first..][..ROWS].copy_from_slice(&totals[column]);
             }
         }
         rows.cursor = cursor;

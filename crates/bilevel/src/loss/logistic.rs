@@ -12,18 +12,18 @@ impl Family for Logistic {
 
     fn value(mut outputs: impl Outputs, target: f64) -> f64 {
         let output = outputs.next().unwrap_or(f64::NAN);
-        (1.0 + (-output.abs()).exp()).ln() + (output.max(0.0) - target * output)
+        (-output.abs()).exp().ln_1p() + (output.max(0.0) - target * output)
     }
 
     #[inline(always)]
     fn values<T: Real>(targets: &Block<T>, outputs: &[Block<T>], rows: usize) -> Block<f64> {
         let mut values = [0.0; BLOCK_ROWS];
         for (value, output) in values.iter_mut().zip(&outputs[0]) {
-            *value = 1.0 + (-output.as_f64().abs()).exp_of_negative();
+            *value = (-output.as_f64().abs()).exp_of_negative();
         }
         for (value, output, target) in itertools::izip!(&mut values[..rows], &outputs[0], targets) {
             let output = output.as_f64();
-            *value = value.ln() + (output.max(0.0) - target.as_f64() * output);
+            *value = value.ln_1p() + (output.max(0.0) - target.as_f64() * output);
         }
         values
     }

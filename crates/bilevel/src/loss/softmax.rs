@@ -1,5 +1,7 @@
 //! Cross-entropy. The loops run over a block's rows, so they vectorize however few the classes are.
 
+use itertools::izip;
+
 use super::{Family, Labels, Outputs, Scores, Tally};
 use crate::moments::Moments;
 use crate::real::{BLOCK_ROWS, Block, Real, combine};
@@ -13,27 +15,30 @@ impl Family for Softmax {
     fn value(outputs: impl Outputs, target: f64) -> f64 {
         let mut outputs = std::iter::once(0.0).chain(outputs);
         let largest = outputs.clone().fold(0.0, f64::max);
-        let total: f64 = outputs.clone().map(|output| (output - largest).exp()).sum();
-        total.ln() + (largest - outputs.nth(target as usize).unwrap_or(f64::NAN))
+        let first = outputs.clone().position(|output| output == largest);
+        let others = outputs.clone().enumerate().filter(|&(at, _)| Some(at) != first);
+        let rest: f64 = others.map(|(_, output)| (output - largest).exp()).sum();
+        rest.ln_1p() + (largest - outputs.nth(target as usize).unwrap_or(f64::NAN))
     }
 
     #[inline(always)]
     fn values<T: Real>(targets: &Block<T>, outputs: &[Block<T>], rows: usize) -> Block<f64> {
-        let mut largest = [T::zero(); BLOCK_ROWS];
-        for class in outputs {
-            combine(&mut largest, class, |most, output| if output > most { output } else { most });
-        }
-        let mut totals = [0.0; BLOCK_ROWS];
+        let largest = largest(outputs);
+        // Beside the 1 of the likeliest class, a row that fits well would lose its digits. So each term is
+        // held back until a greater one comes.
+        let (mut totals, mut held) = ([0.0; BLOCK_ROWS], [0.0; BLOCK_ROWS]);
         for class in [&[T::zero(); BLOCK_ROWS]].into_iter().chain(outputs) {
-            for ((total, output), largest) in totals.iter_mut().zip(class).zip(&largest) {
-                *total += (output.as_f64() - largest.as_f64()).exp_of_negative();
+            for (total, held, output, largest) in izip!(&mut totals, &mut held, class, &largest) {
+                let term = (output.as_f64() - largest.as_f64()).exp_of_negative();
+                let (less, more) = if term > *held { (*held, term) } else { (term, *held) };
+                (*total, *held) = (*total + less, more);
             }
         }
         for (row, total) in totals.iter_mut().enumerate().take(rows) {
             let own = (targets[row].as_f64() as usize).checked_sub(1);
             let own =
                 own.map_or(0.0, |at| outputs.get(at).map_or(f64::NAN, |class| class[row].as_f64()));
-            *total = total.ln() + (largest[row].as_f64() - own);
+            *total = total.ln_1p() + (largest[row].as_f64() - own);
         }
         totals
     }
@@ -47,11 +52,7 @@ impl Family for Softmax {
         outputs: &mut [Block<T>],
         tangents: &mut [Block<T>],
     ) {
-        // The reference class has the output 0.
-        let mut largest = [T::zero(); BLOCK_ROWS];
-        for class in outputs.iter() {
-            combine(&mut largest, class, |most, output| if output > most { output } else { most });
-        }
+        let largest = largest(outputs);
         let mut first = largest;
         for weight in &mut first {
             *weight = (-*weight).exp_of_negative();
@@ -97,14 +98,14 @@ impl Family for Softmax {
         }
     }
 
-    /// The mean over the classes of p (1 - p).
-    fn curvature(gradient: impl Outputs, target: f64) -> f64 {
-        let (mut classes, mut rest, mut spread) = (1.0, 1.0, 0.0);
+    /// The mean over the classes of p (1 - p). Each entry of the gradient is p or p - 1, and they sum to zero.
+    fn curvature(gradient: impl Outputs, _: f64) -> f64 {
+        let spread = |entry: f64| entry.abs() * (1.0 - entry.abs());
+        let (mut classes, mut first, mut total) = (1.0, 0.0, 0.0);
         for entry in gradient {
-            let p = entry + f64::from(classes == target);
-            (classes, rest, spread) = (classes + 1.0, rest - p, spread + p * (1.0 - p));
+            (classes, first, total) = (classes + 1.0, first - entry, total + spread(entry));
         }
-        ((spread + rest * (1.0 - rest)) / classes).max(0.0)
+        ((total + spread(first)) / classes).max(0.0)
     }
 
     fn scores(Tally { targets, classes, .. }: &Tally) -> Scores {
@@ -118,6 +119,16 @@ impl Family for Softmax {
             ..Scores::default()
         }
     }
+}
+
+/// Each row's largest output. That of the reference class is 0.
+#[inline(always)]
+fn largest<T: Real>(outputs: &[Block<T>]) -> Block<T> {
+    let mut largest = [T::zero(); BLOCK_ROWS];
+    for class in outputs {
+        combine(&mut largest, class, |most, output| if output > most { output } else { most });
+    }
+    largest
 }
 
 /// Takes the new entries for the rows of this class.
@@ -151,6 +162,17 @@ mod tests {
         let other = (-20.0_f32).exp();
         for (got, right) in [(outputs[0][0], -2.0 * other), (tangents[0][0], 5.0 * other)] {
             assert!((got / right - 1.0).abs() < 1e-5, "{got} for {right}");
+        }
+    }
+
+    #[test]
+    fn and_so_do_its_loss_and_its_curvature() {
+        let (outputs, other) = ([40.0_f32, 0.0], (-40.0_f64).exp());
+        let values = Softmax::values(&[1.0; BLOCK_ROWS], &outputs.map(|z| [z; BLOCK_ROWS]), 1);
+        let value = Softmax::value(outputs.into_iter().map(f64::from), 1.0);
+        let curvature = Softmax::curvature([-2.0 * other, other].into_iter(), 1.0);
+        for (got, right) in [(values[0], 2.0), (value, 2.0), (curvature, 4.0 / 3.0)] {
+            assert!((got / other / right - 1.0).abs() < 1e-12, "{got}");
         }
     }
 }

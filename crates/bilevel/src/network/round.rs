@@ -6,7 +6,7 @@ use super::{AllReduce, ITERATES, Masking, Network, NetworkError, SOLVER_SUMS};
 use crate::graph::{ChangingGraph, Graph};
 use crate::stack::Stack;
 use crate::stack::card::Operation;
-use crate::vector::add_scaled;
+use crate::vector::{add_scaled, in_pieces, widely};
 
 /// A row is mixed in pieces of so many numbers, which stay in the nearest cache.
 const PIECE: usize = 1_024;
@@ -82,7 +82,14 @@ impl Network {
                     self.gather(stack, offset, differences, &|sum, base, row, weight, is_own| {
                         if !is_own {
                             let terms = sum.iter_mut().zip(base).zip(row);
-                            terms.for_each(|((sum, base), other)| *sum += weight * (base - other));
+                            widely(
+                                #[inline(always)]
+                                move || {
+                                    terms.for_each(|((sum, base), other)| {
+                                        *sum += weight * (base - other)
+                                    })
+                                },
+                            );
                         }
                     })
                 }
@@ -148,19 +155,21 @@ impl Network {
         sums.for_each_row(&|index, sum| {
             let agent = hosted.start + index;
             let weights = weights(&layout.graph, changing.as_ref(), agent);
-            for (start, sum) in (0..).step_by(PIECE).zip(sum.chunks_mut(PIECE)) {
-                sum.fill(0.0);
-                for &(other, weight) in
-                    weights.iter().filter(|&&(other, weight)| weight != 0.0 || other == agent)
-                {
-                    let row = if hosted.contains(&other) {
-                        stack.row(other - hosted.start)
-                    } else {
-                        &inboxes[find(links, agent, other)][offset..]
-                    };
-                    add(sum, &stack.row(index)[start..], &row[start..], weight, other == agent);
+            in_pieces(sum, &|first, sum| {
+                for (start, sum) in (first..).step_by(PIECE).zip(sum.chunks_mut(PIECE)) {
+                    sum.fill(0.0);
+                    for &(other, weight) in
+                        weights.iter().filter(|&&(other, weight)| weight != 0.0 || other == agent)
+                    {
+                        let row = if hosted.contains(&other) {
+                            stack.row(other - hosted.start)
+                        } else {
+                            &inboxes[find(links, agent, other)][offset..]
+                        };
+                        add(sum, &stack.row(index)[start..], &row[start..], weight, other == agent);
+                    }
                 }
-            }
+            });
         });
     }
 }

@@ -8,6 +8,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::centred::solve_row;
 use super::nested::{self, Level, Metric, Nested};
 use super::secants::{MEMORY, Secants, pairs_for};
 use super::summing::Summing;
@@ -16,10 +17,9 @@ use crate::Result;
 use crate::problem::Wanted;
 use crate::problem::ridge::Ridge;
 use crate::stack::rows_per_task;
-use crate::vector::{add_scaled, dot, widely};
 
 /// The least curvature of a row that is believed. Separable classes have next to none.
-const LEAST_ROW_CURVATURE: f64 = 1e-12;
+const LEAST_ROW_CURVATURE: f64 = 1e-18;
 
 /// A quasi-Newton method on sums over all agents and all rows. There is nothing to set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,6 +55,9 @@ pub(super) struct Memory {
     /// Those that the pairs include, for one row of y.
     penalties: Vec<f64>,
     has_x_moved: bool,
+    /// That of the latest y, or 0 before there is one.
+    #[serde(default)]
+    row_curvature: f64,
 }
 
 impl Metric for Memory {
@@ -63,7 +66,13 @@ impl Metric for Memory {
     fn new(length: usize, _: f64) -> Self {
         // The newest pair alone would swing between the penalty's scale and the data's.
         let secants = [(); 2].map(|()| Secants::new(length, pairs_for(length), MEMORY));
-        Self { secants, diagonal: vec![1.0; length], penalties: Vec::new(), has_x_moved: true }
+        Self {
+            secants,
+            diagonal: vec![1.0; length],
+            penalties: Vec::new(),
+            has_x_moved: true,
+            row_curvature: 0.0,
+        }
     }
 
     fn ask(&self, at: &mut Triple, oracle: &mut Oracle<'_>, shares: &mut [Vec<f64>]) -> Result<()> {
@@ -74,7 +83,7 @@ impl Metric for Memory {
         Ok(())
     }
 
-    fn read(&mut self, sum: &[f64], x: &[f64], ridge: Option<&Ridge>) {
+    fn read(&mut self, sum: &[f64], x: &[f64], row_curvature: f64, ridge: Option<&Ridge>) {
         if !std::mem::take(&mut self.has_x_moved) {
             return;
         }
@@ -86,13 +95,15 @@ impl Metric for Memory {
             return entries
                 .for_each(|(own, entry)| *own = if is_usable(entry) { *entry } else { largest });
         };
-        // The change of H with x is known, so the pairs follow it exactly.
+        // The pairs follow the penalties exactly, and the rest of H by the rows' mean curvature.
         let before = std::mem::replace(&mut self.penalties, vec![0.0; ridge.inputs]);
         ridge.write_penalties(x, &mut self.penalties);
+        let row_curvature = row_curvature.max(LEAST_ROW_CURVATURE);
+        let fall = if self.row_curvature > 0.0 { row_curvature / self.row_curvature } else { 1.0 };
         let revise = |s: &mut [f64], t: &mut [f64]| {
             for (s, t) in s.chunks(ridge.inputs).zip(t.chunks_mut(ridge.inputs)) {
                 for (t, s, now, before) in itertools::izip!(t, s, &self.penalties, &before) {
-                    *t += (now - before) * s;
+                    *t = fall * (*t - before * s) + now * s;
                 }
             }
         };
@@ -101,6 +112,7 @@ impl Metric for Memory {
 
     fn note_row_curvature(&mut self, curvature: f64, ridge: &Ridge) {
         let curvature = curvature.max(LEAST_ROW_CURVATURE);
+        self.row_curvature = curvature;
         let entries = ridge.squares.iter().chain(&[1.0]).zip(&self.penalties);
         self.diagonal.clear();
         self.diagonal.shrink_to(ridge.inputs);
@@ -124,16 +136,8 @@ impl Metric for Memory {
         let (inputs, means) =
             ridge.map_or((self.diagonal.len(), &[][..]), |ridge| (ridge.inputs, &ridge.means));
         let guess = |vector: &mut [f64]| {
-            for row in vector.chunks_mut(inputs.max(1)) {
-                let last = row.len() - 1;
-                let intercept = row[last];
-                add_scaled(row, -intercept, means);
-                widely(
-                    #[inline(always)]
-                    || row.iter_mut().zip(&self.diagonal).for_each(|(entry, own)| *entry /= own),
-                );
-                row[last] -= dot(&row[..means.len()], means);
-            }
+            let rows = vector.par_chunks_mut(inputs.max(1)).with_min_len(rows_per_task(inputs));
+            rows.for_each(|row| solve_row(row, means, &self.diagonal, |entry, own| entry / own));
         };
         let least = rows_per_task(MEMORY * vectors[0].len());
         let levels = self.secants.par_iter_mut().zip(vectors).with_min_len(least);
@@ -162,9 +166,6 @@ impl Metric for Memory {
             weights.sum::<f64>() + intercept * intercept / self.diagonal[ridge.inputs - 1]
         };
         let rows = residual.par_chunks(ridge.inputs).with_min_len(rows_per_task(ridge.inputs));
-        match residual.len() > ridge.inputs {
-            true => rows.map(of_row).collect::<Vec<_>>().iter().sum(),
-            false => of_row(residual),
-        }
+        rows.map(of_row).collect::<Vec<_>>().iter().sum()
     }
 }

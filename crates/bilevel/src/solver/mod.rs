@@ -13,6 +13,7 @@ mod account;
 mod adasdbo;
 mod adasdbo_gt;
 mod auto;
+mod centred;
 pub(crate) mod curving;
 mod d_soba;
 mod dbo;

@@ -8,7 +8,7 @@ use super::start::Start;
 use super::tasks::{Scope, Tasks};
 use super::{Context, Shape, Triple};
 use crate::problem::{Hints, Problem, ProblemError, Query, Sample, Terms, Wanted, check_length};
-use crate::vector::{add_scaled, widely};
+use crate::vector::{add_scaled, in_pieces, widely};
 use crate::{Batch, Network, Stack};
 
 /// The batch of the AdaSDBO paper's experiments.
@@ -365,9 +365,11 @@ fn form_directions(terms: &mut [Terms], g: &mut Triple, with_gx: bool) {
 }
 
 fn subtract(difference: &mut [f64], a: &[f64], b: &[f64]) {
-    let entries = difference.iter_mut().zip(a).zip(b);
-    widely(
-        #[inline(always)]
-        || entries.for_each(|((difference, a), b)| *difference = a - b),
-    );
+    in_pieces(difference, &|start, piece| {
+        let entries = piece.iter_mut().zip(&a[start..]).zip(&b[start..]);
+        widely(
+            #[inline(always)]
+            || entries.for_each(|((difference, a), b)| *difference = a - b),
+        );
+    });
 }

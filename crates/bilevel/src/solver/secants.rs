@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::vector::{add_scaled, dot};
+use crate::vector::{add_scaled, copy, dot};
 
 /// With 10, badly conditioned text takes twice the sums. With more than this, little is gained.
 pub(super) const MEMORY: usize = 30;
@@ -52,8 +52,10 @@ impl Secants {
         }
         let oldest = (self.pairs.len() == self.kept).then(|| self.pairs.remove(0));
         let (mut own_s, mut own_t) = oldest.map_or_else(Default::default, |pair| (pair.s, pair.t));
-        s.clone_into(&mut own_s);
-        t.clone_into(&mut own_t);
+        for (own, new) in [(&mut own_s, s), (&mut own_t, t)] {
+            own.resize(new.len(), 0.0);
+            copy(own, new);
+        }
         self.pairs.push(Pair { s: own_s, t: own_t, curvature, scale: None });
         true
     }
@@ -93,7 +95,7 @@ impl Secants {
         let Self { pairs, for_scale, scratch, .. } = self;
         let scale = |Pair { t, curvature, scale, .. }: &mut Pair| {
             *scale.get_or_insert_with(|| {
-                scratch.copy_from_slice(t);
+                copy(scratch, t);
                 guess(scratch);
                 libm::log(*curvature / dot(t, scratch))
             })

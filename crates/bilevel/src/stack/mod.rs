@@ -6,7 +6,7 @@ mod rows;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::vector::{add_scaled, dot, is_finite, norm, widely};
+use crate::vector::{add_scaled, copy, dot, is_finite, norm, widely};
 use card::Operation;
 use rows::Rows;
 
@@ -142,7 +142,7 @@ impl Stack {
         if let Some(common) = other.rows.common() {
             self.fill_rows(common);
         } else if !Self::on_card(|| Operation::Copy, [self], &[other]) {
-            self.for_each_row(&|index, row| row.copy_from_slice(other.row(index)));
+            self.for_each_row(&|index, row| copy(row, other.row(index)));
         }
     }
 
@@ -153,7 +153,7 @@ impl Stack {
     /// Gives every agent the same row.
     pub(crate) fn fill_rows(&mut self, common: &[f64]) {
         if !self.rows.share(common) {
-            self.for_each_row(&|_, row| row.copy_from_slice(common));
+            self.for_each_row(&|_, row| copy(row, common));
         }
     }
 

@@ -81,7 +81,8 @@ impl Rows {
         if row.len() >= SHARED_WIDTH {
             let agents = self.agents();
             let mut own = self.common.take().unwrap_or_default().0;
-            row.clone_into(&mut own);
+            own.resize(row.len(), 0.0);
+            crate::vector::copy(&mut own, row);
             *self = Self::repeated(own, agents);
         }
         row.len() >= SHARED_WIDTH

@@ -119,6 +119,7 @@ impl<'a> HeldOut<'a> {
         each: &'a [Vec<Case>],
         schema: &'a Schema,
         (folds, least): (u32, Option<usize>),
+        wants_bins: bool,
         network: &mut Network,
     ) -> Result<Option<Self>> {
         let moments = |own: &Vec<Case>| {
@@ -131,7 +132,7 @@ impl<'a> HeldOut<'a> {
         let (scores, mean_label) = (moments[0], moments[1].mean);
         let bins = match least {
             _ if scores.count == 0.0 => return Ok(None),
-            _ if schema.loss == Loss::Cox => Vec::new(),
+            _ if schema.loss == Loss::Cox || !wants_bins => Vec::new(),
             Some(least) => bins::coarse(each, scores, least, network)?,
             None => bins::exact(each, |_| true, network)?,
         };

@@ -70,7 +70,11 @@ fn lone_network() -> Result<Network> {
 
 /// Without the rows of a class that the schema lacks.
 fn known(cases: &[Case], schema: &Schema) -> Vec<Case> {
-    cases.iter().copied().filter(|case| schema.encode(case.label).is_some()).collect()
+    cases.iter().copied().filter(|case| is_known(case, schema)).collect()
+}
+
+fn is_known(case: &Case, schema: &Schema) -> bool {
+    schema.encode(case.label).is_some()
 }
 
 impl Performance {
@@ -81,31 +85,48 @@ impl Performance {
         schema: &Schema,
         folds: u32,
         least: Option<usize>,
+        wants_curves: bool,
         network: &mut Network,
     ) -> Result<Option<Self>> {
         let each: Vec<_> = each.par_iter().map(|own| known(own, schema)).collect();
-        Self::agree(&each, schema, (folds, least), network)
+        Self::agree(&each, schema, (folds, least), wants_curves, network)
     }
 
     /// On one agent's rows, of which nothing is sent.
     pub fn of_site(cases: &[Case], schema: &Schema) -> Result<Option<Self>> {
-        Self::agree(&[known(cases, schema)], schema, (folds_in(cases), None), &mut lone_network()?)
+        Self::agree(
+            &[known(cases, schema)],
+            schema,
+            (folds_in(cases), None),
+            true,
+            &mut lone_network()?,
+        )
     }
 
     /// The same with only the number of rows.
     pub fn counted(cases: &[Case], schema: &Schema) -> Option<Self> {
         let (scores, calibration, cuts, confusion) = Default::default();
-        Some(Self { rows: known(cases, schema).len(), scores, calibration, cuts, confusion })
-            .filter(|own| own.rows > 0)
+        Some(Self {
+            rows: cases.iter().filter(|case| is_known(case, schema)).count(),
+            scores,
+            calibration,
+            cuts,
+            confusion,
+        })
+        .filter(|own| own.rows > 0)
     }
 
     fn agree(
         each: &[Vec<Case>],
         schema: &Schema,
         counting: (u32, Option<usize>),
+        wants_curves: bool,
         network: &mut Network,
     ) -> Result<Option<Self>> {
-        let Some(rows) = HeldOut::agree(each, schema, counting, network)? else { return Ok(None) };
+        let wants_bins = wants_curves || Measure::of(schema).contains(&Measure::Auc);
+        let Some(rows) = HeldOut::agree(each, schema, counting, wants_bins, network)? else {
+            return Ok(None);
+        };
         let measured = Measure::of(schema).iter().map(|&measure| rows.measure(measure, network));
         let measured: Vec<_> = measured.flatten_ok().try_collect()?;
         let errors = rows.errors(&measured, network)?;
@@ -201,8 +222,10 @@ impl Gain {
         };
         let (network, counting) = (&mut lone_network()?, (folds_in(joint), None));
         let [joint, alone] = [joint, alone].map(|cases| [known(cases, schema)]);
-        let joint = HeldOut::agree(&joint, schema, counting, network)?;
-        let Some((joint, alone)) = joint.zip(HeldOut::agree(&alone, schema, counting, network)?)
+        let wants_bins = measures.contains(&Measure::Auc);
+        let joint = HeldOut::agree(&joint, schema, counting, wants_bins, network)?;
+        let Some((joint, alone)) =
+            joint.zip(HeldOut::agree(&alone, schema, counting, wants_bins, network)?)
         else {
             return Ok(Vec::new());
         };

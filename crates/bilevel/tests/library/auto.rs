@@ -1,14 +1,16 @@
 //! The default solver, with no setting given.
 
-use bilevel::data::DataSettings;
-use bilevel::problem::{Agents, Objective, Point, ProblemError, Quadratic, Regularization};
+use bilevel::data::{DataSettings, Shard};
+use bilevel::problem::{
+    Agents, Loss, Objective, Penalty, Point, ProblemError, Quadratic, Regularization, Scale,
+};
 use bilevel::{Batch, Error, Graph, Network, Outcome, Problem, Run, RunSettings, Solver, Status};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::decentralized::{apart, without_times};
 use crate::quadratics::{Recipe, relative_error};
-use crate::support::ring;
+use crate::support::{dataset, exact_settings, ring, table};
 
 fn solve(problem: &mut dyn Problem, network: Network, settings: &RunSettings) -> Outcome {
     Run::new(problem, network, &Solver::default(), settings).unwrap().advance_to(50_000).unwrap()
@@ -186,5 +188,26 @@ fn tiny_batches_stay_stable_and_are_never_called_converged() {
         let Outcome { status, last, .. } = run.advance_to(3_000).unwrap();
         assert!(matches!(status, Status::Stalled | Status::Budget), "{status} with {rows}");
         assert!(last.scores.test_accuracy > Some(0.85), "{last:?} with {rows}");
+    }
+}
+
+#[test]
+fn diffusion_is_as_quick_on_features_that_are_far_from_zero() {
+    let loss = |offset: f64, solver: &str| {
+        let rows = |seed| {
+            let (values, targets) = table(200, 3, seed);
+            dataset((values.iter().map(|value| value + offset).collect(), targets))
+        };
+        let (mut settings, mut network) = (exact_settings(Loss::Softmax), ring(3));
+        (settings.model.scale, settings.penalty) = (Some(Scale::None), Some(Penalty::Shared));
+        let shards = (0..3).map(|agent| Shard::new(rows(agent), rows(agent + 3))).collect();
+        let mut problem = Regularization::new(shards, &settings, &mut network).unwrap();
+        let run = Run::new(&mut problem, network, &solver.parse().unwrap(), &Default::default());
+        run.unwrap().advance_to(150).unwrap().last.validation_loss
+    };
+    let least = loss(0.0, "newton");
+    for offset in [0.0, 30.0, 1e4] {
+        let ratio = loss(offset, "diffusion") / least;
+        assert!(ratio < 1.02, "{ratio} at {offset}");
     }
 }

@@ -15,13 +15,18 @@ use crate::support::{exact_settings, graph, ring};
 
 /// A row has four words, some of which tell its class. Their units differ, and the last repeats the first.
 fn texts(rows: usize, features: usize, classes: usize) -> NamedTempFile {
+    texts_with(rows, features, classes, 0)
+}
+
+/// A row's first few words are `sure` to tell its class.
+fn texts_with(rows: usize, features: usize, classes: usize, sure: usize) -> NamedTempFile {
     let (mut rng, mut text) = (ChaCha8Rng::seed_from_u64(0), String::new());
     let part = (features - 1) / 4;
     for class in (0..rows).map(|row| row % classes) {
         write!(text, "{class}").unwrap();
         for at in 0..4 {
-            let word =
-                at * part + if rng.random_bool(0.5) { class } else { rng.random_range(0..part) };
+            let tells = at < sure || rng.random_bool(0.5);
+            let word = at * part + if tells { class } else { rng.random_range(0..part) };
             let value = rng.random_range(0.5..1.5) * [1.0, 5.0, 0.2][word % 3];
             write!(text, " {}:{value}", word + 1).unwrap();
             (word == 0).then(|| write!(text, " {features}:{value}").unwrap());
@@ -75,6 +80,14 @@ fn it_ends_where_newton_does() {
             assert!((ratio - 1.0).abs() < 1e-4, "{loss}, {penalty}, {rows} rows: {ratio}");
         }
     }
+}
+
+#[test]
+fn on_separable_classes_it_goes_down_to_the_least_penalty_in_few_sums() {
+    let (file, mut settings) = (texts_with(160, 201, 4, 3), RegularizationSettings::default());
+    settings.penalty = Some(Penalty::Shared);
+    let Outcome { status, last, .. } = solve(&file, &settings, "lbfgs", 450, ring(3));
+    assert!(status == Status::Converged && last.validation_loss < 1e-4, "{status}, {last:?}");
 }
 
 /// Its y is so long that one process keeps it once for all agents.

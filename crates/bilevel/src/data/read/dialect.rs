@@ -106,9 +106,7 @@ impl Dialect {
     /// In hundredths: the rows that have the usual width, and then the cells that are numbers.
     fn merit(&self) -> (usize, usize) {
         let usual = || self.rows.iter().filter(|row| row.len() == self.width);
-        let is_number = |cell: &&CompactString| {
-            !cell.ends_with(',') && matches!(self.spelling.read(cell, false), Content::Number(_))
-        };
+        let is_number = |cell: &&CompactString| !cell.ends_with(',') && self.number(cell).is_some();
         let numbers = usual().flatten().filter(is_number).count();
         let [rows, cells] =
             [self.rows.len(), usual().count() * self.width].map(|count| count.max(1));

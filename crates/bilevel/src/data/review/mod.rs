@@ -43,17 +43,23 @@ pub(super) fn of_files(
     let mut files = rows
         .each_ref()
         .map(|each| each.all().iter().filter_map(|rows| File::new(rows, agreement)).collect_vec());
-    let mut notices = Vec::new();
-    if agreement.layout != Layout::Sparse {
-        of_cells(&mut files, agreement, settings, &mut notices);
+    let (mut notices, has_cells) = (Vec::new(), agreement.layout != Layout::Sparse);
+    if has_cells {
+        set_aside_non_data(&mut files, agreement, settings, &mut notices);
     }
-    if agreement.labels.are_cells() {
-        notices.extend(loss::review(&files[0]));
-    }
+    let of_cells = || {
+        let (of_values, of_rows) =
+            rayon::join(|| values::review(&files), || of_repeats(&files, settings));
+        of_values.chain(of_rows)
+    };
+    let of_labels = || agreement.labels.are_cells().then(|| loss::review(&files[0])).flatten();
+    let (of_labels, of_cells) = rayon::join(of_labels, || has_cells.then(of_cells));
+    notices.extend(of_cells.into_iter().flatten().chain(of_labels));
     notices
 }
 
-fn of_cells(
+/// Looks at the headers, and takes out the rows that are no data.
+fn set_aside_non_data(
     files: &mut [Vec<File<'_>>; 3],
     agreement: &Agreement,
     settings: &TableSettings,
@@ -65,9 +71,6 @@ fn of_cells(
     notices.extend((!rows.is_empty()).then_some(Notice::SecondHeaders { rows }));
     let rows = set_aside(files, totals::find);
     notices.extend((!rows.is_empty()).then_some(Notice::SummaryRows { rows }));
-    let (of_values, of_rows) =
-        rayon::join(|| values::review(files), || of_repeats(files, settings));
-    notices.extend(of_values.chain(of_rows));
 }
 
 fn of_repeats(

@@ -91,7 +91,7 @@ impl Spelling {
     /// What most cells are, and what takes no look at their text.
     #[inline]
     pub(in crate::data) fn plain_number(&self, bytes: &[u8]) -> Option<Content<'static>> {
-        finite(bytes).filter(|_| self.decimal.is_none()).map(|value| self.number(value))
+        self.decimal.map_or_else(|| finite(bytes), |_| None).map(|value| self.number(value))
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use crate::kernel::columns::Affine;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::side::Side;
 use crate::real::Real;
-use crate::vector::{dot, widely};
+use crate::vector::widely;
 
 /// A task has about so many numbers of a table or of outputs.
 const TASK_NUMBERS: usize = 8_192;
@@ -19,7 +19,7 @@ impl<T: Real> Common<T> {
         &mut self,
         sides: &[[Side<T>; 2]],
         models: [&[f64]; 3],
-        Affine { factor, offset, .. }: &Affine,
+        affine: &Affine,
     ) -> Vec<f64> {
         let Self { panels, agents, table } = self;
         let Panels { layout, width, .. } = *panels;
@@ -30,7 +30,7 @@ impl<T: Real> Common<T> {
         let lines = TASK_NUMBERS / width;
         for (panel, columns) in columns.chunks(width).enumerate() {
             table.par_chunks_mut(TASK_NUMBERS).enumerate().for_each(|(task, table)| {
-                write_weights(table, width, columns, &factor[task * lines..], task * lines);
+                write_weights(table, width, columns, &affine.factor[task * lines..], task * lines);
             });
             agents.par_iter_mut().zip(sides).for_each(|(agent, [train, validation])| {
                 let (first, second) = agent.outputs.split_at_mut(train.matrix.rows * panels.stride());
@@ -43,11 +43,11 @@ impl<T: Real> Common<T> {
                 }
             });
         }
-        let constant = |row: &[f64]| {
-            let (weights, intercept) = row.split_at(factor.len().min(row.len()));
-            intercept.iter().sum::<f64>() - offset.as_ref().map_or(0.0, |by| dot(weights, by))
+        let of_model = |columns: &[[&[f64]; 2]]| {
+            let of_reference = affine.constant(columns[0][1]);
+            Vec::from_iter(columns.iter().map(|[row, _]| affine.constant(row) - of_reference))
         };
-        columns.iter().map(|[row, reference]| constant(row) - constant(reference)).collect()
+        columns.chunks(layout.outputs).flat_map(of_model).collect()
     }
 }
 

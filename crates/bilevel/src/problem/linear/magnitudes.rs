@@ -7,6 +7,9 @@ use crate::{Network, Result};
 /// Smaller values have squares of which a masked sum keeps under twelve digits.
 const LEAST_UNDER_MASKS: f64 = 1e-13;
 
+/// What cancellation leaves of a constant's squares is rounding.
+const ROUNDING: f64 = 1e-10;
+
 /// One feature's sums over some rows, as the model sees it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sums {
@@ -20,6 +23,11 @@ pub(super) struct Sums {
 impl Sums {
     fn of_constant(value: f64, count: f64) -> Self {
         Self { values: count * value, squares: count * value * value, nonzeros: count, stored: 0.0 }
+    }
+
+    /// The sum of squares about the mean of so many rows. For a constant it is at least what rounding could hide.
+    pub(super) fn spread(&self, rows: usize) -> f64 {
+        (self.squares - self.values * self.values / rows as f64).max(ROUNDING * self.squares)
     }
 
     fn merge(&mut self, other: Self) {
@@ -94,11 +102,8 @@ pub(super) fn far_means(tally: &[Sums], rows: usize) -> Vec<(usize, f64)> {
 /// follows the feature's unit, but not its rarity. An intercept takes out the feature's mean, and
 /// a feature that is left with nothing gets the others' mean.
 pub(super) fn typical_squares(tally: &[Sums], rows: usize, has_intercept: bool) -> Vec<f64> {
-    // What cancellation leaves of a constant's squares is rounding.
-    const ROUNDING: f64 = 1e-10;
     let spread = |sums: &Sums| {
-        let left = sums.squares
-            - if has_intercept { sums.values * sums.values / rows as f64 } else { 0.0 };
+        let left = if has_intercept { sums.spread(rows) } else { sums.squares };
         if left > ROUNDING * sums.squares { left } else { 0.0 }
     };
     let cells = tally.len() as f64 * rows as f64;

@@ -136,6 +136,7 @@ pub struct Linear {
     pub(super) typical_curvatures: Vec<f64>,
     /// Each feature's mean over all training rows, as the model sees it.
     pub(super) means: Vec<f64>,
+    variances: Vec<f64>,
     /// For each feature, the share of those rows in which it is not zero.
     pub(super) densities: Vec<f64>,
     pub(super) empty: empty::Empty,
@@ -208,6 +209,8 @@ impl Linear {
             magnitudes::typical_squares(&pooled, rows.train, schema.intercept);
         typical_curvatures.iter_mut().for_each(|size| *size *= starting_curvature);
         let means = pooled.iter().map(|sums| sums.values / rows.train as f64).collect();
+        let variances =
+            pooled.iter().map(|sums| sums.spread(rows.train) / rows.train as f64).collect();
         let densities: Vec<f64> =
             pooled.iter().map(|sums| sums.stored / rows.train as f64).collect();
 
@@ -246,6 +249,7 @@ impl Linear {
             starting_curvature,
             typical_curvatures,
             means,
+            variances,
             densities,
             empty,
             mean_squares,
@@ -355,11 +359,10 @@ impl Linear {
             terms.outer_gradient_x.fill(0.0);
         }
         terms.row_curvature = terms.diagonal[0];
+        let squares = if wanted.is_centred { &self.variances } else { &self.mean_squares[index] };
         // The rows' mean curvature stands in for each one's own, which spares a pass over them.
         for row in terms.diagonal.chunks_mut(schema.inputs()).filter(|_| wanted.diagonal) {
-            for ((entry, square), strength) in
-                row.iter_mut().zip(&self.mean_squares[index]).zip(strengths)
-            {
+            for ((entry, square), strength) in row.iter_mut().zip(squares).zip(strengths) {
                 *entry = *entry * square + strength;
             }
         }

@@ -215,7 +215,7 @@ impl Tables {
         let Some(v) = v else { return };
         let curvatures = self.curvatures(&chunk.targets, outputs.clone(), weights);
         chunk.add_squares(sums.hessians[side], &curvatures);
-        if side == 0 && !loss.is_quadratic() {
+        if side == 0 && !loss.is_quadratic() && v.iter().any(|&entry| entry != 0.0) {
             let along = chunk.outputs(v);
             let changes = self.changes_of_curvature(
                 &chunk.targets,

@@ -105,7 +105,7 @@ impl ByTasks {
             curvature.probe_bound(at, oracle, LATER_PRODUCTS)?;
             return Ok(rounds);
         }
-        Curvature::launch_first_diagonal(at, oracle, reduction)?;
+        curvature.launch_first_diagonal(at, oracle, reduction)?;
         curvature.set_diagonal(network.wait_for(reduction)?, 0.0);
         curvature.launch_first_bound(at, oracle, reduction)?;
         curvature.set_bound(network.wait_for(reduction)?[0]);
@@ -145,7 +145,7 @@ impl Recursion for ByTasks {
             inner.measure(at, curvature, oracle, SETTLING)?;
             inner.step(at, curvature, reduction, network)?;
         }
-        let terms = inner.measure(at, curvature, oracle, CHECK)?;
+        let terms = inner.measure(at, curvature, oracle, curvature.with_diagonal(CHECK))?;
         network.inspect(&inner.g.x, network.rounds() + 1);
         checker.note_hypergradient(&inner.g.x, false);
         checker.launch(reduction, at, inner, curvature, terms);

@@ -10,7 +10,7 @@ use crate::Stack;
 use crate::network::AllReduce;
 use crate::problem::Terms;
 use crate::solver::Triple;
-use crate::vector::{dot, largest, weighted_square};
+use crate::vector::{dot, largest};
 
 const MAXIMA: usize = 2;
 /// The maxima, seven pairs of sums, and f.
@@ -93,10 +93,10 @@ impl Checker {
             let Terms { hessian_product, outer_loss, diagonal, .. } = &terms[index];
             row.extend([curvature.own_bound(index), self.extremes.scales[index]]);
             row.extend(inner.squares(index, curvature).as_flattened());
-            row.extend([y, v].map(|row| weighted_square(row, &curvature.diagonal)));
+            row.extend([y, v].map(|row| curvature.metric().square(row)));
             row.extend([
                 dot(v, hessian_product),
-                weighted_square(hessian_product, &curvature.inverse),
+                curvature.metric().inverse_square(hessian_product),
             ]);
             row.extend(curvature.own_motion(index));
             // With batches the correction would be mostly noise.

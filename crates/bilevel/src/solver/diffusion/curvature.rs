@@ -8,8 +8,9 @@ use super::check::Check;
 use crate::network::AllReduce;
 use crate::problem::Wanted;
 use crate::random::{Purpose, stream};
+use crate::solver::centred::Centred;
 use crate::solver::{Context, Oracle, Triple};
-use crate::vector::{dot, weighted_square};
+use crate::vector::dot;
 use crate::{Result, Stack};
 
 /// From a random start, k products find L to a factor of about n^(1/4k) for n numbers in y. With
@@ -39,8 +40,11 @@ pub(super) fn remembered(batch_rows: usize) -> f64 {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Curvature {
     /// The sum of the agents' diagonals, and its reciprocal.
-    pub(super) diagonal: Vec<f64>,
-    pub(super) inverse: Vec<f64>,
+    diagonal: Vec<f64>,
+    inverse: Vec<f64>,
+    /// Those of the features, if the diagonal is for features less their means.
+    #[serde(default)]
+    means: Vec<f64>,
     /// Each agent's vector of the power iteration on H_i / D, and the bound that it has found.
     vectors: Stack,
     own_bounds: Vec<f64>,
@@ -74,6 +78,7 @@ impl Curvature {
         Self {
             diagonal: ones.clone(),
             inverse: ones,
+            means: context.problem.ridge().map(|ridge| ridge.means.clone()).unwrap_or_default(),
             vectors,
             own_bounds: vec![0.0; agents],
             anchor: y.zeros_like(""),
@@ -88,13 +93,23 @@ impl Curvature {
         }
     }
 
+    pub(super) fn metric(&self) -> Centred<'_> {
+        Centred { diagonal: &self.diagonal, inverse: &self.inverse, means: &self.means }
+    }
+
+    /// The same terms with the diagonal that it takes.
+    pub(super) fn with_diagonal(&self, wanted: Wanted) -> Wanted {
+        Wanted { diagonal: true, is_centred: !self.means.is_empty(), ..wanted }
+    }
+
     /// Sends off the agents' diagonals, whose sum is for [`set_diagonal`](Self::set_diagonal).
     pub(super) fn launch_first_diagonal(
+        &self,
         at: &Triple,
         oracle: &mut Oracle<'_>,
         reduction: &mut AllReduce,
     ) -> Result<()> {
-        let terms = oracle.evaluate(at.each(), Wanted { diagonal: true, ..Wanted::NOTHING })?;
+        let terms = oracle.evaluate(at.each(), self.with_diagonal(Wanted::NOTHING))?;
         reduction.launch(0, |index, row| row.extend(&terms[index].diagonal));
         Ok(())
     }
@@ -128,19 +143,18 @@ impl Curvature {
         oracle: &mut Oracle<'_>,
         steps: usize,
     ) -> Result<()> {
-        let Self { diagonal, inverse, vectors, own_bounds, products, .. } = self;
+        let Self { diagonal, inverse, means, vectors, own_bounds, products, .. } = self;
+        let metric = Centred { diagonal, inverse, means };
         for _ in 0..steps {
             oracle.hessian_product([&at.x, &at.y, vectors], products)?;
             let rows = vectors.rows_mut().iter_mut().zip(products.rows());
             for ((vector, product), bound) in rows.zip(own_bounds.iter_mut()) {
-                let length = weighted_square(product, inverse).sqrt();
-                *bound = length / weighted_square(vector, diagonal).sqrt();
+                let length = metric.inverse_square(product).sqrt();
+                *bound = length / metric.square(vector).sqrt();
                 // An agent with no curvature keeps its vector for when it has some.
                 if length > 0.0 {
-                    for ((entry, product), inverse) in vector.iter_mut().zip(product).zip(&*inverse)
-                    {
-                        *entry = product * inverse / length;
-                    }
+                    vector.iter_mut().zip(product).for_each(|(entry, own)| *entry = own / length);
+                    metric.solve(vector);
                 }
             }
         }
@@ -148,13 +162,14 @@ impl Curvature {
     }
 
     pub(super) fn probe_motion(&mut self, at: &Triple, oracle: &mut Oracle<'_>) -> Result<()> {
-        let Self { diagonal, products, anchor, motions, .. } = self;
+        let Self { diagonal, inverse, means, products, anchor, motions, .. } = self;
+        let metric = Centred { diagonal, inverse, means };
         anchor.descend(&at.v, |_| 1.0);
         oracle.hessian_product([&at.x, &at.y, anchor], products)?;
         for (pair, (motion, product)) in
             motions.iter_mut().zip(anchor.rows().iter().zip(products.rows()))
         {
-            *pair = [dot(motion, product), weighted_square(motion, diagonal)];
+            *pair = [dot(motion, product), metric.square(motion)];
         }
         anchor.copy_from(&at.v);
         Ok(())

@@ -9,25 +9,28 @@
 //! the agents agree, and then cancel what sets each one's g apart from the mean. A tracker would do
 //! the same, but sends twice as much, and on a sparse graph takes 1 / gap^2 rounds to this 1 / gap.
 
+use itertools::izip;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::curvature::Curvature;
 use crate::network::AllReduce;
 use crate::problem::{Terms, Wanted};
 use crate::solver::{Oracle, Triple};
-use crate::vector::{dot, weighted_square};
+use crate::stack::rows_per_task;
+use crate::vector::{add_scaled, dot, widely};
 use crate::{Network, Result, Stack};
 
 /// For alike agents the corrections are stable up to a gain of 1 - beta + gap, by the Routh-Hurwitz
 /// test. Unlike agents need a margin.
 const GAIN_MARGIN: f64 = 0.4;
 
-/// The terms that a check needs.
-pub(super) const CHECK: Wanted = Wanted { outer_loss: true, diagonal: true, ..Wanted::DIRECTIONS };
+/// The terms that a check needs, beside the diagonal.
+pub(super) const CHECK: Wanted = Wanted { outer_loss: true, ..Wanted::DIRECTIONS };
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Inner {
-    /// gx, and t in place of gy and gv.
+    /// gx, and t in place of gy and gv. A step uses those two up.
     pub(super) g: Triple,
     /// Those of y and of v.
     levels: [Level; 2],
@@ -87,8 +90,8 @@ impl Inner {
         let terms = oracle.directions_among(wanted, at, &mut self.g)?;
         for (level, g) in self.levels.iter_mut().zip([&mut self.g.y, &mut self.g.v]) {
             g.for_each_row_with(&mut level.residuals, &|index, t, residuals| {
-                t.iter_mut().zip(level.correction.row(index)).for_each(|(t, c)| *t += c);
-                residuals[0] = weighted_square(t, &curvature.inverse);
+                add_scaled(t, 1.0, level.correction.row(index));
+                residuals[0] = curvature.metric().inverse_square(t);
                 if residuals[1] == 0.0 {
                     residuals[2] = residuals[0];
                 }
@@ -106,17 +109,26 @@ impl Inner {
         network: &mut Network,
     ) -> Result<()> {
         let Self { g, levels, shrink, gap } = self;
-        let beta = curvature.momentum();
+        let (beta, shrink) = (curvature.momentum(), *shrink);
         for ((level, variable), t) in
-            levels.iter_mut().zip([&mut at.y, &mut at.v]).zip([&g.y, &g.v])
+            levels.iter_mut().zip([&mut at.y, &mut at.v]).zip([&mut g.y, &mut g.v])
         {
-            variable.for_each_row_with(&mut level.stepped, &|index, row, stepped| {
+            let least = rows_per_task(t.width());
+            let agents =
+                (variable.rows_mut(), level.stepped.rows_mut(), t.rows_mut()).into_par_iter();
+            agents.enumerate().with_min_len(least).for_each(|(index, (row, stepped, t))| {
                 let step = curvature.own_step(index);
-                let directions = t.row(index).iter().zip(&curvature.inverse);
-                for ((value, last), (t, inverse)) in row.iter_mut().zip(stepped).zip(directions) {
-                    let z = *value - step * t * inverse;
-                    (*value, *last) = (z + beta * (z - *last), z);
-                }
+                curvature.metric().solve(t);
+                let entries = izip!(row, stepped, &*t);
+                widely(
+                    #[inline(always)]
+                    move || {
+                        for (value, last, t) in entries {
+                            let z = *value - step * t;
+                            (*value, *last) = (z + beta * (z - *last), z);
+                        }
+                    },
+                );
             });
         }
 
@@ -125,11 +137,9 @@ impl Inner {
         let gain = GAIN_MARGIN * curvature.care() * (1.0 - beta + *gap).min(1.0) / curvature.step();
         for (level, variable) in levels.iter_mut().zip([&mut at.y, &mut at.v]) {
             variable.for_each_row_with(&mut level.correction, &|index, row, correction| {
-                let differences = level.differences.row(index).iter().zip(&curvature.diagonal);
-                for ((value, c), (d, diagonal)) in row.iter_mut().zip(correction).zip(differences) {
-                    *value -= *shrink * d;
-                    *c += gain * *shrink * d * diagonal;
-                }
+                let d = level.differences.row(index);
+                add_scaled(row, -shrink, d);
+                curvature.metric().add_product(correction, gain * shrink, d);
             });
         }
         Ok(())
@@ -144,7 +154,7 @@ impl Inner {
             of(&|level| level.residuals.row(index)[0]),
             of(&|level| level.residuals.row(index)[1]),
             of(&|level| level.residuals.row(index)[2]),
-            of(&|level| reach * weighted_square(level.differences.row(index), &curvature.diagonal)),
+            of(&|level| reach * curvature.metric().square(level.differences.row(index))),
         ]
     }
 

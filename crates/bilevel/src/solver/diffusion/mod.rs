@@ -154,7 +154,8 @@ impl State {
             curvature.probe_motion(at, oracle)?;
         }
         let is_sampling = oracle.is_sampling();
-        let wanted = if is_check { inner::CHECK } else { Wanted::DIRECTIONS };
+        let wanted =
+            if is_check { curvature.with_diagonal(inner::CHECK) } else { Wanted::DIRECTIONS };
         let terms = inner.measure(at, curvature, oracle, wanted)?;
         inner.g.each().into_iter().for_each(|g| network.inspect(g, network.rounds() + 1));
         checker.note_hypergradient(&inner.g.x, is_sampling);
@@ -180,7 +181,7 @@ impl State {
                     if self.at.x.is_private() {
                         oracle.prefer_full_batch();
                     }
-                    Curvature::launch_first_diagonal(&self.at, oracle, &mut self.reduction)?;
+                    self.curvature.launch_first_diagonal(&self.at, oracle, &mut self.reduction)?;
                     Phase::FirstDiagonal
                 }
                 Phase::FirstDiagonal => {

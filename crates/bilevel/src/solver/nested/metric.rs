@@ -24,7 +24,7 @@ pub(in crate::solver) trait Metric: Serialize + DeserializeOwned + Send {
     fn ask(&self, at: &mut Triple, oracle: &mut Oracle<'_>, shares: &mut [Vec<f64>]) -> Result<()>;
 
     /// Takes the mean of that.
-    fn read(&mut self, sum: &[f64], x: &[f64], ridge: Option<&Ridge>);
+    fn read(&mut self, sum: &[f64], x: &[f64], row_curvature: f64, ridge: Option<&Ridge>);
 
     /// Multiplies a vector for y and one for v by the inverse.
     fn apply(&mut self, vectors: [&mut [f64]; 2], ridge: Option<&Ridge>);

@@ -7,6 +7,7 @@
 mod inner;
 mod metric;
 mod search;
+mod trail;
 mod wait;
 
 use serde::{Deserialize, Serialize};
@@ -22,7 +23,8 @@ use crate::{Result, Stack, Status};
 use inner::{Inner, LOSS_ROUNDINGS, News, Reading};
 pub(super) use metric::{Level, Metric};
 use search::{OfAny, Search};
-use wait::{End, ROUGHEST, Wait};
+use trail::Trail;
+use wait::{End, ROUGHEST, Wait, roughness};
 
 /// After this many points without progress, the fault may lie with rough hypergradients. After four
 /// times as many, it does not.
@@ -38,7 +40,9 @@ pub(super) fn numbers(Size { x, y, distinct_x, agents, shape }: Size) -> usize {
     let of_rows =
         agents * shape.rows * (3 * shape.outputs + 2 * shape.row_size.unwrap_or(0.0) as usize);
     let of_sums = if shape.is_sparse { 4 * y + 2 * of_rows / 3 } else { 8 * y };
-    3 * x + in_shares + (2 * pairs + 10) * distinct_x + of_sums + 8 * shape.y
+    // A scan of penalties keeps its last y.
+    let of_y = (8 + usize::from(shape.row_size.is_some())) * shape.y;
+    3 * x + in_shares + (2 * pairs + 10) * distinct_x + of_sums + of_y
 }
 
 #[derive(Serialize, Deserialize)]
@@ -143,11 +147,12 @@ impl<M: Metric> Nested<M> {
             self.begin(&ridge.start, None);
             return None;
         }
+        let is_scanning = self.is_scanning();
         let Self { search, inner, tolerance, .. } = self;
         let is_steady = reading.is_some_and(|reading| {
             search.is_steady(&reading, &inner.hypergradient, *tolerance, ridge)
         });
-        let end = self.wait.note(reading.as_ref(), is_steady);
+        let end = self.wait.note(reading.as_ref(), is_steady, is_scanning);
         if let Some(reading) = reading {
             self.reading = Some(reading);
             self.inner.metric.note_contraction(self.wait.contraction(&reading));
@@ -155,7 +160,7 @@ impl<M: Metric> Nested<M> {
                 self.inner.hold_y();
             }
         }
-        let is_overdue = self.is_scanning() && self.wait.sums() >= SCANNING_SUMS;
+        let is_overdue = is_scanning && self.wait.sums() >= SCANNING_SUMS;
         end.or(is_overdue.then_some(End::Stuck))
     }
 
@@ -170,7 +175,7 @@ impl<M: Metric> Nested<M> {
             }
             None => LOSS_ROUNDINGS * self.epsilon * old.phi.abs() + old.correction + new.correction,
         };
-        match (is_solved(old), is_solved(new)) {
+        match (is_solved(old, true), is_solved(new, self.is_scanning())) {
             (false, true) => true,
             (true, false) => false,
             _ if self.is_staying => true,
@@ -226,10 +231,15 @@ impl<M: Metric> Nested<M> {
         let (Search::Penalties(search), Some(kept)) = (&mut self.search, &self.kept) else {
             return;
         };
-        let phi = if is_solved(reading) { reading.phi } else { f64::INFINITY };
+        let phi = if is_solved(reading, true) { reading.phi } else { f64::INFINITY };
         let lowest = (kept.x.row(0), kept.reading.phi);
         let has_turned = search.scan_on(phi, self.inner.hypergradient.row(0), lowest);
         self.is_staying = search.scan.is_none();
+        match &mut search.scan {
+            Some(scan) if has_turned || !phi.is_finite() => scan.trail = Trail::default(),
+            Some(scan) => scan.trail.extend(&mut self.inner.y),
+            None => {}
+        }
         self.start_wait(has_turned, self.search.ceiling());
     }
 
@@ -309,8 +319,9 @@ impl<M: Metric> Nested<M> {
     }
 }
 
-fn is_solved(reading: &Reading) -> bool {
-    reading.residuals.iter().all(|&residual| residual <= ROUGHEST)
+fn is_solved(&Reading { residuals, .. }: &Reading, for_a_scan: bool) -> bool {
+    let is_number = !residuals.iter().any(|residual| residual.is_nan());
+    is_number && roughness(residuals) <= ROUGHEST && (for_a_scan || residuals[1] <= ROUGHEST)
 }
 
 impl<M: Metric> OnSums for Nested<M> {

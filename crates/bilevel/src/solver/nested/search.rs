@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::inner::Reading;
+use super::trail::Trail;
 use super::wait::ROUGHEST;
 use crate::Stack;
 use crate::problem::ridge::Ridge;
@@ -44,6 +45,8 @@ pub(super) struct Scan {
     /// The shift and Phi at the lower and the upper end so far, and the end that is being moved.
     ends: [[f64; 2]; 2],
     side: Option<usize>,
+    #[serde(default)]
+    pub(super) trail: Trail,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,7 +68,12 @@ impl Search {
                     .shifted(&start.x, lift)
                     .filter(|_| lift > 0.0 && !context.is_taking_over);
                 let x = lifted.unwrap_or_else(|| start.x.clone());
-                let scan = Some(Scan { start: x.clone(), ends: [[0.0; 2]; 2], side: None });
+                let scan = Some(Scan {
+                    start: x.clone(),
+                    ends: [[0.0; 2]; 2],
+                    side: None,
+                    trail: Trail::default(),
+                });
                 Self::Penalties(OfPenalties {
                     x,
                     scan,
@@ -190,7 +198,7 @@ impl OfPenalties {
         gradient: &[f64],
         (lowest_x, lowest): (&[f64], f64),
     ) -> bool {
-        let Some(Scan { start, ends, side }) = &mut self.scan else { return false };
+        let Some(Scan { start, ends, side, .. }) = &mut self.scan else { return false };
         let last = side.unwrap_or_else(|| {
             *ends = [[0.0, phi]; 2];
             usize::from(gradient.iter().sum::<f64>() < 0.0)

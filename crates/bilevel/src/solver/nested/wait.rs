@@ -1,7 +1,8 @@
 //! How well y and v are solved before x is judged.
 //!
 //! Early steps of x can do with rough hypergradients, and later ones need ever better (Pedregosa, ICML
-//! 2016). So the residuals must fall to a share of what x's last step made them.
+//! 2016). So the residuals must fall to a share of what x's last step made them. A scan's
+//! steps do not get shorter, so it always asks for the same.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,10 @@ use super::inner::{LOSS_ROUNDINGS, Reading};
 const SETTLED_SHARE: f64 = 0.03;
 /// A point with greater residuals than this is not solved at all.
 pub(super) const ROUGHEST: f64 = 0.01;
+/// A scan compares values of Phi, whose error is the product of both residuals. So it asks this of y's, and v's
+/// may be so many times greater.
+const FOR_VALUES: f64 = 0.3 * ROUGHEST;
+const LAXER_FOR_V: f64 = 10.0;
 /// The sums without a new low of the residuals or of l, beside a share of the wait, after which only
 /// rounding is left.
 const PATIENCE: f64 = 20.0;
@@ -35,6 +40,11 @@ pub(super) struct Wait {
 pub(super) enum End {
     Settled,
     Stuck,
+}
+
+/// The residuals of y and v as one figure, for a scan.
+pub(super) fn roughness([inner, adjoint]: [f64; 2]) -> f64 {
+    inner.max(adjoint / LAXER_FOR_V)
 }
 
 impl Wait {
@@ -81,11 +91,18 @@ impl Wait {
     }
 
     /// Counts a sum, which has a reading unless y's step was too long. The gradient must be steady too.
-    pub(super) fn note(&mut self, reading: Option<&Reading>, is_steady: bool) -> Option<End> {
+    pub(super) fn note(
+        &mut self,
+        reading: Option<&Reading>,
+        is_steady: bool,
+        is_scanning: bool,
+    ) -> Option<End> {
         self.sums += 1;
         if let Some(&Reading { residuals: [inner, adjoint], inner_loss, .. }) = reading {
-            let residual = inner.max(adjoint);
-            let usual = (SETTLED_SHARE * residual).max(self.floor).min(self.ceiling);
+            let residual =
+                if is_scanning { roughness([inner, adjoint]) } else { inner.max(adjoint) };
+            let usual = if is_scanning { FOR_VALUES } else { SETTLED_SHARE * residual };
+            let usual = usual.max(self.floor).min(self.ceiling);
             if residual <= *self.target.get_or_insert(usual / self.strictness) && is_steady {
                 return Some(End::Settled);
             }
@@ -116,7 +133,7 @@ mod tests {
             std::iter::successors(Some(0.1), |last: &f64| Some((share * last).max(floor)));
         let mut readings =
             residuals.map(|residual| Reading { residuals: [residual; 2], ..Reading::default() });
-        let end = readings.find_map(|reading| wait.note(Some(&reading), true));
+        let end = readings.find_map(|reading| wait.note(Some(&reading), true, false));
         (wait.sums(), end == Some(End::Settled))
     }
 

@@ -49,7 +49,7 @@ impl Metric for Factor {
         Ok(())
     }
 
-    fn read(&mut self, sum: &[f64], _: &[f64], _: Option<&Ridge>) {
+    fn read(&mut self, sum: &[f64], _: &[f64], _: f64, _: Option<&Ridge>) {
         if !std::mem::take(&mut self.is_stale) {
             return;
         }

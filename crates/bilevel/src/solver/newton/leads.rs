@@ -1,5 +1,7 @@
 //! Where else Phi may be low: what the models say of the whole range of penalties.
 
+use std::borrow::Borrow;
+
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -80,22 +82,33 @@ impl Leads {
         let other = (is_uneven && !self.middle.iter().all_equal())
             .then(|| problem.fit(models, &self.middle));
         let lines = [&start].into_iter().chain(&other).map(|from| {
-            let [below, above] = sides(from, region).map(|points| {
-                Vec::from_iter(points)
-                    .into_par_iter()
-                    .with_min_len(fits_per_task(problem))
-                    .map(|x| problem.fit(models, &x))
-                    .collect::<Vec<_>>()
-            });
+            let ([below, above], fit) = (sides(from, region), |x: &[f64]| problem.fit(models, x));
+            let to_the_end = |points| {
+                until_flat(Vec::from_iter(points), fit, |phi| margin(problem, phi, tolerance))
+            };
+            let below = || match problem.ridge.loss.is_quadratic() {
+                true => to_the_end(below),
+                // A lower penalty only takes y further from where the models hold.
+                false => {
+                    below.map(|x| fit(&x)).take_while(|fit| is_believed(problem, fit)).collect()
+                }
+            };
+            let (below, above) = match is_worth_threads(problem) {
+                true => rayon::join(below, || to_the_end(above)),
+                false => (below(), to_the_end(above)),
+            };
             let downwards = above.into_iter().rev().chain([from.clone()]).chain(below);
             Vec::from_iter(downwards.filter(|fit| is_believed(problem, fit)))
         });
         let least = |line: &[Fit]| line.iter().map(|fit| fit.phi).fold(f64::MAX, f64::min);
         let line = lines.min_by(|a, b| least(a).total_cmp(&least(b))).unwrap_or_default();
-        let found = valleys(line.iter().cloned(), f64::MAX, |phi| margin(problem, phi, tolerance));
+        let found = valleys(line.iter(), f64::MAX, |phi| margin(problem, phi, tolerance));
         if problem.ridge.loss.is_quadratic() {
             self.lone_valley = found.iter().exactly_one().ok().map(|fit| fit.x.clone());
-            return found.into_iter().min_by(|a, b| a.phi.total_cmp(&b.phi)).unwrap_or(start);
+            return found
+                .into_iter()
+                .min_by(|a, b| a.phi.total_cmp(&b.phi))
+                .map_or(start, Fit::clone);
         }
         let (Some(top), Some(bottom)) = (line.first(), found.first()) else { return start };
         let halfway = top.phi.midpoint(bottom.phi);
@@ -128,7 +141,7 @@ impl Leads {
         };
         let found: Vec<_> = sides(minimum, region)
             .into_par_iter()
-            .with_min_len(fits_per_task(problem).div_ceil(10))
+            .with_min_len(if is_worth_threads(problem) { 1 } else { 2 })
             .flat_map_iter(of_side)
             .collect();
         self.open.extend(found.iter().map(|fit| (fit.phi, Lead::of(models, fit))));
@@ -171,8 +184,9 @@ fn is_on_line(x: &[f64], other: &[f64]) -> bool {
     apart.into_option().is_none_or(|(least, most)| most - least <= SPACING)
 }
 
-fn fits_per_task(problem: Problem<'_>) -> usize {
-    rows_per_task(problem.tables.blocks.order().pow(2))
+/// Whether the ten or so fits on one side of a point are work enough for a thread.
+fn is_worth_threads(problem: Problem<'_>) -> bool {
+    rows_per_task(10 * problem.tables.blocks.order().pow(2)) == 1
 }
 
 fn is_believed(problem: Problem<'_>, fit: &Fit) -> bool {
@@ -183,20 +197,42 @@ fn margin(problem: Problem<'_>, phi: f64, tolerance: f64) -> f64 {
     tolerance * problem.ridge.scale(phi, tolerance)
 }
 
-/// The lowest fit of each stretch on which Phi falls by more than the margin, coming from `height`.
-fn valleys(
-    fits: impl Iterator<Item = Fit>,
-    mut height: f64,
+/// The fits of points that lead outwards, without those that are as good as the last.
+///
+/// Each direction enters the model once along such a line, and adds to the decrement as it does. So
+/// from where that and Phi are the last point's, nothing is left to happen.
+fn until_flat(
+    mut points: Vec<Vec<f64>>,
+    fit: impl Fn(&[f64]) -> Fit,
     margin: impl Fn(f64) -> f64,
 ) -> Vec<Fit> {
-    let (mut found, mut lowest) = (Vec::new(), None::<Fit>);
-    for fit in fits {
+    let Some(last) = points.pop().map(|x| fit(&x)) else { return Vec::new() };
+    let least = WORTHWHILE * margin(last.phi);
+    let is_flat = |own: &Fit| {
+        let changes = [own.phi - last.phi, own.decrement - last.decrement];
+        last.is_sound() && changes.iter().all(|change| change.abs() <= least)
+    };
+    let mut fits =
+        points.iter().map(|x| fit(x)).take_while_inclusive(|own| !is_flat(own)).collect_vec();
+    fits.push(last);
+    fits
+}
+
+/// The lowest fit of each stretch on which Phi falls by more than the margin, coming from `height`.
+fn valleys<F: Borrow<Fit>>(
+    fits: impl Iterator<Item = F>,
+    mut height: f64,
+    margin: impl Fn(f64) -> f64,
+) -> Vec<F> {
+    let (mut found, mut lowest) = (Vec::new(), None::<F>);
+    for own in fits {
+        let fit = own.borrow();
         // What rounding may have taken off Phi is no gain.
         let (phi, margin) = (fit.phi + fit.residuals[1] * fit.phi.abs(), margin(fit.phi));
-        match &lowest {
-            None if phi < height - margin => lowest = Some(fit),
+        match lowest.as_ref().map(F::borrow) {
+            None if phi < height - margin => lowest = Some(own),
             None => height = height.max(fit.phi),
-            Some(low) if phi < low.phi - WORTHWHILE * margin => lowest = Some(fit),
+            Some(low) if phi < low.phi - WORTHWHILE * margin => lowest = Some(own),
             Some(low) if fit.phi > low.phi + margin => {
                 height = fit.phi;
                 found.extend(lowest.take());
@@ -213,4 +249,22 @@ fn sides(from: &Fit, region: &Region) -> [impl Iterator<Item = Vec<f64>> + Send;
     [-SPACING, SPACING].map(|spacing| {
         (1..).map_while(move |count| region.shifted(&from.x, f64::from(count) * spacing))
     })
+}
+
+#[test]
+fn a_line_is_cut_short_only_where_both_phi_and_the_decrement_have_settled() {
+    let kept = |phis: [f64; 6], decrements: [f64; 6]| {
+        let fit = |x: &[f64]| {
+            let (phi, decrement) = (phis[x[0] as usize], decrements[x[0] as usize]);
+            Fit { x: x.to_vec(), phi, decrement, ..Fit::default() }
+        };
+        let fits = until_flat((0..6).map(|at| vec![f64::from(at)]).collect(), fit, |_| 1e-3);
+        fits.iter().map(|fit| fit.x[0] as usize).collect_vec()
+    };
+    assert_eq!(kept([3.0, 2.0, 1.0, 1.0, 1.0, 1.0], [0.0, 1.0, 2.0, 2.0, 2.0, 2.0]), [0, 1, 2, 5]);
+    // A direction that enters late has a valley between two equal values of Phi.
+    assert_eq!(
+        kept([1.0, 1.0, 1.0, 0.5, 1.0, 1.0], [1.0, 1.0, 1.0, 1.5, 2.0, 2.0]),
+        [0, 1, 2, 3, 4, 5]
+    );
 }

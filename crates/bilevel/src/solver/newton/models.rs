@@ -32,6 +32,7 @@ pub(super) struct Models {
 
 /// What the models say of one x.
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(Default))]
 pub(super) struct Fit {
     pub(super) x: Vec<f64>,
     pub(super) phi: f64,
@@ -98,6 +99,7 @@ impl<'a> Problem<'a> {
         let mut miss = self.pull(&penalties, &v);
         blocks.add_product(h, &v, &mut miss);
         add_scaled(&mut miss, -1.0, &slope);
+        dense::solve_lower(&factor, &mut miss);
 
         let mut fitted = y.clone();
         add_scaled(&mut fitted, 1.0, &step);
@@ -109,7 +111,7 @@ impl<'a> Problem<'a> {
         self.ridge.prior.add_gradient(x, loss, &mut gradient);
         let squares = [
             share(decrement, 2.0 * inner_loss + self.rounding(0.0)),
-            share(dot(&miss, &solved(&miss)), dot(&v, &slope)),
+            share(dot(&miss, &miss), dot(&v, &slope)),
         ];
         let residuals = squares.map(f64::sqrt);
         // What is predicted of Phi is of first order in d, and what is left out of higher order.

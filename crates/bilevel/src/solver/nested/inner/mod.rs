@@ -17,7 +17,7 @@ use crate::Stack;
 use crate::problem::ridge::Ridge;
 use crate::solver::Triple;
 use crate::solver::account::share;
-use crate::vector::{add_scaled, dot, largest, norm, weighted_square};
+use crate::vector::{add_scaled, copy, dot, largest, norm, weighted_square};
 use shares::SCALARS;
 
 /// A step may end on an upward slope of this share of the downward one at its start.
@@ -127,7 +127,7 @@ impl<M: Metric> Inner<M> {
         let [gy, gv, gx, product, turn] =
             [self.y.len(), self.y.len(), shared, self.y.len(), shared]
                 .map(|length| rest.split_off(..length).unwrap_or_default());
-        self.metric.read(rest, self.at.x.row(0), ridge);
+        self.metric.read(rest, self.at.x.row(0), row_curvature, ridge);
         if let Some(shortened) = self.search_line(loss, gy) {
             return shortened;
         }
@@ -144,7 +144,7 @@ impl<M: Metric> Inner<M> {
         };
         self.metric.note_pair(Level::V, &self.direction, product);
         add_scaled(&mut self.v, -length, &self.direction);
-        self.scratch.copy_from_slice(gv);
+        copy(&mut self.scratch, gv);
         add_scaled(&mut self.scratch, -length, product);
         if shared > 0 {
             self.hypergradient.fill_rows(gx);
@@ -152,8 +152,8 @@ impl<M: Metric> Inner<M> {
         }
         self.hypergradient.descend(&self.turn, |_| -length);
 
-        self.step.copy_from_slice(gy);
-        self.direction.copy_from_slice(&self.scratch);
+        copy(&mut self.step, gy);
+        copy(&mut self.direction, &self.scratch);
         self.metric.apply([&mut self.step, &mut self.direction], ridge);
         let correction = dot(&self.v, gy);
         let mut residuals = self.residuals([2.0 * loss, q_v - length * q_d], ridge);
@@ -166,7 +166,7 @@ impl<M: Metric> Inner<M> {
         }
         if !self.metric.has_scale() && self.is_convex && largest(&self.step) > 0.0 {
             // A blind step can carry y far into where the loss is flat. The next sum measures it first.
-            self.direction.copy_from_slice(&self.step);
+            copy(&mut self.direction, &self.step);
             self.hold_y();
         }
         News::Stepped(Reading {
@@ -181,7 +181,7 @@ impl<M: Metric> Inner<M> {
     /// Moves y to the trial, unless the step was too long.
     fn search_line(&mut self, loss: f64, gradient: &[f64]) -> Option<News> {
         if let Some(before) = self.loss {
-            self.scratch.copy_from_slice(&self.gradient);
+            copy(&mut self.scratch, &self.gradient);
             add_scaled(&mut self.scratch, -1.0, gradient);
             self.metric.note_pair(Level::Y, &self.step, &self.scratch);
             let [fall, rise] = [dot(&self.gradient, &self.step), -dot(gradient, &self.step)];
@@ -194,7 +194,7 @@ impl<M: Metric> Inner<M> {
             }
         }
         add_scaled(&mut self.y, -1.0, &self.step);
-        self.gradient.copy_from_slice(gradient);
+        copy(&mut self.gradient, gradient);
         self.loss = Some(loss);
         None
     }

@@ -10,7 +10,7 @@ use crate::problem::Wanted;
 use crate::problem::ridge::Ridge;
 use crate::solver::Oracle;
 use crate::stack::rows_per_task;
-use crate::vector::{add_scaled, dot, is_finite, largest, widely};
+use crate::vector::{add_scaled, copy, dot, is_finite, largest, widely};
 
 /// The sums in a row that may overflow before the run counts as diverged.
 const MOST_OVERFLOWS: usize = 8;
@@ -31,7 +31,7 @@ impl<M: Metric> Inner<M> {
         sum: &mut AllReduce,
         has_refuge: bool,
     ) -> Result<()> {
-        self.scratch.copy_from_slice(&self.y);
+        copy(&mut self.scratch, &self.y);
         add_scaled(&mut self.scratch, -1.0, &self.step);
         let shares = match oracle.problem.ridge().filter(|ridge| ridge.is_sparse) {
             Some(ridge) => {
