@@ -3,11 +3,14 @@
 //! Its last bits follow the processor. That does for an agent's share of a sum, since all agents act on
 //! the same total.
 
+mod products;
+
 use pulp::{Arch, Simd, WithSimd};
 
 use crate::dense::triangle;
 use crate::real::{BLOCK_ROWS, Block};
 use crate::vector::add_scaled;
+use products::{ByProducts, TALL};
 
 /// A tile is so many vectors wide.
 const VECTORS: usize = 2;
@@ -18,9 +21,14 @@ const SHARED_NUMBERS: usize = 1 << 16;
 pub(super) fn add(triangles: &mut [f64], columns: &[Block<f64>], weights: &[Block<f64>]) {
     let size = triangle(columns.len());
     if weights.len() < 2 || weights.len() * size < SHARED_NUMBERS {
-        return Arch::new().dispatch(Gram { triangles, columns, weights });
+        let gram = Gram { triangles, columns, weights };
+        return match weights.len() < TALL {
+            true => Arch::new().dispatch(gram),
+            false => Arch::new().dispatch(ByProducts(gram)),
+        };
     }
-    let (first, others) = weights.split_at(weights.len() / 2);
+    let half = weights.len() / 2;
+    let (first, others) = weights.split_at(if half < TALL { half } else { half - half % TALL });
     let (of_first, of_others) = triangles.split_at_mut(first.len() * size);
     rayon::join(|| add(of_first, columns, first), || add(of_others, columns, others));
 }
@@ -107,13 +115,19 @@ mod tests {
     use crate::dense::row;
 
     #[test]
-    fn it_has_every_weighted_product_with_and_without_vectors() {
-        for (order, arch) in itertools::iproduct!([1, 3, 16, 21, 37], [Arch::Scalar, Arch::new()]) {
-            let column = |at: usize| std::array::from_fn(|row| ((at + 3) * row * row % 11) as f64);
-            let (columns, weights) = (Vec::from_iter((0..order).map(column)), [98, 99].map(column));
-            let mut sums = vec![1.0; 2 * triangle(order)];
-            arch.dispatch(Gram { triangles: &mut sums, columns: &columns, weights: &weights });
-            for (sum, weights) in sums.chunks(triangle(order)).zip(weights) {
+    fn it_has_every_weighted_product_in_both_ways_on_every_instruction_set() {
+        let sets = bilevel_host::processor::instruction_sets();
+        let column =
+            |at: usize| std::array::from_fn(|row| ((at + 3) * (row * row + at) % 11) as f64);
+        for (order, count, arch) in itertools::iproduct!([1, 3, 16, 21, 37], [2, 22], sets) {
+            let [columns, weights] =
+                [0..order, 90..90 + count].map(|all| Vec::from_iter(all.map(column)));
+            let [mut sums, mut by_products] = [(); 2].map(|()| vec![1.0; count * triangle(order)]);
+            let gram = |triangles| Gram { triangles, columns: &columns, weights: &weights };
+            arch.dispatch(gram(&mut sums));
+            arch.dispatch(ByProducts(gram(&mut by_products)));
+            assert!(sums == by_products, "{count} triangles of {order} rows, {arch:?}");
+            for (sum, weights) in sums.chunks(triangle(order)).zip(&weights) {
                 for (i, j) in (0..order).flat_map(|i| (0..=i).map(move |j| (i, j))) {
                     let products =
                         (0..BLOCK_ROWS).map(|at| weights[at] * columns[i][at] * columns[j][at]);
