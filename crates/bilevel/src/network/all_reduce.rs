@@ -20,7 +20,7 @@ pub(crate) struct AllReduce {
     /// For each move of the hop under way, whether an earlier round has made it.
     #[serde(default)]
     made: Vec<bool>,
-    /// Whether the first row has been the total from the start, and its hops are only counted.
+    /// Whether the first row is the total already, and the hops that are left are only counted.
     #[serde(default)]
     is_merged: bool,
     /// Whether the first maximum is 1 for a row that has overflowed. A sum with such a row is void.
@@ -182,6 +182,10 @@ impl Network {
         let ascends = self.layout.tree.ascends(hop);
         let arrivals =
             self.moves(Some(hop), &reduction.made).filter(|&pair| self.has_carried(pair));
+        // Only the first row is read, so within one process the total goes there at once.
+        if !ascends && self.is_local() && !std::mem::replace(&mut reduction.is_merged, true) {
+            reduction.rows.rows_mut().swap(0, self.layout.tree.root());
+        }
         for (from, to) in
             arrivals.filter(|(_, to)| self.hosted.contains(to) && !reduction.is_merged)
         {
@@ -220,7 +224,8 @@ mod tests {
     #[test]
     fn a_sum_waits_for_its_links_and_counts_every_agent_once() {
         let changes = [("fixed", 0.0), ("fixed", 0.6), ("matching", 0.2), ("random:0.3", 0.0)];
-        for (topology, (schedule, drop)) in itertools::iproduct!(["ring", "star"], changes) {
+        for (topology, (schedule, drop)) in itertools::iproduct!(["ring", "star", "path"], changes)
+        {
             let graph = Graph::from_topology(&topology.parse().unwrap(), 7, 0).unwrap();
             let (schedule, drop) = (schedule.parse().unwrap(), drop.try_into().unwrap());
             let mut network = Network::local(graph);
@@ -228,8 +233,7 @@ mod tests {
             let mut sum = AllReduce::new(&network);
             for _ in 0..20 {
                 sum.launch(1, |agent, row| row.extend([agent as f64, f64::from(1 << agent)]));
-                network.wait_for(&mut sum).unwrap();
-                assert!(sum.rows.rows().iter().all(|row| row == &[6.0, 127.0]));
+                assert_eq!(network.wait_for(&mut sum).unwrap(), [6.0, 127.0]);
             }
             assert_eq!(network.rounds() == 20 * sum.hops as u64, network.is_fixed());
         }

@@ -49,9 +49,9 @@ impl Network {
                 card.apply(Operation::Mix { kept, weights }, &[target], &[source]);
             } else {
                 mixed[slot].rows_mut().iter_mut().for_each(|row| row.resize(width, 0.0));
-                self.gather(stack, offset, &mut mixed[slot], &|sum, _, row, weight, is_own| {
-                    add_scaled(sum, (1.0 - kept) * weight + if is_own { kept } else { 0.0 }, row);
-                });
+                let weigh =
+                    |weight, is_own| Some((1.0 - kept) * weight + if is_own { kept } else { 0.0 });
+                self.gather(stack, offset, &mut mixed[slot], weigh, |_, other| other);
             }
             stack.swap(&mut mixed[slot]);
             offset += width;
@@ -79,19 +79,8 @@ impl Network {
                     add_scaled(row, -1.0, &means[offset..][..row.len()]);
                 }),
                 None => {
-                    self.gather(stack, offset, differences, &|sum, base, row, weight, is_own| {
-                        if !is_own {
-                            let terms = sum.iter_mut().zip(base).zip(row);
-                            widely(
-                                #[inline(always)]
-                                move || {
-                                    terms.for_each(|((sum, base), other)| {
-                                        *sum += weight * (base - other)
-                                    })
-                                },
-                            );
-                        }
-                    })
+                    let weigh = |weight, is_own: bool| (!is_own).then_some(weight);
+                    self.gather(stack, offset, differences, weigh, |own, other| own - other);
                 }
             }
             offset += stack.row(0).len();
@@ -148,29 +137,72 @@ impl Network {
         Ok(None)
     }
 
-    /// Sums a term over each hosted agent's neighbours and itself, in order of id. The stack's rows
-    /// lie `offset` numbers into the neighbours' messages.
-    fn gather(&self, stack: &Stack, offset: usize, sums: &mut Stack, add: &AddTerm<'_>) {
+    /// Sums a weighted term of its own and the other's number over each hosted agent's neighbours and itself, in
+    /// order of id. The stack's rows lie `offset` numbers into the neighbours' messages.
+    fn gather(
+        &self,
+        stack: &Stack,
+        offset: usize,
+        sums: &mut Stack,
+        weigh: impl Fn(f64, bool) -> Option<f64> + Sync,
+        term: impl Fn(f64, f64) -> f64 + Copy + Sync,
+    ) {
         let Self { layout, hosted, remote: Remote { links, inboxes, .. }, changing, .. } = self;
         sums.for_each_row(&|index, sum| {
             let agent = hosted.start + index;
             let weights = weights(&layout.graph, changing.as_ref(), agent);
+            let row_of = |other: usize| match hosted.contains(&other) {
+                true => stack.row(other - hosted.start),
+                false => &inboxes[find(links, agent, other)][offset..],
+            };
             in_pieces(sum, &|first, sum| {
                 for (start, sum) in (first..).step_by(PIECE).zip(sum.chunks_mut(PIECE)) {
-                    sum.fill(0.0);
-                    for &(other, weight) in
-                        weights.iter().filter(|&&(other, weight)| weight != 0.0 || other == agent)
-                    {
-                        let row = if hosted.contains(&other) {
-                            stack.row(other - hosted.start)
-                        } else {
-                            &inboxes[find(links, agent, other)][offset..]
-                        };
-                        add(sum, &stack.row(index)[start..], &row[start..], weight, other == agent);
-                    }
+                    let used =
+                        weights.iter().filter(|&&(other, weight)| weight != 0.0 || other == agent);
+                    let rows = used.filter_map(|&(other, weight)| {
+                        Some((weigh(weight, other == agent)?, &row_of(other)[start..]))
+                    });
+                    write_sum(sum, &stack.row(index)[start..], rows, term);
                 }
             });
         });
+    }
+}
+
+/// Three rows are read side by side, since memory serves several streams faster than one after another.
+fn write_sum<'a>(
+    sum: &mut [f64],
+    own: &[f64],
+    mut rows: impl Iterator<Item = (f64, &'a [f64])>,
+    term: impl Fn(f64, f64) -> f64 + Copy,
+) {
+    #[inline(always)]
+    fn add<const N: usize>(
+        sum: &mut [f64],
+        own: &[f64],
+        rows: [(f64, &[f64]); N],
+        term: impl Fn(f64, f64) -> f64,
+    ) {
+        let rows = rows.map(|(weight, row)| (weight, &row[..sum.len()]));
+        widely(
+            #[inline(always)]
+            move || {
+                for (at, (sum, &own)) in sum.iter_mut().zip(own).enumerate() {
+                    *sum = rows
+                        .iter()
+                        .fold(*sum, |sum, (weight, row)| sum + weight * term(own, row[at]));
+                }
+            },
+        );
+    }
+    sum.fill(0.0);
+    loop {
+        match [(); 3].map(|()| rows.next()) {
+            [Some(a), Some(b), Some(c)] => add(sum, own, [a, b, c], term),
+            [Some(a), Some(b), _] => return add(sum, own, [a, b], term),
+            [Some(a), ..] => return add(sum, own, [a], term),
+            [None, ..] => return,
+        }
     }
 }
 
@@ -182,6 +214,3 @@ fn weights<'a>(
 ) -> &'a [(usize, f64)] {
     changing.map_or(graph.weights(agent), |now| now.weights(agent))
 }
-
-/// Takes the sum, the agent's own row, another row, its weight, and whether that is its own too.
-type AddTerm<'a> = dyn Fn(&mut [f64], &[f64], &[f64], f64, bool) + Sync + 'a;
