@@ -134,8 +134,19 @@ pub(crate) fn in_pieces(values: &mut [f64], work: &(dyn Fn(usize, &mut [f64]) + 
     values.par_chunks_mut(PIECE).enumerate().for_each(|(at, piece)| work(at * PIECE, piece));
 }
 
+/// Like `copy_from_slice`, on several threads if it is huge.
 pub(crate) fn copy(target: &mut [f64], source: &[f64]) {
-    in_pieces(target, &|start, piece| piece.copy_from_slice(&source[start..][..piece.len()]));
+    if target.len() <= HUGE || target.len() != source.len() {
+        return target.copy_from_slice(source);
+    }
+    let ((low, high), half) = (target.split_at_mut(source.len() / 2), source.len() / 2);
+    rayon::join(|| copy(low, &source[..half]), || copy(high, &source[half..]));
+}
+
+/// The same for a target of any length.
+pub(crate) fn assign(target: &mut Vec<f64>, source: &[f64]) {
+    target.resize(source.len(), 0.0);
+    copy(target, source);
 }
 
 /// `sum += factor * term`.
@@ -174,8 +185,8 @@ fn huge_slices_have_all_their_entries_counted_once() {
     let count = 2 * HUGE + 3;
     let (mut values, ones) = (Vec::from_iter((0..count).map(|at| at as f64)), vec![1.0; count]);
     add_scaled(&mut values, 1.0, &ones);
-    let mut copied = vec![0.0; count];
-    copy(&mut copied, &values);
+    let mut copied = vec![0.0; 7];
+    assign(&mut copied, &values);
     assert!(copied == values);
     assert_eq!(dot(&values, &ones), (count * (count + 1) / 2) as f64);
     assert!(is_finite(&values));

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::vector::{add_scaled, copy, dot};
+use crate::vector::{add_scaled, assign, copy, dot};
 
 /// With 10, badly conditioned text takes twice the sums. With more than this, little is gained.
 pub(super) const MEMORY: usize = 30;
@@ -52,10 +52,8 @@ impl Secants {
         }
         let oldest = (self.pairs.len() == self.kept).then(|| self.pairs.remove(0));
         let (mut own_s, mut own_t) = oldest.map_or_else(Default::default, |pair| (pair.s, pair.t));
-        for (own, new) in [(&mut own_s, s), (&mut own_t, t)] {
-            own.resize(new.len(), 0.0);
-            copy(own, new);
-        }
+        assign(&mut own_s, s);
+        assign(&mut own_t, t);
         self.pairs.push(Pair { s: own_s, t: own_t, curvature, scale: None });
         true
     }

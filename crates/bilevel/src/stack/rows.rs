@@ -81,8 +81,7 @@ impl Rows {
         if row.len() >= SHARED_WIDTH {
             let agents = self.agents();
             let mut own = self.common.take().unwrap_or_default().0;
-            own.resize(row.len(), 0.0);
-            crate::vector::copy(&mut own, row);
+            crate::vector::assign(&mut own, row);
             *self = Self::repeated(own, agents);
         }
         row.len() >= SHARED_WIDTH
