@@ -83,7 +83,7 @@ fn it_ends_where_newton_does() {
 }
 
 #[test]
-fn on_separable_classes_it_goes_down_to_the_least_penalty_in_few_sums() {
+fn on_separable_classes_it_converges_to_a_tiny_loss_in_few_sums() {
     let (file, mut settings) = (texts_with(160, 201, 4, 3), RegularizationSettings::default());
     settings.penalty = Some(Penalty::Shared);
     let Outcome { status, last, .. } = solve(&file, &settings, "lbfgs", 450, ring(3));

@@ -2,7 +2,7 @@
 //!
 //! Early steps of x can do with rough hypergradients, and later ones need ever better (Pedregosa, ICML
 //! 2016). So the residuals must fall to a share of what x's last step made them. A scan's
-//! steps do not get shorter, so it always asks for the same.
+//! steps do not get shorter, so its demand does not grow.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +11,8 @@ use super::inner::{LOSS_ROUNDINGS, Reading};
 const SETTLED_SHARE: f64 = 0.03;
 /// A point with greater residuals than this is not solved at all.
 pub(super) const ROUGHEST: f64 = 0.01;
-/// A scan compares values of Phi, whose error is the product of both residuals. So it asks this of y's, and v's
-/// may be so many times greater.
+/// A scan compares values of Phi, whose error is the product of both residuals. So it asks no more than this of y's, and
+/// v's may be so many times greater.
 const FOR_VALUES: f64 = 0.3 * ROUGHEST;
 const LAXER_FOR_V: f64 = 10.0;
 /// The sums without a new low of the residuals or of l, beside a share of the wait, after which only
@@ -101,8 +101,8 @@ impl Wait {
         if let Some(&Reading { residuals: [inner, adjoint], inner_loss, .. }) = reading {
             let residual =
                 if is_scanning { roughness([inner, adjoint]) } else { inner.max(adjoint) };
-            let usual = if is_scanning { FOR_VALUES } else { SETTLED_SHARE * residual };
-            let usual = usual.max(self.floor).min(self.ceiling);
+            let floor = if is_scanning { self.floor.max(FOR_VALUES) } else { self.floor };
+            let usual = (SETTLED_SHARE * residual).max(floor).min(self.ceiling);
             if residual <= *self.target.get_or_insert(usual / self.strictness) && is_steady {
                 return Some(End::Settled);
             }
@@ -145,5 +145,19 @@ mod tests {
         wait.tighten();
         assert_eq!(end(&mut wait, 0.5, 0.0), (10, true));
         assert_eq!(end(&mut wait, 0.5, 0.05), (30, false));
+    }
+
+    #[test]
+    fn a_scan_asks_less_of_v_and_has_a_floor() {
+        let settles = |first: f64, residuals: [f64; 2], is_scanning: bool| {
+            let mut wait = Wait::new(1e-9, f64::EPSILON);
+            let ends = [[first; 2], residuals].map(|residuals| {
+                wait.note(Some(&Reading { residuals, ..Reading::default() }), true, is_scanning)
+            });
+            ends == [None, Some(End::Settled)]
+        };
+        assert!(settles(0.01, [0.002, 0.02], true) && !settles(0.01, [0.002, 0.002], false));
+        assert!(!settles(0.01, [0.004, 0.0], true) && !settles(0.01, [0.0, 0.04], true));
+        assert!(settles(1.0, [0.009, 0.09], true) && !settles(1.0, [0.011, 0.0], true));
     }
 }
