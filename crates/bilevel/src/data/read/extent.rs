@@ -27,7 +27,8 @@ impl Reader {
             let needed = self.table.peak_bytes(next).saturating_sub(self.table.held_bytes());
             check_memory(needed, || self.table.describe(next))?;
             self.table.reserve(next);
-            goal = self.table.size() + self.table.size() / 4;
+            // A reader may pass its goal by a batch, which must still fit what is reserved.
+            goal = self.table.size() + self.table.size() / 6;
         }
         Ok(self.table)
     }

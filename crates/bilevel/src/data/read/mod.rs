@@ -1,6 +1,7 @@
 //! From a file to a [`Table`]. Its format is recognized from its content, never from its name.
 
 mod allowance;
+mod batch;
 mod calendar;
 mod delimited;
 mod dialect;
@@ -69,7 +70,7 @@ impl<P: Into<PathBuf>> From<P> for Input {
 
 /// The rows of one format.
 trait Rows {
-    /// Adds a row to the table, or returns false at the end.
+    /// Adds a row or a few to the table, and leaves it to the caller to end the last. Returns false at the end.
     fn push_next(&mut self, table: &mut Table) -> Result<bool>;
 
     /// The rows to come, if the format tells.

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::io::{self, Chain, Cursor, Read};
+use std::ops::Range;
 
 use csv::{ByteRecord, ReaderBuilder, Terminator};
 
+use super::batch::Batch;
 use crate::limits::{MAX_COLUMNS, MAX_LINE_BYTES};
 
 /// Follows the text as a record of its own, unless a quote that is never closed swallows it.
@@ -119,14 +121,23 @@ impl<R: Read> Records<R> {
         self.reader.get_mut().get_mut().0
     }
 
-    /// The cells as they are written.
+    /// Where its cells are, as they are written.
     #[inline]
-    pub(super) fn fields(&self) -> impl Iterator<Item = &[u8]> {
-        self.record.iter().filter(|field| !(self.is_spaced && field.trim_ascii().is_empty()))
+    fn places(&self) -> impl Iterator<Item = Range<usize>> {
+        let is_padding = |place: &Range<usize>| {
+            self.is_spaced && self.record.as_slice()[place.clone()].trim_ascii().is_empty()
+        };
+        (0..self.record.len())
+            .filter_map(|at| self.record.range(at))
+            .filter(move |own| !is_padding(own))
     }
 
     pub(super) fn cells(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        self.fields().map(cell)
+        self.places().map(|place| cell(&self.record.as_slice()[place]))
+    }
+
+    pub(super) fn add_to(&self, batch: &mut Batch, line: usize) {
+        batch.push(line, self.record.as_slice(), self.places());
     }
 }
 

@@ -1,4 +1,4 @@
-//! No file makes a reader panic.
+//! No file makes a reader panic, or lose its order.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -29,4 +29,26 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn a_long_text_keeps_its_order_and_is_refused_at_its_first_fault() {
+    const ROWS: usize = 30_000;
+    let read = |faults: &[(usize, &str)]| {
+        let mut lines = Vec::from_iter((0..ROWS).map(|row| format!("{row},w{}\n", row % 3)));
+        faults.iter().for_each(|&(row, text)| lines[row] = text.to_owned());
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("count,word\n{}", lines.concat())).unwrap();
+        Table::read(&file.path().into(), &Default::default()).map_err(|cause| cause.to_string())
+    };
+    let table = read(&[]).unwrap();
+    assert!(table.column(0).map(|cell| cell.number()).eq((0..ROWS).map(|row| Some(row as f64))));
+    assert!(table.lines.iter().copied().eq(2..ROWS + 2));
+
+    // The later fault is met first, by the thread that is ahead.
+    for row in (20_000..ROWS - 1).step_by(1_999) {
+        let message = read(&[(row, "1,a,b\n"), (ROWS - 1, "2,\"c\n")]).unwrap_err();
+        assert!(message.contains(&format!("line {}: \"1,a,b\" has 3 cells", row + 2)), "{message}");
+    }
+    assert!(read(&[(ROWS - 1, "2,\"c\n")]).unwrap_err().contains("quote that is never closed"));
 }
