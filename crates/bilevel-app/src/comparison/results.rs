@@ -114,7 +114,7 @@ impl<'a> Results<'a> {
         let runs = self.finished.iter().map(run).collect_vec();
         let setups = self.report.sections.iter().map(|section| section.setup);
         let adapter = setups.filter_map(|setup| setup.facts.summary.get("adapter")).take(1);
-        summary::versioned(&[
+        summary::versioned([
             json!({ "planned_runs": self.planned.len(), "runs": runs }),
             adapter.map(|name| ("adapter", name.clone())).collect(),
             summary::of_warnings(&self.warnings),

@@ -34,10 +34,11 @@ pub(crate) fn write(
 
 /// A record's numbers by name. One that is not finite is null.
 pub(crate) fn fields(record: &impl serde::Serialize) -> Row {
-    match serde_json::to_value(record) {
-        Ok(Value::Object(fields)) => fields,
-        _ => Map::new(),
-    }
+    serde_json::to_value(record).map(into_fields).unwrap_or_default()
+}
+
+pub(crate) fn into_fields(record: Value) -> Row {
+    if let Value::Object(fields) = record { fields } else { Map::new() }
 }
 
 /// Writes CSV in which no text is a formula.

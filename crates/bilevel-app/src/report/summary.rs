@@ -3,7 +3,7 @@
 use bilevel::Outcome;
 use serde_json::{Value, json};
 
-use crate::format::csv::fields;
+use crate::format::csv::into_fields;
 use crate::plan::Setup;
 use crate::settings::as_flags;
 use crate::study::Study;
@@ -11,10 +11,10 @@ use crate::study::Study;
 const FORMAT_VERSION: u32 = 1;
 
 /// The version of the format and of the program, and then the keys of each part.
-pub(crate) fn versioned(parts: &[Value]) -> Value {
+pub(crate) fn versioned<const N: usize>(parts: [Value; N]) -> Value {
     let versions =
         json!({ "format_version": FORMAT_VERSION, "bilevel_version": env!("CARGO_PKG_VERSION") });
-    [&versions].into_iter().chain(parts).flat_map(fields).collect()
+    [versions].into_iter().chain(parts).flat_map(into_fields).collect()
 }
 
 pub(crate) fn of_run(
@@ -24,7 +24,7 @@ pub(crate) fn of_run(
     warnings: &[String],
 ) -> Value {
     let Setup { settings, facts, .. } = setup;
-    versioned(&[
+    versioned([
         json!({ "problem": settings.problem, "solver": settings.solver, "status": outcome.status }),
         outcome.method.iter().map(|&method| ("method", method)).collect(),
         outcome.certificate.iter().map(|figures| ("certificate", json!(figures))).collect(),

@@ -65,7 +65,7 @@ impl Check {
                 "withheld_columns": own.withheld_columns,
             })
         });
-        summary::versioned(&[
+        summary::versioned([
             json!({ "masked": self.has_masks(), "min_rows": min_rows, "min_count": min_count, "allow": allowed }),
             json!(of_file),
             summary::of_warnings(&self.warnings()),

@@ -22,7 +22,7 @@ impl Sites {
         agents: Option<usize>,
     ) -> Result<Self, DataError> {
         let (column, mut cells) = (table.require(reference)?, HashSet::default());
-        for (row, cell) in table.column(column).enumerate() {
+        for (row, cell) in table.column(column).enumerate().dedup_by(|a, b| a.1 == b.1) {
             if cell == Cell::MISSING {
                 let reason = "names no site, but with ‹site› every row must";
                 return Err(table.refuse(row, column, reason));

@@ -37,18 +37,22 @@ struct End<'a> {
 
 impl<'a> End<'a> {
     fn new(values: &'a [f64], side: f64) -> Self {
-        let mut outer: Vec<(f64, usize)> = Vec::new();
+        let (mut ends, mut rows) = ([f64::NEG_INFINITY; ENDS], [0; ENDS]);
         for value in values.iter().map(|value| side * value) {
-            if outer.len() == ENDS && value < outer[ENDS - 1].0 {
-                continue;
+            // Which of them a value is cannot be foreseen, so it is held against all.
+            let mut is_known = value < ends[ENDS - 1];
+            for (end, rows) in ends.iter().zip(&mut rows) {
+                *rows += usize::from(*end == value);
+                is_known |= *end == value;
             }
-            let at = outer.iter().filter(|own| own.0 > value).count();
-            match outer.get_mut(at).filter(|own| own.0 == value) {
-                Some(own) => own.1 += 1,
-                None => outer.insert(at, (value, 1)),
+            if !is_known {
+                let at = ends.partition_point(|&end| end > value);
+                ends.copy_within(at..ENDS - 1, at + 1);
+                rows.copy_within(at..ENDS - 1, at + 1);
+                (ends[at], rows[at]) = (value, 1);
             }
-            outer.truncate(ENDS);
         }
+        let outer = ends.into_iter().zip(rows).filter(|&(_, rows)| rows > 0).collect();
         Self { values, side, outer }
     }
 

@@ -47,14 +47,14 @@ pub(super) fn of_files(
     if has_cells {
         set_aside_non_data(&mut files, agreement, settings, &mut notices);
     }
-    let of_cells = || {
-        let (of_values, of_rows) =
-            rayon::join(|| values::review(&files), || of_repeats(&files, settings));
-        of_values.chain(of_rows)
-    };
+    let of_rows = || has_cells.then(|| of_repeats(&files, settings));
+    let of_values = || has_cells.then(|| values::review(&files));
     let of_labels = || agreement.labels.are_cells().then(|| loss::review(&files[0])).flatten();
-    let (of_labels, of_cells) = rayon::join(of_labels, || has_cells.then(of_cells));
-    notices.extend(of_cells.into_iter().flatten().chain(of_labels));
+    // The values come last, since threads can share them.
+    let (of_rows, (of_labels, of_values)) =
+        rayon::join(of_rows, || rayon::join(of_labels, of_values));
+    notices.extend(of_values.into_iter().flatten().chain(of_rows.into_iter().flatten()));
+    notices.extend(of_labels);
     notices
 }
 
