@@ -8,13 +8,16 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 
 /// A block of this size holds a whole huge page, wherever it starts.
 pub(crate) const LARGE_BYTES: usize = 4 << 20;
+/// Most blocks are this small, and together they take little memory.
+const SMALL_BYTES: usize = 1 << 10;
 
 /// 0 leaves a failure to the caller, as a library must.
 static EXIT_STATUS: AtomicU8 = AtomicU8::new(0);
 static IS_ENDING: AtomicBool = AtomicBool::new(false);
 
-/// The system's allocator, with huge pages for large blocks. After [`exit_when_out_of_memory`] it ends the process if it fails.
-pub struct Allocator;
+/// Takes small blocks from the given allocator. The others are the system's, and large ones get huge pages.
+/// After [`exit_when_out_of_memory`] it ends the process if it fails.
+pub struct Allocator<Small>(pub Small);
 
 /// From now on, a failure of [`Allocator`] ends the process with this status.
 pub fn exit_when_out_of_memory(status: u8) {
@@ -68,29 +71,53 @@ fn give_up(bytes: usize) {
     std::process::exit(status.into())
 }
 
-// SAFETY: each call is passed on as it is to the system's allocator, and none unwinds.
-unsafe impl GlobalAlloc for Allocator {
+/// Makes a call of the allocator that has blocks of this layout.
+macro_rules! by_size {
+    ($allocator:expr, $layout:expr, $method:ident $arguments:tt) => {
+        match $layout.size() <= SMALL_BYTES {
+            true => $allocator.0.$method $arguments,
+            false => System.$method $arguments,
+        }
+    };
+}
+
+// SAFETY: a block's size alone decides which allocator has it, and no call unwinds.
+unsafe impl<Small: GlobalAlloc> GlobalAlloc for Allocator<Small> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
-        admitted(unsafe { System.alloc(layout) }, layout.size())
+        admitted(unsafe { by_size!(self, layout, alloc(layout)) }, layout.size())
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
-        admitted(unsafe { System.alloc_zeroed(layout) }, layout.size())
+        admitted(unsafe { by_size!(self, layout, alloc_zeroed(layout)) }, layout.size())
     }
 
     #[inline]
     unsafe fn realloc(&self, memory: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
-        // SAFETY: the caller keeps the same contract.
-        admitted(unsafe { System.realloc(memory, layout, bytes) }, bytes)
+        if (layout.size() <= SMALL_BYTES) == (bytes <= SMALL_BYTES) {
+            // SAFETY: the caller keeps the same contract, and the block stays with its allocator.
+            return admitted(
+                unsafe { by_size!(self, layout, realloc(memory, layout, bytes)) },
+                bytes,
+            );
+        }
+        // SAFETY: the caller vouches for the old block and the new size, and what is copied fits both.
+        unsafe {
+            let moved = self.alloc(Layout::from_size_align_unchecked(bytes, layout.align()));
+            if !moved.is_null() {
+                moved.copy_from_nonoverlapping(memory, layout.size().min(bytes));
+                self.dealloc(memory, layout);
+            }
+            moved
+        }
     }
 
     #[inline]
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
         // SAFETY: the caller keeps the same contract.
-        unsafe { System.dealloc(memory, layout) }
+        unsafe { by_size!(self, layout, dealloc(memory, layout)) }
     }
 }

@@ -18,6 +18,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bilevel_app::Request;
 use bilevel_app::comparison::Comparison;
 use bilevel_app::problems::MakeProblem;
+use bilevel_host::allocator::Allocator;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::json;
@@ -30,7 +31,7 @@ use oracle::Oracle;
 use results::Solved;
 
 #[global_allocator]
-static ALLOCATOR: bilevel_host::allocator::Allocator = bilevel_host::allocator::Allocator;
+static ALLOCATOR: Allocator<std::alloc::System> = Allocator(std::alloc::System);
 
 /// Ends a run between two iterations.
 #[pyclass(frozen, module = "bilevel._native")]
