@@ -160,7 +160,7 @@ impl Loss<'_> {
         (loss, images_read)
     }
 
-    fn pass<'k>(&self, kept: &'k mut Option<Pass>) -> (&'k Pass, usize) {
+    fn pass<'k>(&self, kept: &'k mut Option<Pass>) -> (&'k mut Pass, usize) {
         if let Some(pass) = kept {
             return (pass, 0);
         }

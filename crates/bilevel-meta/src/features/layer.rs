@@ -1,7 +1,11 @@
-//! The layers, each forward and backward. Values have a row for each image.
+//! The layers, each forward and backward. Values lie image by image.
+
+use bilevel_host::processor::CACHE_LINE;
 
 use super::convolution::Convolution;
+use super::frame::{Frame, Values};
 use super::product::Real;
+use super::weights::Weights;
 
 /// Keeps the features of an image with none from being 0 / 0.
 const TINY: f64 = 1e-20;
@@ -17,8 +21,16 @@ pub(super) enum Layer {
 impl Layer {
     pub(super) fn inputs_and_outputs(self) -> (usize, usize) {
         match self {
-            Self::Convolution(layer) => (layer.patch(), layer.output().channels),
+            Self::Convolution(layer) => (layer.patch(), layer.output.shape.channels),
             Self::Normalization(_) => (0, 0),
+        }
+    }
+
+    /// How its inputs lie.
+    pub(super) fn frame(self) -> Frame {
+        match self {
+            Self::Convolution(layer) => layer.input,
+            Self::Normalization(length) => Frame::flat(length),
         }
     }
 
@@ -27,35 +39,38 @@ impl Layer {
         (inputs + 1) * outputs
     }
 
-    pub(super) fn forward<T: Real>(self, values: &[T], weights: &[T]) -> Vec<T> {
+    pub(super) fn forward<T: Real>(self, values: &[T], weights: &Weights<T>) -> Values<T> {
         match self {
             Self::Convolution(layer) => layer.forward(values, weights),
             Self::Normalization(length) => {
                 let rows = values.chunks(length).map(|row| (row, root_mean_square(row)));
-                rows.flat_map(|(row, size)| row.iter().map(move |&value| value / size)).collect()
+                let scaled =
+                    rows.flat_map(|(row, size)| row.iter().map(move |&value| value / size));
+                Values::from_iter(CACHE_LINE, scaled)
             }
         }
     }
 
-    /// From its inputs, weights and outputs and the cotangent of those, adds to the cotangent of its
+    /// From its inputs and outputs and the cotangent of those, adds to the cotangent of its
     /// weights and returns that of its inputs. The first layer's inputs need none.
     pub(super) fn backward<T: Real>(
         self,
-        known: [&[T]; 4],
+        known: [&[T]; 3],
+        weights: &Weights<T>,
         by_weights: &mut [T],
         is_first: bool,
-    ) -> Vec<T> {
+    ) -> Values<T> {
         match self {
-            Self::Convolution(layer) => layer.backward(known, by_weights, !is_first),
+            Self::Convolution(layer) => layer.backward(known, weights, by_weights, !is_first),
             // With s the root mean square of a, the cotangent c of a / s gives c / s - a (c.a) / (n s^3).
             Self::Normalization(length) => {
-                let ([values, _, _, cotangent], mut by_inputs) = (known, Vec::new());
+                let ([values, _, cotangent], mut by_inputs) = (known, Values::new(CACHE_LINE));
                 for (row, cotangent) in values.chunks(length).zip(cotangent.chunks(length)) {
                     let (size, pairs) = (root_mean_square(row), row.iter().zip(cotangent));
                     let by_size =
                         pairs.clone().fold(T::zero(), |sum, (&a, &c)| sum - c * a / (size * size));
                     let slope = by_size / size * T::of((length as f64).recip());
-                    by_inputs.extend(pairs.map(|(&a, &c)| c / size + a * slope));
+                    pairs.for_each(|(&a, &c)| by_inputs.push(c / size + a * slope));
                 }
                 by_inputs
             }

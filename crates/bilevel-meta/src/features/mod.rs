@@ -1,9 +1,11 @@
 //! The network that turns an image into features. Its weights are x.
 
 mod convolution;
+mod frame;
 mod layer;
 mod pass;
 mod product;
+mod weights;
 
 use bilevel::SettingError;
 use bilevel::limits::MAX_PARAMETERS;
@@ -66,7 +68,7 @@ impl FeatureMap {
     /// The numbers that the layers give for a chunk of images, each before and after its ReLU.
     pub(crate) fn numbers_in_a_chunk(&self) -> usize {
         let outputs = |layer| match layer {
-            Layer::Convolution(convolution) => convolution.output().size(),
+            Layer::Convolution(convolution) => convolution.output.size(),
             Layer::Normalization(_) => 0,
         };
         2 * pass::CHUNK * self.layers().into_iter().map(outputs).sum::<usize>()
@@ -88,10 +90,11 @@ impl FeatureMap {
         let (mut layers, mut shape) = (Vec::new(), self.image);
         let inputs = match self.architecture {
             Architecture::Conv => {
-                for channels in CHANNELS {
-                    let convolution = Convolution::new(shape, channels * self.width);
+                for (count, channels) in (1..).zip(CHANNELS) {
+                    let is_last = count == CHANNELS.len();
+                    let convolution = Convolution::new(shape, channels * self.width, is_last);
                     layers.push(Layer::Convolution(convolution));
-                    shape = convolution.output();
+                    shape = convolution.output.shape;
                 }
                 shape.size()
             }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use bilevel::problem::Precision;
-use bilevel_host::processor::widely;
+use bilevel_host::processor::{CACHE_LINE, widely};
 use faer::MatRef;
 use rayon::prelude::*;
 
+use super::frame::{Frame, Values};
 use super::product::Real;
+use super::weights::Weights;
 use super::{FeatureMap, Layer};
 use crate::Shape;
 use crate::images::Images;
@@ -31,7 +33,7 @@ impl From<usize> for View {
 }
 
 /// What a chunk of images has left, which turns a cotangent of their features into a gradient by x.
-type Tape = Arc<dyn Fn(&[f64]) -> Gradient + Send + Sync>;
+type Tape = Box<dyn FnOnce(&[f64]) -> Gradient + Send + Sync>;
 /// Adds itself to a sum, or is its first term, and is widened in that.
 type Gradient = Box<dyn FnOnce(&mut [f64], bool) + Send>;
 
@@ -40,24 +42,26 @@ trait Layers: Send + Sync {
     fn forward(self: Arc<Self>, pixels: Vec<f32>) -> (Vec<f64>, Tape);
 }
 
-impl<T: Real> Layers for Vec<(Layer, Vec<T>)> {
+impl<T: Real> Layers for Vec<(Layer, Weights<T>)> {
     fn forward(self: Arc<Self>, pixels: Vec<f32>) -> (Vec<f64>, Tape) {
-        let mut values = vec![Vec::from_iter(pixels.into_iter().map(|pixel| T::of(pixel.into())))];
+        let mut values = vec![self[0].0.frame().enclose(&pixels, |pixel| T::of(pixel.into()))];
+        drop(pixels);
         for (at, (layer, weights)) in self.iter().enumerate() {
             values.push(layer.forward(&values[at], weights));
         }
         let features = values[self.len()].iter().map(|&value| value.into()).collect();
         let tape = move |cotangent: &[f64]| -> Gradient {
-            let mut cotangent: Vec<T> = cotangent.iter().copied().map(T::of).collect();
-            let mut gradient = vec![T::zero(); self.iter().map(|(_, weights)| weights.len()).sum()];
+            let mut cotangent = Values::from_iter(CACHE_LINE, cotangent.iter().copied().map(T::of));
+            let mut gradient =
+                Frame::flat(self.iter().map(|(layer, _)| layer.weights()).sum()).blank(1);
             let mut rest = &mut gradient[..];
             for (at, (layer, weights)) in self.iter().enumerate().rev() {
-                let known = [&values[at], weights, &values[at + 1], &cotangent];
-                let own = rest.split_off_mut(rest.len() - weights.len()..).unwrap_or_default();
-                cotangent = layer.backward(known.map(Vec::as_slice), own, at == 0);
+                let known = [&values[at], &values[at + 1], &cotangent];
+                let own = rest.split_off_mut(rest.len() - layer.weights()..).unwrap_or_default();
+                cotangent = layer.backward(known.map(Values::as_slice), weights, own, at == 0);
             }
             Box::new(move |sums, is_first| {
-                let entries = sums.iter_mut().zip(&gradient);
+                let entries = sums.iter_mut().zip(gradient.iter());
                 widely(
                     #[inline(always)]
                     move || match is_first {
@@ -67,14 +71,14 @@ impl<T: Real> Layers for Vec<(Layer, Vec<T>)> {
                 );
             })
         };
-        (features, Arc::new(tape))
+        (features, Box::new(tape))
     }
 }
 
-fn with_weights<T: Real>(map: &FeatureMap, mut x: &[f64]) -> Vec<(Layer, Vec<T>)> {
+fn with_weights<T: Real>(map: &FeatureMap, mut x: &[f64]) -> Vec<(Layer, Weights<T>)> {
     let with_share = |layer: Layer| {
         let weights = x.split_off(..layer.weights()).unwrap_or_default();
-        (layer, weights.iter().copied().map(T::of).collect())
+        (layer, Weights::new(weights, layer.inputs_and_outputs()))
     };
     map.layers().into_iter().map(with_share).collect()
 }
@@ -93,7 +97,7 @@ pub(crate) struct Pass {
     views: Vec<View>,
     values: Vec<f64>,
     columns: usize,
-    /// Each chunk's, if they were kept.
+    /// Each chunk's, if they were kept and have not been used.
     tapes: Vec<Option<Tape>>,
 }
 
@@ -132,25 +136,25 @@ impl Extractor {
     }
 
     /// The gradient by x of the inner product of the features and the cotangent, which is row by row.
+    /// It uses up the tapes, so that the next pass gets their memory while that is in the cache.
     pub(crate) fn backward(
         &self,
         images: &Images,
-        pass: &Pass,
+        Pass { views, tapes, .. }: &mut Pass,
         cotangent: &[f64],
         gradient: &mut [f64],
     ) {
-        let of_chunk = |chunk: usize| {
-            let rows = chunk * CHUNK..pass.views.len().min((chunk + 1) * CHUNK);
-            let repeat = || self.of_chunk(images, &pass.views[rows.clone()]).1;
-            let tape = pass.tapes[chunk].clone().unwrap_or_else(repeat);
+        let of_chunk = |(chunk, tape): (usize, &mut Option<Tape>)| {
+            let rows = chunk * CHUNK..views.len().min((chunk + 1) * CHUNK);
+            let tape = tape.take().unwrap_or_else(|| self.of_chunk(images, &views[rows.clone()]).1);
             tape(&cotangent[rows.start * self.features..rows.end * self.features])
         };
-        if pass.tapes.is_empty() {
+        if tapes.is_empty() {
             gradient.fill(0.0);
         }
-        for first in (0..pass.tapes.len()).step_by(CHUNKS_AT_ONCE) {
-            let chunks = first..pass.tapes.len().min(first + CHUNKS_AT_ONCE);
-            let terms: Vec<_> = chunks.clone().into_par_iter().map(of_chunk).collect();
+        for (first, tapes) in (0..).step_by(CHUNKS_AT_ONCE).zip(tapes.chunks_mut(CHUNKS_AT_ONCE)) {
+            let chunks = first..first + tapes.len();
+            let terms: Vec<_> = chunks.clone().into_par_iter().zip(tapes).map(of_chunk).collect();
             for (chunk, add_to) in chunks.zip(terms) {
                 add_to(gradient, chunk == 0);
             }
@@ -214,10 +218,10 @@ mod tests {
         let count = CHUNK * CHUNKS_AT_ONCE + 5;
         let cotangent: Vec<f64> = (0..count * map.features).map(|at| (at as f64).sin()).collect();
         let [taped, repeated] = [true, false].map(|keeps_tapes| {
-            let pass =
+            let mut pass =
                 extractor.forward(&images, (0..count).map(View::from).collect(), keeps_tapes);
             let mut gradient = vec![0.0; map.weights()];
-            extractor.backward(&images, &pass, &cotangent, &mut gradient);
+            extractor.backward(&images, &mut pass, &cotangent, &mut gradient);
             gradient
         });
         assert!(taped == repeated && taped[0] != 0.0);

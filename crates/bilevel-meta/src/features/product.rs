@@ -76,8 +76,20 @@ impl Ahead {
 
     /// So many values from `first` on, as far as there are any.
     pub(super) fn of<T>(values: &[T], first: usize, count: usize) -> Self {
-        let rest = values.get(first..).unwrap_or_default();
-        Self(rest.as_ptr().cast(), size_of::<T>() * count.min(rest.len()))
+        match values.get(first..) {
+            Some(rest @ [_, ..]) => {
+                Self(rest.as_ptr().cast(), size_of::<T>() * count.min(rest.len()))
+            }
+            _ => Self::NOTHING,
+        }
+    }
+
+    /// The room for so many more values, as far as there is any.
+    pub(super) fn spare<T>(values: &AVec<T>, count: usize) -> Self {
+        match count.min(values.capacity() - values.len()) {
+            0 => Self::NOTHING,
+            count => Self(values.as_ptr_range().end.cast(), size_of::<T>() * count),
+        }
     }
 }
 
