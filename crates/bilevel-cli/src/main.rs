@@ -9,15 +9,14 @@ use mimalloc::MiMalloc;
 #[global_allocator]
 static ALLOCATOR: Allocator<MiMalloc> = Allocator(MiMalloc);
 
-/// By itself it reserves a gigabyte, which `ulimit` counts. Its first block is asked for before `main`.
+/// Clearing huge pages for a few small blocks would cost a tiny job a sixth of its time. The first is asked for before `main`.
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code, reason = "nothing else runs that early")]
 #[unsafe(link_section = ".init_array")]
 #[used]
-static RESERVE_LITTLE: extern "C" fn() = {
+static USE_SMALL_PAGES: extern "C" fn() = {
     extern "C" fn set() {
-        const KIBIBYTES: std::ffi::c_long = 32 << 10;
-        mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, KIBIBYTES);
+        mimalloc::option_set_enabled(mimalloc::sys::mi_option_allow_thp, false);
     }
     set
 };

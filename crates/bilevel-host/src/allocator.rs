@@ -1,15 +1,18 @@
-//! A last resort for the command. Large needs are worked out and refused beforehand; if one is
+//! Where memory comes from. Large needs are worked out and refused beforehand; if one is
 //! missed, the process still ends with a message and an exit status, and does not abort.
 #![expect(unsafe_code, reason = "an allocator cannot be written without")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::{self, Write};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 
 /// A block of this size holds a whole huge page, wherever it starts.
 pub(crate) const LARGE_BYTES: usize = 4 << 20;
-/// Most blocks are this small, and together they take little memory.
-const SMALL_BYTES: usize = 1 << 10;
+
+/// Most blocks are this small. Under `ulimit` none counts as small, since a second heap's reserve would use up the limit.
+static SMALL_BYTES: LazyLock<usize> =
+    LazyLock::new(|| if crate::memory::resource_limits() == [None; 2] { 1 << 10 } else { 0 });
 
 /// 0 leaves a failure to the caller, as a library must.
 static EXIT_STATUS: AtomicU8 = AtomicU8::new(0);
@@ -74,7 +77,7 @@ fn give_up(bytes: usize) {
 /// Makes a call of the allocator that has blocks of this layout.
 macro_rules! by_size {
     ($allocator:expr, $layout:expr, $method:ident $arguments:tt) => {
-        match $layout.size() <= SMALL_BYTES {
+        match $layout.size() <= *SMALL_BYTES {
             true => $allocator.0.$method $arguments,
             false => System.$method $arguments,
         }
@@ -97,7 +100,7 @@ unsafe impl<Small: GlobalAlloc> GlobalAlloc for Allocator<Small> {
 
     #[inline]
     unsafe fn realloc(&self, memory: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
-        if (layout.size() <= SMALL_BYTES) == (bytes <= SMALL_BYTES) {
+        if (layout.size() <= *SMALL_BYTES) == (bytes <= *SMALL_BYTES) {
             // SAFETY: the caller keeps the same contract, and the block stays with its allocator.
             return admitted(
                 unsafe { by_size!(self, layout, realloc(memory, layout, bytes)) },

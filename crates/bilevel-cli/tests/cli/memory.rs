@@ -99,6 +99,14 @@ fn a_line_without_end_is_refused() {
 }
 
 #[test]
+fn the_command_itself_reserves_little_of_a_limit() {
+    let (sandbox, line) = (Sandbox::new(), "run --threads 1 --data synthetic --features 16000");
+    let message = sandbox.spawn(sandbox.limited("-v 2000000", line)).exits(2);
+    let left = message.split("ulimit -v leaves ").nth(1).and_then(|rest| rest.split_once(" GB"));
+    assert!(left.is_some_and(|(left, _)| left.parse::<f64>().unwrap() > 1.7), "{message}");
+}
+
+#[test]
 fn a_run_that_is_too_large_is_refused_with_its_size() {
     let sandbox = Sandbox::new();
     sandbox.write("wide.svm", sparse_rows(1_500_000)).write("wider.svm", sparse_rows(9_999_999));
