@@ -41,7 +41,13 @@ fn an_untidy_table_gives_the_same_model() {
         0 => format!(",{line}\n"),
         _ => format!("{at},{line}\n"),
     });
-    let variants: [(Vec<u8>, &str); 18] = [
+    let joined = |text: &str| {
+        let lines = text.split_inclusive('\n').collect_vec();
+        lines[1..].chunks(7).map(|part| format!("\u{feff}{}{}", lines[0], part.concat())).join("")
+    };
+    let variants: [(Vec<u8>, &str); 20] = [
+        (joined(&clean).into(), ""),
+        (joined(&quoted).into(), ""),
         (format!("\u{feff}{clean}").into(), ""),
         (clean.replace('\n', "\r\n").into(), ""),
         (clean.replace('\n', "\r").into(), ""),

@@ -150,14 +150,15 @@ pub(super) fn cell(field: &[u8]) -> Cow<'_, str> {
     }
 }
 
-/// The parser leaves the quotes of a cell that has padding before them.
+/// The parser leaves the quotes of a cell that has padding before them. So it does after a byte-order mark, which files
+/// that were joined end to end have inside.
 #[inline]
 fn unpadded(text: &str) -> &str {
     let ends = [text.as_bytes().first(), text.as_bytes().last()];
     if ends.into_iter().flatten().all(u8::is_ascii_graphic) {
         return text;
     }
-    let trimmed = text.trim();
+    let trimmed = text.trim_start_matches('\u{feff}').trim();
     let quoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     quoted.filter(|_| !text.starts_with('"')).map_or(trimmed, str::trim)
 }
