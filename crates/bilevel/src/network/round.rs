@@ -180,24 +180,24 @@ fn write_sum<'a>(
     fn add<const N: usize>(
         sum: &mut [f64],
         own: &[f64],
-        rows: [(f64, &[f64]); N],
+        mut rows: [(f64, &[f64]); N],
         term: impl Fn(f64, f64) -> f64,
     ) {
-        let rows = rows.map(|(weight, row)| (weight, &row[..sum.len()]));
         widely(
             #[inline(always)]
             move || {
+                rows.iter_mut().for_each(|(_, row)| *row = &row[..sum.len()]);
                 for (at, (sum, &own)) in sum.iter_mut().zip(own).enumerate() {
-                    *sum = rows
-                        .iter()
-                        .fold(*sum, |sum, (weight, row)| sum + weight * term(own, row[at]));
+                    for (weight, row) in rows {
+                        *sum += weight * term(own, row[at]);
+                    }
                 }
             },
         );
     }
     sum.fill(0.0);
     loop {
-        match [(); 3].map(|()| rows.next()) {
+        match [rows.next(), rows.next(), rows.next()] {
             [Some(a), Some(b), Some(c)] => add(sum, own, [a, b, c], term),
             [Some(a), Some(b), _] => return add(sum, own, [a, b], term),
             [Some(a), ..] => return add(sum, own, [a], term),
