@@ -136,11 +136,8 @@ pub(crate) fn in_pieces(values: &mut [f64], work: &(dyn Fn(usize, &mut [f64]) + 
 
 /// Like `copy_from_slice`, on several threads if it is huge.
 pub(crate) fn copy(target: &mut [f64], source: &[f64]) {
-    if target.len() <= HUGE || target.len() != source.len() {
-        return target.copy_from_slice(source);
-    }
-    let ((low, high), half) = (target.split_at_mut(source.len() / 2), source.len() / 2);
-    rayon::join(|| copy(low, &source[..half]), || copy(high, &source[half..]));
+    assert_eq!(target.len(), source.len());
+    in_pieces(target, &|start, piece| piece.copy_from_slice(&source[start..][..piece.len()]));
 }
 
 /// The same for a target of any length.
