@@ -76,7 +76,7 @@ impl<'a> Results<'a> {
     /// What tells a run from the others, and how it ended.
     fn labels(&self, index: usize, trial: &Trial) -> Row {
         let Cell { settings, scenario, variant } = &self.planned[index];
-        let mut labels = csv::fields(&json!({
+        let mut labels = csv::into_fields(json!({
             "run": index, "solver": settings.solver, "seed": settings.seed(), "topology": settings.topology(),
         }));
         for (key, text) in scenario.iter().chain(variant) {

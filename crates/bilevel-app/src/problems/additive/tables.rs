@@ -4,7 +4,7 @@ use bilevel::problem::{AdditiveResults, Effect};
 use itertools::{Itertools, chain};
 use serde_json::{Value, json};
 
-use crate::format::csv::{Row, fields};
+use crate::format::csv::{Row, fields, into_fields};
 use crate::format::significant;
 use crate::problems::{Excerpt, Finding, Table};
 use crate::store::names::{CURVES, SITE_EFFECTS, TERMS};
@@ -26,7 +26,7 @@ pub(super) fn of(
 ) -> Vec<Box<dyn Finding>> {
     let with_band = |own: &Effect| {
         let [low, high] = [0, 1].map(|end| own.band().map(|band| band[end]));
-        chain(fields(own), fields(&json!({ "low": low, "high": high }))).collect()
+        chain(fields(own), into_fields(json!({ "low": low, "high": high }))).collect()
     };
     let of_site = |(site, effect): (&str, Effect)| {
         chain([("site".to_owned(), site.into())], fields(&effect)).collect()

@@ -4,7 +4,7 @@ use bilevel::problem::{Schema, Suspect};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::format::csv::{Row, fields};
+use crate::format::csv::{Row, into_fields};
 use crate::format::significant;
 use crate::problems::{Excerpt, Finding};
 use crate::store::names::SUSPECTS;
@@ -26,7 +26,7 @@ impl Finding for Suspects {
             number => number.parse().map_or(Value::Null, Value::Number),
         };
         Box::new(self.by_agent().flat_map(|rows| (1..).zip(rows)).map(move |(rank, row)| {
-            fields(&json!({
+            into_fields(json!({
                 "agent": row.agent,
                 "rank": rank,
                 "source": row.origin.source,

@@ -15,7 +15,7 @@ pub(crate) use effects::warnings;
 pub(super) use figures::galleries;
 pub(super) use methods::methods;
 
-use crate::format::csv::{Row, fields};
+use crate::format::csv::{Row, into_fields};
 use crate::format::significant;
 use crate::problems::Finding;
 use crate::study::{Assessment, Study};
@@ -49,7 +49,7 @@ pub(super) fn summary(study: &Study) -> Value {
         let counts = json!({ "folds": own.folds, "rows": own.overall.rows });
         (
             own.key().to_owned(),
-            chain(fields(&counts).into_iter().filter(|own| !own.1.is_null()), scores)
+            chain(into_fields(counts).into_iter().filter(|own| !own.1.is_null()), scores)
                 .collect::<Value>(),
         )
     };
@@ -98,7 +98,7 @@ fn name(measure: Measure) -> String {
 
 fn with_interval(record: Value, interval: Option<[f64; 2]>) -> Row {
     let [low, high] = [0, 1].map(|end| interval.map(|ends| ends[end]));
-    chain(fields(&record), fields(&json!({ "low": low, "high": high }))).collect()
+    chain(into_fields(record), into_fields(json!({ "low": low, "high": high }))).collect()
 }
 
 fn show(value: f64) -> String {

@@ -7,7 +7,7 @@ use itertools::{Itertools, chain};
 use serde_json::{Value, json};
 
 use super::{MOST_SHOWN, name, show, show_both, show_interval, texts, with_interval};
-use crate::format::csv::{Row, fields};
+use crate::format::csv::{Row, fields, into_fields};
 use crate::format::{percent, thousands};
 use crate::problems::{Excerpt, Table};
 use crate::store::names::{CALIBRATION, CONFUSION, PERFORMANCE, ROC};
@@ -21,7 +21,7 @@ const ALL: &str = "all rows";
 fn rows_of(study: &Study, of: impl Fn(&Performance) -> Vec<Row>) -> Vec<Row> {
     let of_assessment = |own: &Assessment| {
         let placed = own.each().flat_map(|(site, performance)| {
-            let place = fields(&json!({ "held_out": own.key(), "site": site }));
+            let place = into_fields(json!({ "held_out": own.key(), "site": site }));
             of(performance).into_iter().map(move |row| chain(place.clone(), row).collect())
         });
         placed.collect_vec()

@@ -5,7 +5,7 @@ use itertools::{Itertools, chain};
 use serde_json::{Value, json};
 
 use super::{MOST_PRINTED, MOST_SHOWN, name, show, show_interval, texts, with_interval};
-use crate::format::csv::{Row, fields};
+use crate::format::csv::{Row, into_fields};
 use crate::problems::{Excerpt, Table};
 use crate::store::names::WORTH;
 use crate::study::{Assessment, AtSite, Study};
@@ -42,13 +42,13 @@ fn rows(assessment: &Assessment, most_measures: usize) -> impl Iterator<Item = R
         let of_gain = |own: &Gain| {
             let Gain { measure, joint, alone, gain, standard_error, interval } = *own;
             let cells = json!({ "measure": measure, "joint": joint, "alone": alone, "gain": gain, "standard_error": standard_error });
-            chain(with_interval(cells, interval), fields(&json!({ "verdict": verdict(own) }))).collect()
+            chain(with_interval(cells, interval), into_fields(json!({ "verdict": verdict(own) }))).collect()
         };
         let rows: Vec<Row> = match gains {
             Ok(gains) => gains.iter().take(most_measures).map(of_gain).collect(),
-            Err(cause) => vec![fields(&json!({ "verdict": crate::settings::as_flags(&cause) }))],
+            Err(cause) => vec![into_fields(json!({ "verdict": crate::settings::as_flags(&cause) }))],
         };
-        let place = fields(&json!({ "held_out": assessment.key(), "site": site.name, "rows": site.performance.rows }));
+        let place = into_fields(json!({ "held_out": assessment.key(), "site": site.name, "rows": site.performance.rows }));
         rows.into_iter().map(move |row| chain(place.clone(), row).collect())
     })
 }
